@@ -1,0 +1,128 @@
+//! One bitmap on either encoding, and the questions that it answers without the engine.
+
+use crate::container::Container;
+use crate::span::{CHUNK_BYTES, Span};
+use crate::sparse::Sparse;
+use crate::{Damage, Encoding, Error, Result, plain};
+
+pub const WRONG_TYPE: &str = "WRONGTYPE Operation against a key holding the wrong kind of value";
+
+#[derive(Clone, Copy, Debug)]
+pub enum Bitmap<'a> {
+    Plain(&'a [u8]),
+    Sparse(Sparse<'a>),
+}
+
+impl<'a> Bitmap<'a> {
+    /// What a missing key reads as.
+    pub const EMPTY: Self = Self::Plain(&[]);
+
+    #[inline]
+    pub fn open(bytes: &'a [u8]) -> Result<Self> {
+        match Encoding::of(bytes) {
+            Encoding::Plain => Ok(Self::Plain(bytes)),
+            Encoding::Sparse => Ok(Self::Sparse(Sparse::open(bytes)?)),
+            Encoding::Bloom => Err(Error::Reply(WRONG_TYPE.into())),
+        }
+    }
+
+    pub fn encoding(&self) -> Encoding {
+        match self {
+            Self::Plain(_) => Encoding::Plain,
+            Self::Sparse(_) => Encoding::Sparse,
+        }
+    }
+
+    /// Of the stored value.
+    pub fn size(&self) -> usize {
+        match self {
+            Self::Plain(bytes) => bytes.len(),
+            Self::Sparse(sparse) => sparse.size(),
+        }
+    }
+
+    /// In bytes, as a plain string.
+    pub fn length(&self) -> u64 {
+        match self {
+            Self::Plain(bytes) => bytes.len() as u64,
+            Self::Sparse(sparse) => sparse.length(),
+        }
+    }
+
+    pub fn get(&self, id: u64) -> Result<bool, Damage> {
+        match self {
+            Self::Plain(bytes) => Ok(plain::get(bytes, id)),
+            Self::Sparse(sparse) => sparse.cursor().contains(id),
+        }
+    }
+
+    /// The `width` bits (1 to 64) from `position` on, as a number.
+    pub fn read_field(&self, position: u64, width: u32) -> Result<u64, Damage> {
+        match self {
+            Self::Plain(bytes) => Ok(plain::read_field(bytes, position, width)),
+            Self::Sparse(sparse) => {
+                let mut window = [0; 9];
+                let used = (position as u32 % 8 + width).div_ceil(8) as usize;
+                sparse.cursor().paint(position / 8, &mut window[..used])?;
+                Ok(plain::read_field(&window, position % 8, width))
+            }
+        }
+    }
+
+    /// How many members lie in `span`.
+    pub fn count(&self, span: Span) -> Result<u64, Damage> {
+        match self {
+            Self::Plain(bytes) => Ok(plain::count(bytes, span)),
+            Self::Sparse(sparse) => {
+                let before = span.first.checked_sub(1).map_or(Ok(0), |id| sparse.rank(id))?;
+                let to_the_end = span.last >= sparse.length().saturating_mul(8);
+                let upto = if to_the_end { sparse.count() } else { sparse.rank(span.last)? };
+                Ok(upto.saturating_sub(before))
+            }
+        }
+    }
+
+    /// Member number `n`, counted from 0.
+    pub fn select(&self, n: u64) -> Result<Option<u64>, Damage> {
+        match self {
+            Self::Plain(bytes) => Ok(plain::select(bytes, n)),
+            Self::Sparse(sparse) => sparse.select(n),
+        }
+    }
+
+    /// The first id in `span`, which lies within the bitmap's length, whose bit is `bit`.
+    pub fn find(&self, bit: bool, span: Span) -> Result<Option<u64>, Damage> {
+        let found = match self {
+            Self::Plain(bytes) => plain::find(&bytes[..=span.last as usize / 8], bit, span.first),
+            Self::Sparse(sparse) if bit => {
+                sparse.cursor().next_member(span.first)?.map(|(id, _)| id)
+            }
+            Self::Sparse(sparse) => sparse.first_gap(span)?,
+        };
+        Ok(found.filter(|&id| id <= span.last))
+    }
+
+    pub fn last(&self) -> Result<Option<u64>, Damage> {
+        match self {
+            Self::Plain(bytes) => Ok(plain::last_set(bytes)),
+            Self::Sparse(sparse) => sparse.last(),
+        }
+    }
+
+    /// Visits each chunk that may have members, ascending.
+    pub(crate) fn for_each_chunk(
+        &self,
+        mut visit: impl FnMut(u64, Container),
+    ) -> Result<(), Damage> {
+        match self {
+            Self::Plain(bytes) => {
+                let chunks = (0..).zip(bytes.chunks(CHUNK_BYTES));
+                chunks.for_each(|(chunk, bytes)| visit(chunk, Container::Bitset(bytes)));
+                Ok(())
+            }
+            Self::Sparse(sparse) => sparse
+                .slots()
+                .try_for_each(|slot| slot.map(|slot| visit(slot.chunk, slot.container))),
+        }
+    }
+}

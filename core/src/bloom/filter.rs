@@ -1,0 +1,180 @@
+//! A checked view of a filter, and what can be read from it.
+
+use zerocopy::{FromBytes, IntoBytes};
+
+use super::layout::{HEADER_LEN, Header, Layer};
+use super::probe::{BLOCK_BITS, Block, Hash, MAX_PROBES, checked_count};
+use super::sizing::{items_for_fill, power};
+use super::{MAX_ERROR, MAX_LAYERS, MIN_ERROR, Parameters};
+use crate::kernels::{Kernels, LINE, prefetch};
+use crate::value::checksum;
+use crate::{Damage, Encoding, Error, Result, WRONG_TYPE, refuse};
+
+/// How many items' blocks are requested from memory before the first is looked at.
+const LOOKAHEAD: usize = 16;
+/// The work of testing one item against one layer.
+const PROBE_WORK: u64 = 1000;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Filter<'a> {
+    pub(super) bytes: &'a [u8],
+    pub(super) header: &'a Header,
+    /// Oldest first, and never empty.
+    pub(super) layers: &'a [Layer],
+}
+
+/// What the bits themselves show.
+#[derive(Clone, Copy, Debug)]
+pub struct Fill {
+    /// The share of bits that are set.
+    pub share: f64,
+    pub estimated_items: u64,
+    /// The chance that an item never added looks present.
+    pub error_rate: f64,
+}
+
+impl<'a> Filter<'a> {
+    /// Checks everything but the blocks, which are checked as they are used.
+    pub fn open(bytes: &'a [u8]) -> Result<Self> {
+        if Encoding::of(bytes) != Encoding::Bloom {
+            return Err(Error::Reply(WRONG_TYPE.into()));
+        }
+        let header = Header::open(bytes)?;
+        if header.loading != 0 {
+            refuse!("the filter is only half loaded; send its other chunks, or delete it");
+        }
+        Ok(Self::with_table(header, bytes)?)
+    }
+
+    fn with_table(header: &'a Header, bytes: &'a [u8]) -> Result<Self, Damage> {
+        const BAD_TABLE: Damage = Damage("its table of sub-filters was altered");
+        let count = usize::from(header.layers.get());
+        let (body, layers) =
+            <[Layer]>::ref_from_suffix_with_elems(bytes, count).map_err(|_| BAD_TABLE)?;
+        let mut next = HEADER_LEN;
+        let follows = |layer: &Layer| {
+            let start = std::mem::replace(&mut next, layer.bytes().end);
+            let shaped = (1..=2).contains(&layer.lines) && (1..=MAX_PROBES).contains(&layer.probes);
+            shaped && layer.capacity() > 0 && start == layer.bytes().start && start < next
+        };
+        let sound = (1..=MAX_LAYERS).contains(&count)
+            && checksum(layers.as_bytes()) == header.table_checksum.get()
+            && layers.iter().all(follows)
+            && next == body.len();
+        let filter = Self { bytes, header, layers };
+        if !sound {
+            return Err(BAD_TABLE);
+        }
+        if !(MIN_ERROR..=MAX_ERROR).contains(&header.error.get())
+            || filter.items() > filter.capacity()
+        {
+            return Err(Damage("its header holds impossible numbers"));
+        }
+        Ok(filter)
+    }
+
+    /// As it was created.
+    pub fn parameters(&self) -> Parameters {
+        let Header { error, expansion, .. } = self.header;
+        Parameters {
+            error: error.get(),
+            capacity: self.layers[0].capacity(),
+            expansion: expansion.get(),
+        }
+    }
+
+    /// Of all the layers together.
+    pub fn capacity(&self) -> u64 {
+        self.layers.iter().map(Layer::capacity).sum()
+    }
+
+    pub fn items(&self) -> u64 {
+        self.header.items.get()
+    }
+
+    pub fn layer_count(&self) -> usize {
+        self.layers.len()
+    }
+
+    pub fn size(&self) -> usize {
+        self.bytes.len()
+    }
+
+    /// The work of looking up `items` items.
+    pub fn work(&self, items: usize) -> u64 {
+        (items * self.layers.len()) as u64 * PROBE_WORK
+    }
+
+    /// Sets the flag of each item that may be in the filter. Items already flagged are skipped.
+    pub fn flag_present(&self, hashes: &[Hash], flags: &mut [bool]) -> Result<(), Damage> {
+        let kernels = Kernels::active();
+        for (index, (&hash, flag)) in hashes.iter().zip(flags).enumerate() {
+            prefetch_ahead(self.bytes, self.layers, hashes, index);
+            *flag = *flag || contains(self.bytes, self.layers, hash, kernels)?;
+        }
+        Ok(())
+    }
+
+    /// Reads, and so verifies, every block.
+    pub fn fill(&self) -> Result<Fill, Damage> {
+        let kernels = Kernels::active();
+        let (mut all_set, mut estimated_items, mut all_miss) = (0, 0, 0.0);
+        for layer in self.layers {
+            let geometry = layer.geometry();
+            let (mut set, mut hit) = (0, 1.0);
+            for line in self.bytes[layer.bytes()].as_chunks().0.chunks(geometry.blocks as usize) {
+                let mut hits = 0.0;
+                for block in line {
+                    let count = checked_count(block, kernels)?;
+                    hits += power(count as f64 / BLOCK_BITS as f64, geometry.probes.into());
+                    set += count;
+                }
+                hit *= hits / geometry.blocks as f64;
+            }
+            all_set += set;
+            estimated_items += items_for_fill(geometry, set);
+            // In logarithms, since 1 - hit rounds to 1 for the smallest rates.
+            all_miss += f64::ln_1p(-hit);
+        }
+        let blocks: usize = self.layers.iter().map(|layer| layer.bytes().len() / LINE).sum();
+        let share = all_set as f64 / (blocks as u64 * BLOCK_BITS) as f64;
+        Ok(Fill { share, estimated_items, error_rate: all_miss.exp_m1().abs() })
+    }
+}
+
+/// Newest layer first: it holds the most items.
+#[inline]
+pub(super) fn contains(
+    bytes: &[u8],
+    layers: &[Layer],
+    hash: Hash,
+    kernels: Kernels,
+) -> Result<bool, Damage> {
+    'layers: for (index, layer) in layers.iter().enumerate().rev() {
+        for (offset, probe) in layer.places(index, hash) {
+            let block: &Block = bytes[offset..].first_chunk().expect("the table was checked");
+            if !probe.is_in(block, layer.probes, kernels)? {
+                continue 'layers;
+            }
+        }
+        return Ok(true);
+    }
+    Ok(false)
+}
+
+/// Keeps [`LOOKAHEAD`] items' blocks on their way from memory while item `index` is handled.
+#[inline]
+pub(super) fn prefetch_ahead(bytes: &[u8], layers: &[Layer], hashes: &[Hash], index: usize) {
+    /// Older layers are small enough to be cached, or too many to wait for.
+    const NEWEST: usize = 4;
+    let from = if index == 0 { 0 } else { index + LOOKAHEAD };
+    for &hash in hashes.iter().take(index + LOOKAHEAD + 1).skip(from) {
+        for (index, layer) in layers.iter().enumerate().rev().take(NEWEST) {
+            for (offset, _) in layer.places(index, hash) {
+                prefetch(&bytes[offset]);
+                // The same line, unless the allocator aligned the value otherwise than we expect.
+                prefetch(&bytes[offset + LINE - 1]);
+            }
+        }
+    }
+}

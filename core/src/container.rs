@@ -1,0 +1,233 @@
+//! Roaring's three kinds of set, as views over borrowed bytes. Members are positions from 0.
+
+use zerocopy::little_endian::U16;
+use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
+
+use crate::kernels::{Kernels, Op};
+use crate::plain;
+use crate::span::Span;
+
+/// Consecutive positions, both ends included.
+#[derive(Clone, Copy, Debug, PartialEq, FromBytes, IntoBytes, Immutable, KnownLayout)]
+#[repr(C)]
+pub struct Run {
+    first: U16,
+    last: U16,
+}
+
+impl Run {
+    /// Keeps the low 16 bits of each end: the span's place inside its chunk.
+    pub fn new(span: Span) -> Self {
+        Self { first: (span.first as u16).into(), last: (span.last as u16).into() }
+    }
+
+    pub fn span(self) -> Span {
+        Span { first: self.first.get().into(), last: self.last.get().into() }
+    }
+
+    /// Adds a run that starts no earlier than the last one, joining the two if they touch.
+    pub fn append(runs: &mut Vec<Self>, run: Self) {
+        match runs.last_mut() {
+            Some(last) if run.span().first <= last.span().last + 1 => {
+                last.last = last.last.max(run.last);
+            }
+            _ => runs.push(run),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Container<'a> {
+    /// Ascending, unless the stored value is damaged.
+    Array(&'a [U16]),
+    /// Ascending and disjoint.
+    Runs(&'a [Run]),
+    /// Of any length; a stored one is a whole chunk.
+    Bitset(&'a [u8]),
+}
+
+impl<'a> Container<'a> {
+    pub const EMPTY: Self = Self::Array(&[]);
+
+    pub fn count(self) -> u64 {
+        match self {
+            Self::Array(members) => members.len() as u64,
+            Self::Runs(runs) => runs.iter().map(|run| run.span().count() as u64).sum(),
+            Self::Bitset(bytes) => Kernels::active().count(bytes),
+        }
+    }
+
+    pub fn byte_len(self) -> usize {
+        self.as_bytes().len()
+    }
+
+    pub fn as_bytes(self) -> &'a [u8] {
+        match self {
+            Self::Array(members) => members.as_bytes(),
+            Self::Runs(runs) => runs.as_bytes(),
+            Self::Bitset(bytes) => bytes,
+        }
+    }
+
+    #[inline]
+    pub fn contains(self, position: u64) -> bool {
+        match self {
+            Self::Bitset(bytes) => plain::get(bytes, position),
+            _ => self.next_member(position) == Some(position),
+        }
+    }
+
+    /// The first member from `from` on.
+    #[inline]
+    pub fn next_member(self, from: u64) -> Option<u64> {
+        match self {
+            Self::Array(members) => {
+                Some(from.max(members_from(members, from).first()?.get().into()))
+            }
+            Self::Runs(runs) => Some(from.max(runs_from(runs, from).first()?.span().first)),
+            Self::Bitset(bytes) => plain::find(bytes, true, from),
+        }
+    }
+
+    /// The first position from `from` on that is not a member.
+    pub fn next_gap(self, from: u64) -> u64 {
+        let rest = match self {
+            Self::Array(members) => Self::Array(members_from(members, from)),
+            Self::Runs(runs) => Self::Runs(runs_from(runs, from)),
+            Self::Bitset(bytes) => {
+                return plain::find(bytes, false, from).unwrap_or(from.max(bytes.len() as u64 * 8));
+            }
+        };
+        rest.runs().next().filter(|run| run.contains(from)).map_or(from, |run| run.last + 1)
+    }
+
+    pub fn last(self) -> Option<u64> {
+        match self {
+            Self::Array(members) => Some(members.last()?.get().into()),
+            Self::Runs(runs) => Some(runs.last()?.span().last),
+            Self::Bitset(bytes) => plain::last_set(bytes),
+        }
+    }
+
+    /// How many members are at most `position`.
+    pub fn rank(self, position: u64) -> u64 {
+        let upto = Span { first: 0, last: position };
+        match self {
+            Self::Array(members) => {
+                (members.len() - members_from(members, position + 1).len()) as u64
+            }
+            Self::Runs(_) => {
+                self.runs().map_while(|run| run.intersect(upto)).map(|run| run.count() as u64).sum()
+            }
+            Self::Bitset(bytes) => plain::count(bytes, upto),
+        }
+    }
+
+    /// Member number `n`, counted from 0.
+    pub fn select(self, mut n: u64) -> Option<u64> {
+        match self {
+            Self::Array(members) => Some(members.get(n as usize)?.get().into()),
+            Self::Runs(_) => self.runs().find_map(|run| {
+                let found = (n < run.count() as u64).then_some(run.first + n);
+                n = n.saturating_sub(run.count() as u64);
+                found
+            }),
+            Self::Bitset(bytes) => plain::select(bytes, n),
+        }
+    }
+
+    /// The members, as maximal runs.
+    pub fn runs(self) -> impl Iterator<Item = Span> {
+        let mut next = 0;
+        std::iter::from_fn(move || match self {
+            Self::Array(members) => {
+                let mut run = Span::single(members.get(next)?.get().into());
+                next += 1;
+                while members
+                    .get(next)
+                    .is_some_and(|member| u64::from(member.get()) == run.last + 1)
+                {
+                    run.last += 1;
+                    next += 1;
+                }
+                Some(run)
+            }
+            Self::Runs(runs) => {
+                next += 1;
+                Some(runs.get(next - 1)?.span())
+            }
+            Self::Bitset(_) => {
+                let first = self.next_member(next as u64)?;
+                next = self.next_gap(first) as usize;
+                Some(Span { first, last: next as u64 - 1 })
+            }
+        })
+    }
+
+    #[inline]
+    pub fn for_each(self, visit: impl FnMut(u64)) {
+        match self {
+            Self::Array(members) => {
+                members.iter().map(|member| member.get().into()).for_each(visit)
+            }
+            Self::Runs(_) => self.runs().flat_map(|run| run.first..=run.last).for_each(visit),
+            Self::Bitset(bytes) => plain::ones(bytes).for_each(visit),
+        }
+    }
+
+    /// Applies `op` with a one to the bit of each member. `out` stands for the positions from
+    /// byte `skipped` on; members outside it are left out.
+    pub fn paint(self, op: Op, out: &mut [u8], skipped: usize) {
+        // A constant `op` in each call keeps the choice out of the loop.
+        match op {
+            Op::Or => self.paint_with(Op::Or, out, skipped),
+            Op::Xor => self.paint_with(Op::Xor, out, skipped),
+            Op::AndNot => self.paint_with(Op::AndNot, out, skipped),
+            Op::And => unreachable!("an intersection also changes the bits of non-members"),
+        }
+    }
+
+    #[inline(always)]
+    fn paint_with(self, op: Op, out: &mut [u8], skipped: usize) {
+        let origin = skipped as u64 * 8;
+        match self {
+            Self::Array(members) => {
+                for member in members_from(members, origin) {
+                    let position = u64::from(member.get());
+                    let at = (position as usize / 8).wrapping_sub(skipped);
+                    let Some(byte) = out.get_mut(at) else { break };
+                    *byte = op.apply(*byte, plain::mask(position));
+                }
+            }
+            Self::Runs(runs) => {
+                let Some(window) = Span::of_bytes(out.len() as u64) else { return };
+                for run in runs_from(runs, origin) {
+                    let Span { first, last } = run.span();
+                    let moved = Span { first: first.saturating_sub(origin), last: last - origin };
+                    let Some(visible) = moved.intersect(window) else { break };
+                    plain::paint(out, op, visible);
+                }
+            }
+            Self::Bitset(bytes) => {
+                for (byte, &bits) in out.iter_mut().zip(bytes.get(skipped..).unwrap_or_default()) {
+                    *byte = op.apply(*byte, bits);
+                }
+            }
+        }
+    }
+}
+
+/// The members from `position` on.
+#[inline]
+pub fn members_from(members: &[U16], position: u64) -> &[U16] {
+    if position == 0 {
+        return members;
+    }
+    &members[members.partition_point(|member| u64::from(member.get()) < position)..]
+}
+
+/// The runs that end at or after `position`.
+#[inline]
+fn runs_from(runs: &[Run], position: u64) -> &[Run] {
+    &runs[runs.partition_point(|run| run.span().last < position)..]
+}

@@ -1,0 +1,203 @@
+//! Sums and counts of the packed fields of selected ids.
+
+use std::ops::ControlFlow;
+
+use super::{FieldType, for_each_part};
+use crate::engine::{Engine, Piece, Selection, field_work};
+use crate::inputs::Key;
+use crate::{Bitmap, Damage, Result, Span, plain, refuse};
+
+/// The widest type for which every value can have a counter of its own.
+pub const MAX_COUNTED_WIDTH: u32 = 16;
+
+trait Tally: Send {
+    fn new(kind: FieldType) -> Self;
+    fn add(&mut self, raw: u64, times: u128);
+    fn merge(&mut self, other: Self);
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Stats {
+    kind: FieldType,
+    pub count: u128,
+    /// Exact: a value of 512 MB cannot hold enough large fields to overflow it.
+    pub sum: i128,
+    /// Meaningful if `count` is not 0.
+    pub min: i64,
+    pub max: i64,
+}
+
+impl Tally for Stats {
+    fn new(kind: FieldType) -> Self {
+        Self { kind, count: 0, sum: 0, min: i64::MAX, max: i64::MIN }
+    }
+
+    #[inline]
+    fn add(&mut self, raw: u64, times: u128) {
+        let value = self.kind.value(raw);
+        let sum = i128::from(value) * times as i128;
+        self.merge(Self { kind: self.kind, count: times, sum, min: value, max: value });
+    }
+
+    #[inline]
+    fn merge(&mut self, other: Self) {
+        self.count += other.count;
+        self.sum += other.sum;
+        self.min = self.min.min(other.min);
+        self.max = self.max.max(other.max);
+    }
+}
+
+/// Indexed by a field's bits.
+struct Counts(Vec<u128>);
+
+impl Tally for Counts {
+    fn new(kind: FieldType) -> Self {
+        Self(vec![0; 1 << kind.width])
+    }
+
+    #[inline]
+    fn add(&mut self, raw: u64, times: u128) {
+        self.0[raw as usize] += times;
+    }
+
+    fn merge(&mut self, other: Self) {
+        self.0.iter_mut().zip(other.0).for_each(|(count, more)| *count += more);
+    }
+}
+
+/// Without a selection, covers every whole field.
+pub fn stats(kind: FieldType, key: Key, ids: Option<Selection>, engine: &Engine) -> Result<Stats> {
+    tally(kind, key, ids, engine)
+}
+
+/// Each value that occurs, ascending, and how often.
+pub fn counts(
+    kind: FieldType,
+    key: Key,
+    ids: Option<Selection>,
+    engine: &Engine,
+) -> Result<Vec<(i64, u128)>> {
+    if kind.width > MAX_COUNTED_WIDTH {
+        refuse!(
+            "values are counted for types of up to {MAX_COUNTED_WIDTH} bits; for {kind}, use \
+             BM.FIELDSTATS or count a comparison such as \"{kind}(a) >= 100\""
+        );
+    }
+    let Counts(counts) = tally(kind, key, ids, engine)?;
+    let values = (kind.min()..=kind.max())
+        .map(|value| (value, counts[(value as u64 & kind.mask()) as usize]));
+    let rows: Vec<_> = values.filter(|&(_, count)| count > 0).collect();
+    engine.limits.check_cells(rows.len() as u128)?;
+    Ok(rows)
+}
+
+fn tally<T: Tally>(
+    kind: FieldType,
+    key: Key,
+    ids: Option<Selection>,
+    engine: &Engine,
+) -> Result<T> {
+    let bitmap = key.bitmap();
+    let whole_fields = u128::from(bitmap.length()) * 8 / u128::from(kind.width);
+    let whole = whole_fields.checked_sub(1).map(|last| Span { first: 0, last: last as u64 });
+    let by_bytes = ids.is_none() && 8 % kind.width == 0;
+    let selection = ids.unwrap_or_else(|| Selection::of_span(whole));
+    let stored = kind.ids_in(bitmap).zip(selection.extent()).and_then(|(a, b)| a.intersect(b));
+    let per_byte = if by_bytes { 12.0 } else { 240.0 / f64::from(kind.width) };
+    let work =
+        selection.work() + stored.map_or(0, |ids| field_work(bitmap, kind, ids, per_byte) as u64);
+    engine.limits.check_work(work)?;
+
+    let parts = selection.parts(engine.parts_for(work), stored.map(|ids| (bitmap, kind, ids)));
+    let tallies = engine.run(parts, |part| {
+        let mut reader = Reader { kind, bitmap, tally: T::new(kind), zeros: 0 };
+        let mut outcome = Ok(());
+        selection.for_each_piece(part, |piece| {
+            outcome = reader.read(&piece);
+            if outcome.is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+        })?;
+        outcome.map_err(|damage| crate::Error::from(damage).in_key(key.name))?;
+        if reader.zeros > 0 {
+            reader.tally.add(0, reader.zeros);
+        }
+        Ok(reader.tally)
+    })?;
+    let mut total = T::new(kind);
+    tallies.into_iter().for_each(|tally| total.merge(tally));
+    Ok(total)
+}
+
+struct Reader<'a, T> {
+    kind: FieldType,
+    bitmap: Bitmap<'a>,
+    tally: T,
+    /// Selected ids with no stored field.
+    zeros: u128,
+}
+
+impl<T: Tally> Reader<'_, T> {
+    fn read(&mut self, piece: &Piece) -> Result<(), Damage> {
+        self.zeros += piece.count();
+        let stored = self.kind.ids_in(self.bitmap).and_then(|all| all.intersect(piece.span()));
+        match (stored, self.bitmap, piece) {
+            (None, ..) => {}
+            (_, _, Piece::Ids(ids)) => {
+                for &id in *ids {
+                    self.add(self.kind.read(self.bitmap, id)?, 1);
+                }
+            }
+            (Some(ids), Bitmap::Plain(bytes), _) => self.read_part(0, bytes, ids, piece),
+            (Some(ids), Bitmap::Sparse(sparse), _) => {
+                let kind = self.kind;
+                for_each_part(sparse.cursor(), kind, ids, |first, bytes| {
+                    let last = first + (bytes.len() as u64 * 8 / u64::from(kind.width) - 1);
+                    if let Some(ids) = ids.intersect(Span { first, last }) {
+                        self.read_part(first, bytes, ids, piece);
+                    }
+                })?;
+            }
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn add(&mut self, raw: u64, times: u64) {
+        self.tally.add(raw, times.into());
+        self.zeros = self.zeros.saturating_sub(times.into());
+    }
+
+    /// Reads the fields of the piece's ids within `ids`. `bytes` begin with field `first`.
+    fn read_part(&mut self, first: u64, bytes: &[u8], ids: Span, piece: &Piece) {
+        let width = self.kind.width;
+        let field = |id: u64| plain::read_field(bytes, (id - first) * u64::from(width), width);
+        let Piece::Span(_) = piece else {
+            return piece.for_each_within(ids, |id| self.add(field(id), 1));
+        };
+        let mut next = ids.first;
+        if 8 % width == 0 && ids.count() > 4096 {
+            // Counting bytes, then splitting each of their 256 values, is many times quicker.
+            let per_byte = u64::from(8 / width);
+            let (from, to) = ((next - first).div_ceil(per_byte), (ids.last - first) / per_byte);
+            (next..first + from * per_byte).for_each(|id| self.add(field(id), 1));
+            for (byte, times) in (0..=255).zip(count_bytes(&bytes[from as usize..to as usize])) {
+                for at in (0..8).step_by(width as usize).filter(|_| times > 0) {
+                    self.add(plain::read_field(&[byte], at, width), times);
+                }
+            }
+            next = first + to * per_byte;
+        }
+        (next..=ids.last).for_each(|id| self.add(field(id), 1));
+    }
+}
+
+fn count_bytes(bytes: &[u8]) -> [u64; 256] {
+    // Four tables, so that a repeated byte does not wait for its own last increment.
+    let mut tables = [[0u32; 256]; 4];
+    let (quads, rest) = bytes.as_chunks::<4>();
+    for quad in quads {
+        tables.iter_mut().zip(quad).for_each(|(table, &byte)| table[usize::from(byte)] += 1);
+    }
+    rest.iter().for_each(|&byte| tables[0][usize::from(byte)] += 1);
+    std::array::from_fn(|byte| tables.iter().map(|table| u64::from(table[byte])).sum())
+}

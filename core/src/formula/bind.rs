@@ -1,0 +1,93 @@
+//! Hands the key arguments to a formula's names.
+
+use smallvec::{SmallVec, smallvec};
+
+use super::{Aggregate, Expr, Formula, Name, Word};
+use crate::inputs::{Group, Inputs};
+use crate::kernels::Op;
+use crate::{Quoted, Result, Span, refuse};
+
+/// A formula with a group of keys for each name.
+#[derive(Debug)]
+pub struct Query<'a> {
+    pub formula: Formula,
+    pub groups: SmallVec<[Group<'a>; 2]>,
+}
+
+impl<'a> Query<'a> {
+    pub fn bind(formula: Formula, inputs: Inputs<'a>) -> Result<Self> {
+        if let Expr::Word(word) = formula.root {
+            return Self::of_word(word, inputs.flatten());
+        }
+        let (names, given) = (&formula.names, inputs.arguments.len());
+        if given < names.len() || (given > names.len() && formula.surplus.is_none()) {
+            refuse!(
+                "the formula has {} name(s) [{}] but {given} key argument(s) follow; each name \
+                 takes one key or range, and name... takes the surplus",
+                names.len(),
+                names.join(", ")
+            );
+        }
+        let mut groups = SmallVec::new();
+        let mut next = 0;
+        for (name, spelling) in names.iter().enumerate() {
+            let takes_surplus = formula.surplus == Some(name);
+            let end = next + 1 + if takes_surplus { given - names.len() } else { 0 };
+            let own = inputs.slice(next..end);
+            let is_among =
+                |inputs: Inputs| inputs.arguments.iter().any(|a| a.text == spelling.as_bytes());
+            if is_among(inputs) && !is_among(own) {
+                refuse!(
+                    "the name '{spelling}' would stand for the key {}, not for the key \
+                     '{spelling}': names take keys in order of first appearance; reorder the keys \
+                     or change the name",
+                    Quoted(own.arguments[0].text)
+                );
+            }
+            groups.push(if takes_surplus { own.flatten() } else { own.group(0) });
+            next = end;
+        }
+        Ok(Self { formula, groups })
+    }
+
+    /// Binds by stated sizes: each name takes that many of the keys, in order.
+    pub fn bind_sized(formula: Formula, inputs: Inputs<'a>, sizes: &[usize]) -> Result<Self> {
+        let mut keys = inputs.flatten().keys;
+        let take = |&size| {
+            let keys = keys.split_off(..size).filter(|keys| !keys.is_empty())?;
+            Some(Group { keys, steps: None, plural: size > 1 })
+        };
+        match sizes.iter().map(take).collect::<Option<SmallVec<_>>>() {
+            Some(groups) if keys.is_empty() && groups.len() == formula.names.len() => {
+                Ok(Self { formula, groups })
+            }
+            _ => refuse!(
+                "GROUP-SIZES needs one size for each name, and they must add up to the keys"
+            ),
+        }
+    }
+
+    /// A `BITOP` word over `group`, with Redis's rules for the number of sources.
+    pub fn of_word(word: Word, group: Group<'a>) -> Result<Self> {
+        match (word, group.keys.len()) {
+            (_, 0) => refuse!("wrong number of arguments: {} needs at least one key", word.name()),
+            (Word::Not, 2..) => refuse!("BITOP NOT must be called with a single source key."),
+            (Word::Diff | Word::Diff1 | Word::AndOr, 1) => {
+                refuse!("BITOP {} must be called with at least two source keys.", word.name())
+            }
+            _ => Ok(Self { formula: word.into(), groups: smallvec![group] }),
+        }
+    }
+
+    /// The union of `group`, within `span`.
+    pub fn union_within(group: Group<'a>, span: Span) -> Self {
+        let union = Expr::Aggregate(Aggregate::Fold(Op::Or), vec![Expr::Name(0)]);
+        let root = Expr::Chain(Op::And, vec![Expr::Ids(span), union]);
+        let formula = Formula { root, names: vec!["keys".into()], surplus: None };
+        Self { formula, groups: smallvec![group] }
+    }
+
+    pub fn spelling(&self, name: Name) -> &str {
+        self.formula.names.get(name).map_or("keys", String::as_str)
+    }
+}

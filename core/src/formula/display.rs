@@ -1,0 +1,76 @@
+//! Writes a formula as it was read, with parentheses that show the precedence.
+
+use std::fmt::{self, Display, Formatter};
+
+use super::{Aggregate, Expr, Formula, Name};
+use crate::kernels::Op;
+
+impl Display for Formula {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        self.write(f, &self.root, false)
+    }
+}
+
+impl Formula {
+    fn spelled(&self, name: Name) -> String {
+        self.names[name].clone() + if self.surplus == Some(name) { "..." } else { "" }
+    }
+
+    fn write(&self, f: &mut Formatter<'_>, expr: &Expr, enclose: bool) -> fmt::Result {
+        match expr {
+            Expr::Chain(..) | Expr::Field { .. } if enclose => {
+                f.write_str("(")?;
+                self.write(f, expr, false)?;
+                f.write_str(")")
+            }
+            Expr::Word(word) => f.write_str(word.name()),
+            Expr::Name(name) => f.write_str(&self.spelled(*name)),
+            Expr::Ids(span) => write!(f, "ids({}, {})", span.first, span.last),
+            Expr::Field { name, kind, comparison, value } => {
+                write!(f, "{kind}({}) {comparison} {value}", self.spelled(*name))
+            }
+            Expr::Not(operand) => {
+                f.write_str("~")?;
+                self.write(f, operand, true)
+            }
+            Expr::Chain(op, operands) => {
+                let symbol = match op {
+                    Op::Or => " | ",
+                    Op::Xor => " ^ ",
+                    Op::And => " & ",
+                    Op::AndNot => " & ~",
+                };
+                self.write_all(f, operands, symbol, true)
+            }
+            Expr::Aggregate(aggregate, operands) => {
+                match *aggregate {
+                    Aggregate::Fold(Op::Or) => write!(f, "any("),
+                    Aggregate::Fold(Op::Xor) => write!(f, "odd("),
+                    Aggregate::Fold(_) => write!(f, "all("),
+                    Aggregate::Between(low, u64::MAX) => write!(f, "atleast({low}, "),
+                    Aggregate::Between(low, high) if low == high => write!(f, "exactly({low}, "),
+                    Aggregate::Between(low, high) => write!(f, "between({low}, {high}, "),
+                    Aggregate::Streak(length) => write!(f, "streak({length}, "),
+                }?;
+                self.write_all(f, operands, ", ", false)?;
+                f.write_str(")")
+            }
+            Expr::Last(length, name) => write!(f, "last({length}, {})", self.spelled(*name)),
+            Expr::Before(name) => write!(f, "before({})", self.spelled(*name)),
+            Expr::Prev(name) => write!(f, "prev({})", self.spelled(*name)),
+        }
+    }
+
+    fn write_all(
+        &self,
+        f: &mut Formatter<'_>,
+        all: &[Expr],
+        between: &str,
+        enclose: bool,
+    ) -> fmt::Result {
+        all.iter().enumerate().try_for_each(|(index, expr)| {
+            f.write_str(if index == 0 { "" } else { between })?;
+            self.write(f, expr, enclose)
+        })
+    }
+}

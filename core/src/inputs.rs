@@ -1,0 +1,79 @@
+//! The bitmaps that a request reads, and the arguments that named them.
+
+use std::ops::Range;
+
+use crate::Bitmap;
+use crate::ranges::Steps;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Key<'a> {
+    pub name: &'a [u8],
+    /// `None` if the key is missing.
+    pub value: Option<Bitmap<'a>>,
+}
+
+impl<'a> Key<'a> {
+    pub fn bitmap(&self) -> Bitmap<'a> {
+        self.value.unwrap_or(Bitmap::EMPTY)
+    }
+}
+
+/// The keys behind one argument or one name of a formula.
+#[derive(Clone, Copy, Debug)]
+pub struct Group<'a> {
+    pub keys: &'a [Key<'a>],
+    /// Set if the keys are exactly one range.
+    pub steps: Option<Steps>,
+    /// A range or a list, even of one key, as opposed to a single key.
+    pub plural: bool,
+}
+
+impl Group<'_> {
+    /// What a report calls key number `index`.
+    pub fn label(&self, index: usize) -> Vec<u8> {
+        match self.steps {
+            Some(steps) => steps.first.plus(index as u64).to_string().into(),
+            None => self.keys[index].name.to_vec(),
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Argument<'a> {
+    pub text: &'a [u8],
+    /// Its keys in [`Inputs::keys`].
+    pub keys: Range<usize>,
+    pub steps: Option<Steps>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Inputs<'a> {
+    pub keys: &'a [Key<'a>],
+    /// Their keys are consecutive.
+    pub arguments: &'a [Argument<'a>],
+}
+
+impl<'a> Inputs<'a> {
+    pub fn slice(self, arguments: Range<usize>) -> Self {
+        Self { arguments: &self.arguments[arguments], ..self }
+    }
+
+    pub fn group(self, argument: usize) -> Group<'a> {
+        let Argument { keys, steps, .. } = &self.arguments[argument];
+        Group { keys: &self.keys[keys.clone()], steps: *steps, plural: steps.is_some() }
+    }
+
+    pub fn groups(self) -> impl Iterator<Item = Group<'a>> {
+        (0..self.arguments.len()).map(move |argument| self.group(argument))
+    }
+
+    /// All the arguments as one list.
+    pub fn flatten(self) -> Group<'a> {
+        let (keys, steps) = match self.arguments {
+            [] => (0..0, None),
+            [only] => (only.keys.clone(), only.steps),
+            [first, .., last] => (first.keys.start..last.keys.end, None),
+        };
+        Group { keys: &self.keys[keys], steps, plural: true }
+    }
+}

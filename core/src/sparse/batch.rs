@@ -1,0 +1,143 @@
+//! Sets or clears many spans of a sparse value: first an estimate that reads all that the change
+//! will touch, then the change, which can no longer fail.
+
+use super::build::check_packed_size;
+use super::cursor::Slot;
+use super::encode::Draft;
+use super::layout::{ITEM_LEN, PAGE_ENTRIES, Shape};
+use super::{Builder, Editor, Sparse};
+use crate::container::{Container, Run};
+use crate::edit::Cost;
+use crate::span::{CHUNK_IDS, Span, chunk_of};
+use crate::{Buffer, Damage, Limits, Result};
+
+/// The work of changing one container, apart from its payload.
+const CONTAINER_WORK: u64 = 2000;
+const SPAN_WORK: u64 = 100;
+
+/// Visits each chunk that the normalized `spans` can change, with its container and its share of
+/// them. Clearing skips the chunks without a container, so its time follows the data.
+fn for_each_chunk<'a>(
+    sparse: Sparse<'a>,
+    spans: &[Span],
+    on: bool,
+    mut visit: impl FnMut(u64, Option<Slot<'a>>, &[Run]) -> Result<(), Damage>,
+) -> Result<(), Damage> {
+    let (mut cursor, mut spans) = (sparse.cursor(), spans);
+    let (mut runs, mut chunk) = (Vec::new(), 0);
+    while let Some(next) = spans.first() {
+        chunk = chunk_of(next.first).max(chunk);
+        let slot = cursor.seek(chunk)?;
+        if !on {
+            let Some(slot) = slot else { break };
+            chunk = slot.chunk;
+        }
+        let ids = Span::of_chunk(chunk);
+        runs.clear();
+        while let Some(span) = spans.first() {
+            runs.extend(span.intersect(ids).map(Run::new));
+            if span.last > ids.last {
+                break;
+            }
+            spans = &spans[1..];
+        }
+        if !runs.is_empty() {
+            visit(chunk, slot.filter(|slot| slot.chunk == chunk), &runs)?;
+        }
+        chunk += 1;
+    }
+    Ok(())
+}
+
+/// Checks the size limit for a change that adds at most `growth` packed bytes.
+pub fn growth_for(sparse: Sparse, growth: usize, limits: &Limits) -> Result<usize> {
+    if growth > 0 {
+        check_packed_size((sparse.packed_size() + growth) as u128, limits)?;
+    }
+    Ok(growth)
+}
+
+/// The cost of a change, and whether it is quicker to write the whole value anew.
+pub fn estimate(sparse: Sparse, spans: &[Span], on: bool, limits: &Limits) -> Result<(Cost, bool)> {
+    if on {
+        check_packed_size(spans.iter().map(|&span| Builder::size_of_span(span)).sum(), limits)?;
+    }
+    let (mut touched, mut created, mut emptied, mut growth, mut bytes) = (0, 0, 0, 0, 0);
+    for_each_chunk(sparse, spans, on, |_, slot, runs| {
+        let old = slot.map(|slot| slot.entry.shape()).unwrap_or_default();
+        let ids = Container::Runs(runs).count() as u32;
+        let count = old.count + if on { ids } else { 0 };
+        let most = Shape { count, runs: old.runs + runs.len() as u32 };
+        touched += 1;
+        created += usize::from(slot.is_none());
+        emptied += usize::from(!on && (u64::from(ids) == CHUNK_IDS || old.count == 1));
+        growth += most.size().saturating_sub(old.size());
+        bytes += most.size().min(ids as usize * 256) as u64;
+        Ok(())
+    })?;
+    let growth = growth + (created + created.div_ceil(PAGE_ENTRIES)) * ITEM_LEN;
+    let reshaped = created + emptied;
+    let rebuilds = reshaped > PAGE_ENTRIES && reshaped * 256 > sparse.size();
+    if rebuilds {
+        sparse.slots().try_for_each(|slot| slot.map(drop))?;
+    }
+    let work = touched * CONTAINER_WORK + bytes * 16 + spans.len() as u64 * SPAN_WORK;
+    Ok((Cost { work, new_bytes: growth_for(sparse, growth, limits)? }, rebuilds))
+}
+
+/// Returns how many ids changed.
+pub fn apply(
+    buffer: &mut impl Buffer,
+    spans: &[Span],
+    on: bool,
+    rebuilds: bool,
+) -> Result<u64, Damage> {
+    let sparse = Sparse::open(buffer.bytes())?;
+    let highest = spans.last().filter(|_| on).map(|span| span.last);
+    if rebuilds {
+        let builder = rebuild(sparse, spans, on)?;
+        let changed = builder.count().abs_diff(sparse.count());
+        let length = sparse.length().max(highest.map_or(0, |id| id / 8 + 1));
+        if changed > 0 {
+            buffer.resize(builder.size());
+            builder.write(length, buffer.bytes_mut());
+        }
+        return Ok(changed);
+    }
+
+    let (mut chunks, mut all_runs) = (Vec::new(), Vec::new());
+    for_each_chunk(sparse, spans, on, |chunk, _, runs| {
+        chunks.push((chunk, all_runs.len()..all_runs.len() + runs.len()));
+        all_runs.extend_from_slice(runs);
+        Ok(())
+    })?;
+    let mut editor = Editor::open(buffer)?;
+    let mut changed = 0;
+    if let Some(id) = highest {
+        editor.reach(id);
+    }
+    for (chunk, runs) in chunks {
+        changed += editor.set_runs(chunk, &all_runs[runs], on)?;
+    }
+    editor.finish();
+    Ok(changed)
+}
+
+fn rebuild(sparse: Sparse, spans: &[Span], on: bool) -> Result<Builder, Damage> {
+    let (mut builder, mut draft) = (Builder::default(), Draft::default());
+    let mut slots = sparse.slots().peekable();
+    for_each_chunk(sparse, spans, on, |chunk, slot, runs| {
+        while let Some(earlier) = slots.next_if(|slot| !slot.is_ok_and(|slot| slot.chunk > chunk)) {
+            if earlier?.chunk < chunk {
+                builder.copy(earlier?);
+            }
+        }
+        let old = slot.map_or(Container::EMPTY, |slot| slot.container);
+        builder.push_container(chunk, draft.changed(old, runs, on));
+        Ok(())
+    })?;
+    for slot in slots {
+        builder.copy(slot?);
+    }
+    Ok(builder)
+}

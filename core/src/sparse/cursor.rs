@@ -1,0 +1,120 @@
+//! Forward movement through the containers of a sparse value.
+
+use super::Sparse;
+use super::layout::{Entry, ITEM_LEN, Page};
+use crate::Damage;
+use crate::container::Container;
+use crate::kernels::Op;
+use crate::span::{CHUNK_BYTES, CHUNK_IDS, Span, chunk_of};
+
+/// A container and its place.
+#[derive(Clone, Copy, Debug)]
+pub struct Slot<'a> {
+    pub chunk: u64,
+    pub container: Container<'a>,
+    pub(super) entry: &'a Entry,
+}
+
+impl Slot<'_> {
+    /// As recorded, without reading the container.
+    pub fn count(&self) -> u64 {
+        self.entry.count().into()
+    }
+}
+
+/// Never moves back: each request is for the same place as the last, or a later one.
+#[derive(Clone, Copy, Debug)]
+pub struct Cursor<'a> {
+    bytes: &'a [u8],
+    current: Option<Slot<'a>>,
+    /// What follows `current`: the rest of its page, then whole pages.
+    entries: &'a [Entry],
+    pages: &'a [Page],
+    /// A forged value could have many entries share a payload. Counting keeps the work linear.
+    unvisited_bytes: usize,
+}
+
+impl<'a> Cursor<'a> {
+    pub(super) fn new(sparse: Sparse<'a>) -> Self {
+        let Sparse { bytes, root, .. } = sparse;
+        Self { bytes, current: None, entries: &[], pages: root, unvisited_bytes: bytes.len() }
+    }
+
+    /// The first container at or after `chunk`.
+    #[inline]
+    pub fn seek(&mut self, chunk: u64) -> Result<Option<Slot<'a>>, Damage> {
+        if self.current.is_none_or(|slot| slot.chunk < chunk) {
+            self.current = self.advance(chunk)?;
+        }
+        Ok(self.current)
+    }
+
+    /// The container of exactly `chunk`.
+    #[inline]
+    pub fn at(&mut self, chunk: u64) -> Result<Option<Slot<'a>>, Damage> {
+        Ok(self.seek(chunk)?.filter(|slot| slot.chunk == chunk))
+    }
+
+    #[inline]
+    fn advance(&mut self, chunk: u64) -> Result<Option<Slot<'a>>, Damage> {
+        if self.entries.first().is_none_or(|next| next.chunk() < chunk) {
+            self.skip_to(chunk)?;
+        }
+        let Some(entry) = self.entries.split_off_first() else { return Ok(None) };
+        let container = entry.container(self.bytes)?;
+        let left = self.unvisited_bytes.checked_sub(ITEM_LEN + entry.block().len);
+        self.unvisited_bytes = left.ok_or(Damage("its containers overlap"))?;
+        if entry.chunk() < chunk {
+            return Err(Damage("its directory is out of order"));
+        }
+        Ok(Some(Slot { chunk: entry.chunk(), container, entry }))
+    }
+
+    fn skip_to(&mut self, chunk: u64) -> Result<(), Damage> {
+        while self.entries.last().is_none_or(|last| last.chunk() < chunk) {
+            let started = self.pages.partition_point(|page| page.first_chunk() <= chunk);
+            self.pages = &self.pages[started.saturating_sub(1)..];
+            let Some(page) = self.pages.split_off_first() else {
+                self.entries = &[];
+                return Ok(());
+            };
+            self.entries = page.entries(self.bytes)?;
+        }
+        self.entries = &self.entries[self.entries.partition_point(|entry| entry.chunk() < chunk)..];
+        Ok(())
+    }
+
+    pub fn contains(&mut self, id: u64) -> Result<bool, Damage> {
+        Ok(self.at(chunk_of(id))?.is_some_and(|slot| slot.container.contains(id % CHUNK_IDS)))
+    }
+
+    /// The first member from `id` on, and its container.
+    pub fn next_member(&mut self, id: u64) -> Result<Option<(u64, Slot<'a>)>, Damage> {
+        let mut chunk = chunk_of(id);
+        while let Some(slot) = self.seek(chunk)? {
+            let base = Span::of_chunk(slot.chunk).first;
+            if let Some(member) = slot.container.next_member(id.saturating_sub(base)) {
+                return Ok(Some((base + member, slot)));
+            }
+            chunk = slot.chunk + 1;
+        }
+        Ok(None)
+    }
+
+    /// Sets in `out` the bits that the plain string would have from byte `start` on.
+    pub fn paint(&mut self, start: u64, out: &mut [u8]) -> Result<(), Damage> {
+        let end = start + out.len() as u64;
+        let mut at = start;
+        while at < end {
+            let Some(slot) = self.seek(at / CHUNK_BYTES as u64)? else { break };
+            let base = slot.chunk * CHUNK_BYTES as u64;
+            let from = base.max(at);
+            at = base + CHUNK_BYTES as u64;
+            if from < end {
+                let window = &mut out[(from - start) as usize..(at.min(end) - start) as usize];
+                slot.container.paint(Op::Or, window, (from - base) as usize);
+            }
+        }
+        Ok(())
+    }
+}

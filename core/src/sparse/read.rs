@@ -1,0 +1,149 @@
+//! A checked view of a sparse value, and the questions that one bitmap answers alone.
+
+use zerocopy::FromBytes;
+
+use super::cursor::{Cursor, Slot};
+use super::layout::{Entry, HEADER_LEN, Header, Kind, Page, VERSION};
+use crate::Damage;
+use crate::span::{CHUNK_IDS, Span, chunk_of};
+use crate::value::{SPARSE_SIGNATURE, WRONG_LENGTH, open_header};
+
+const MISCOUNTED: Damage = Damage("its counts do not add up");
+
+#[derive(Clone, Copy, Debug)]
+pub struct Sparse<'a> {
+    pub(super) bytes: &'a [u8],
+    pub(super) header: &'a Header,
+    pub(super) root: &'a [Page],
+}
+
+impl<'a> Sparse<'a> {
+    /// Checks the header and the length, in constant time.
+    #[inline]
+    pub fn open(bytes: &'a [u8]) -> Result<Self, Damage> {
+        let header = open_header(bytes, HEADER_LEN, &SPARSE_SIGNATURE, VERSION)?;
+        let header = Header::ref_from_bytes(header).expect("the header's own length");
+        if header.size.get() as usize != bytes.len() {
+            return Err(WRONG_LENGTH);
+        }
+        if header.packed_size() > bytes.len()
+            || header.length.get() > 1 << 61
+            || header.count.get() > u64::from(header.containers.get()) * CHUNK_IDS
+        {
+            return Err(Damage("its header holds impossible sizes"));
+        }
+        Ok(Self { bytes, header, root: header.root().items(bytes)? })
+    }
+
+    /// The value of a bitmap with no members and no length.
+    pub fn empty() -> [u8; HEADER_LEN] {
+        let mut value = [0; HEADER_LEN];
+        Header::new().seal(&mut value);
+        value
+    }
+
+    /// Of the stored value.
+    pub fn size(&self) -> usize {
+        self.bytes.len()
+    }
+
+    pub fn packed_size(&self) -> usize {
+        self.header.packed_size()
+    }
+
+    /// The length that the plain string would have.
+    pub fn length(&self) -> u64 {
+        self.header.length.get()
+    }
+
+    pub fn count(&self) -> u64 {
+        self.header.count.get()
+    }
+
+    pub fn containers(&self) -> u64 {
+        self.header.containers.get().into()
+    }
+
+    pub(crate) fn cursor(&self) -> Cursor<'a> {
+        Cursor::new(*self)
+    }
+
+    /// Chunks that cut the containers into about `parts` equal shares.
+    pub(crate) fn quantiles(&self, parts: usize) -> Vec<u64> {
+        let pages = self.root.len();
+        let quantile = |part: usize| {
+            let entries = self.root.get(part * pages / parts)?.entries(self.bytes).ok()?;
+            Some(entries[part * pages % parts * entries.len() / parts].chunk())
+        };
+        (1..parts).filter_map(quantile).collect()
+    }
+
+    /// Every container, ascending.
+    pub(crate) fn slots(&self) -> impl Iterator<Item = Result<Slot<'a>, Damage>> + use<'a> {
+        let (mut cursor, mut next) = (self.cursor(), Some(0));
+        std::iter::from_fn(move || {
+            let slot = cursor.seek(next.take()?).transpose()?;
+            next = slot.as_ref().ok().map(|slot| slot.chunk + 1);
+            Some(slot)
+        })
+    }
+
+    /// How many containers there are of `kind`.
+    pub fn containers_of(&self, kinds: &[Kind]) -> Result<u64, Damage> {
+        let mut matching = self.slots().map(|slot| Ok(kinds.contains(&slot?.entry.shape().kind())));
+        matching.try_fold(0, |total, matches: Result<bool, Damage>| Ok(total + u64::from(matches?)))
+    }
+
+    pub fn last(&self) -> Result<Option<u64>, Damage> {
+        let Some(page) = self.root.last() else { return Ok(None) };
+        let entries = page.entries(self.bytes)?;
+        let entry = &entries[entries.len() - 1];
+        Ok(entry.container(self.bytes)?.last().map(|last| first_id(entry) + last))
+    }
+
+    /// How many members are at most `id`.
+    pub fn rank(&self, id: u64) -> Result<u64, Damage> {
+        let chunk = chunk_of(id);
+        let pages = &self.root[..self.root.partition_point(|page| page.first_chunk() <= chunk)];
+        let Some((page, earlier)) = pages.split_last() else { return Ok(0) };
+        let mut rank = earlier.iter().map(|page| u64::from(page.count.get())).sum();
+        for entry in page.entries(self.bytes)?.iter().take_while(|entry| entry.chunk() <= chunk) {
+            rank += if entry.chunk() < chunk {
+                entry.count().into()
+            } else {
+                entry.container(self.bytes)?.rank(id % CHUNK_IDS)
+            };
+        }
+        Ok(rank)
+    }
+
+    /// Member number `n`, counted from 0.
+    pub fn select(&self, mut n: u64) -> Result<Option<u64>, Damage> {
+        if n >= self.count() {
+            return Ok(None);
+        }
+        let mut holds = |count: u32| n.checked_sub(count.into()).map(|rest| n = rest).is_none();
+        let page = self.root.iter().find(|page| holds(page.count.get())).ok_or(MISCOUNTED)?;
+        let entries = page.entries(self.bytes)?;
+        let entry = entries.iter().find(|entry| holds(entry.count())).ok_or(MISCOUNTED)?;
+        Ok(Some(first_id(entry) + entry.container(self.bytes)?.select(n).ok_or(MISCOUNTED)?))
+    }
+
+    /// The first id in `span` that is not a member.
+    pub fn first_gap(&self, span: Span) -> Result<Option<u64>, Damage> {
+        let (mut cursor, mut from) = (self.cursor(), span.first);
+        while let Some(slot) = cursor.at(chunk_of(from))? {
+            let gap = slot.container.next_gap(from % CHUNK_IDS);
+            let Some(next) = first_id(slot.entry).checked_add(gap) else { return Ok(None) };
+            from = next;
+            if gap < CHUNK_IDS || from > span.last {
+                break;
+            }
+        }
+        Ok(span.contains(from).then_some(from))
+    }
+}
+
+fn first_id(entry: &Entry) -> u64 {
+    Span::of_chunk(entry.chunk()).first
+}
