@@ -1,0 +1,173 @@
+//! A server process of our own, which ends when it is dropped.
+
+use std::env;
+use std::net::TcpListener;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+use std::sync::atomic::{AtomicU32, Ordering};
+
+use tempfile::TempDir;
+
+use crate::{Client, Reply, eventually, split};
+
+pub fn project_root() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("the harness is inside the project")
+}
+
+/// The library under test: `$BITMILL_MODULE`, or else the debug build.
+pub fn module_path() -> String {
+    env::var("BITMILL_MODULE")
+        .unwrap_or_else(|_| format!("{}/target/debug/libbitmill.so", project_root().display()))
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Flavor {
+    /// The `redis-server` on the path: Redis 7.0 on Debian 12.
+    System,
+    Redis8,
+    Valkey,
+}
+
+impl Flavor {
+    /// `scripts/setup` installs the other two, and says so when it cannot.
+    pub fn installed() -> Vec<Self> {
+        let others =
+            [Self::Redis8, Self::Valkey].into_iter().filter(|flavor| flavor.program().exists());
+        [Self::System].into_iter().chain(others).collect()
+    }
+
+    pub fn program(self) -> PathBuf {
+        let tools = env::var_os("BITMILL_TOOLS").map(PathBuf::from);
+        let tools = tools
+            .unwrap_or_else(|| env::home_dir().expect("a home directory").join(".cache/bitmill"));
+        match self {
+            Self::System => "redis-server".into(),
+            Self::Redis8 => tools.join("redis-8.8/bin/redis-server"),
+            Self::Valkey => tools.join("valkey-9.1/bin/valkey-server"),
+        }
+    }
+
+    /// A server with the module loaded. `options` are as on its command line.
+    pub fn start(self, options: &str) -> Server {
+        self.start_bare(&format!("--loadmodule \"{}\" {options}", module_path()))
+    }
+
+    pub fn start_bare(self, options: &str) -> Server {
+        let directory = tempfile::tempdir().expect("a temporary directory");
+        let mut server = Server { flavor: self, port: free_port(), directory, process: None };
+        server.restart(options);
+        server
+    }
+}
+
+/// A port below those that the system hands out, whose cluster bus port is free as well.
+fn free_port() -> u16 {
+    static NEXT: AtomicU32 = AtomicU32::new(0);
+    let is_free = |port: u16| TcpListener::bind(("127.0.0.1", port)).is_ok();
+    let next = || {
+        (12_000 + (std::process::id() % 90 * 100 + NEXT.fetch_add(1, Ordering::Relaxed)) % 9_000)
+            as u16
+    };
+    std::iter::repeat_with(next)
+        .take(9_000)
+        .find(|&port| is_free(port) && is_free(port + 10_000))
+        .expect("a free port")
+}
+
+pub struct Server {
+    pub flavor: Flavor,
+    pub port: u16,
+    directory: TempDir,
+    process: Option<Child>,
+}
+
+impl Server {
+    /// Kills the process outright, and starts another on the same files and port.
+    pub fn restart(&mut self, options: &str) {
+        assert!(self.try_restart(options), "the server did not start");
+    }
+
+    /// Tells whether the server came up.
+    pub fn try_restart(&mut self, options: &str) -> bool {
+        self.kill();
+        let common = "--bind 127.0.0.1 --logfile log --enable-debug-command yes --enable-module-command yes \
+                      --repl-diskless-sync-delay 0";
+        let words = split(&format!("--port {} --save \"\" {common} {options}", self.port)).0;
+        let process = Command::new(self.flavor.program())
+            .args(words.iter().map(|word| String::from_utf8_lossy(word).into_owned()))
+            .current_dir(self.directory.path())
+            .stdout(Stdio::null())
+            .spawn()
+            .unwrap_or_else(|why| {
+                panic!("cannot run {}: {why}; see scripts/setup", self.flavor.program().display())
+            });
+        let (process, mut has_exited) = (self.process.insert(process), false);
+        eventually("the server starts", || {
+            has_exited = process.try_wait().expect("our own child").is_some();
+            let ping =
+                Client::connect(self.port, 2).and_then(|mut client| client.try_run(&split("PING")));
+            has_exited || matches!(ping, Ok(Reply::Status(_)))
+        });
+        !has_exited
+    }
+
+    pub fn kill(&mut self) {
+        if let Some(mut process) = self.process.take() {
+            let _ = process.kill();
+            let _ = process.wait();
+        }
+    }
+
+    pub fn client(&self) -> Client {
+        Client::connect(self.port, 2).expect("the server is up")
+    }
+
+    pub fn resp3_client(&self) -> Client {
+        Client::connect(self.port, 3).expect("the server is up")
+    }
+
+    pub fn pid(&self) -> u32 {
+        self.process.as_ref().expect("the server is running").id()
+    }
+
+    pub fn log(&self) -> String {
+        String::from_utf8_lossy(
+            &std::fs::read(self.directory.path().join("log")).unwrap_or_default(),
+        )
+        .into()
+    }
+
+    /// A replica that has caught up, and dies if it cannot follow a write.
+    pub fn replica(&self, options: &str) -> Self {
+        let follow =
+            format!("--replicaof 127.0.0.1 {} --propagation-error-behavior panic", self.port);
+        let replica = self.flavor.start(&format!("{follow} {options}"));
+        replica.catch_up_with(self);
+        replica
+    }
+
+    pub fn catch_up_with(&self, primary: &Self) {
+        let (mut ours, mut theirs) = (self.client(), primary.client());
+        eventually("the replica catches up", || {
+            ours.info("master_link_status") == "up"
+                && ours.info("master_repl_offset") == theirs.info("master_repl_offset")
+        });
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        self.kill();
+        let log = self.log();
+        if std::thread::panicking() {
+            let from = log.find("BUG REPORT START").unwrap_or(log.len().saturating_sub(600));
+            eprintln!(
+                "log of the {:?} server:\n{:.3000}",
+                self.flavor,
+                &log[log.floor_char_boundary(from)..]
+            );
+        } else {
+            assert!(!log.contains("internal error"), "the module panicked:\n{log}");
+        }
+    }
+}

@@ -1,0 +1,142 @@
+//! The twins of Redis's `SETBIT`, `GETBIT`, `BITCOUNT` and `BITPOS`, down to their errors.
+
+use bitmill_core::edit::{self, Written};
+use bitmill_core::engine::Selection;
+use bitmill_core::formula::Query;
+use bitmill_core::{Bitmap, Encoding, Error, Result, Span, error, refuse};
+
+use crate::reply::Reply;
+use crate::request::Request;
+use crate::request::number::{NOT_AN_INTEGER, strict};
+use crate::server::{Event, Text};
+
+/// Below this many bytes, counting one plain key directly beats starting the engine.
+const SMALL_COUNT: usize = 1 << 20;
+
+pub fn bad_offset() -> Error {
+    error!("bit offset is not an integer or out of range")
+}
+
+/// A plain string has Redis's limit on offsets; a sparse one has none.
+pub fn check_offset(request: &Request, bitmap: Bitmap, offset: u64) -> Result<()> {
+    let fits =
+        bitmap.encoding() == Encoding::Sparse || offset / 8 < request.limits().value_len as u64;
+    if fits { Ok(()) } else { Err(bad_offset()) }
+}
+
+pub fn setbit(request: &Request) -> Result<Reply> {
+    let name = request.key()?;
+    let offset = strict(request.next()?.bytes()).ok_or_else(bad_offset)?;
+    let on = match request.next()?.bytes() {
+        b"0" => false,
+        b"1" => true,
+        _ => refuse!("bit is not an integer or out of range"),
+    };
+    let (mut key, ()) = request.open_bitmap(name, |bitmap| {
+        check_offset(request, bitmap, offset)?;
+        edit::check_bits(bitmap, 1, offset, request.limits())
+    })?;
+    let Written { flipped, lengthened } = edit::write_bits(&mut key, [(offset, on)], offset)?;
+    drop(key);
+    if flipped || lengthened {
+        request.replicate_as_given();
+        request.context.announce(name, Event::SETBIT);
+    }
+    Ok((on != flipped).into())
+}
+
+pub fn getbit(request: &Request) -> Result<Reply> {
+    let name = request.key()?;
+    let offset = strict(request.next()?.bytes()).ok_or_else(bad_offset)?;
+    request.with_bitmap(name, |bitmap| {
+        let bitmap = bitmap.unwrap_or_else(|| request.new_bitmap());
+        check_offset(request, bitmap, offset)?;
+        Ok(bitmap.get(offset)?.into())
+    })
+}
+
+/// `[start [end [BYTE|BIT]]]`. Negative indexes count from the end.
+struct Indexes {
+    start: i128,
+    end: Option<i128>,
+    in_bits: bool,
+}
+
+impl Indexes {
+    fn parse(arguments: &[Text]) -> Result<Self> {
+        let index = |position: usize| {
+            let parsed =
+                |text: &Text| strict(text.bytes()).filter(|&index: &i128| index >= i64::MIN.into());
+            arguments
+                .get(position)
+                .map(|text| parsed(text).ok_or_else(|| error!("{NOT_AN_INTEGER}")))
+                .transpose()
+        };
+        if arguments.len() > 3 {
+            refuse!("syntax error");
+        }
+        let (start, end) = (index(0)?.unwrap_or(0), index(1)?);
+        match arguments.get(2) {
+            Some(unit) if !unit.is("BIT") && !unit.is("BYTE") => refuse!("syntax error"),
+            unit => Ok(Self { start, end, in_bits: unit.is_some_and(|unit| unit.is("BIT")) }),
+        }
+    }
+
+    /// The ids that they cover in a string of `length` bytes.
+    fn span(&self, length: u64) -> Option<Span> {
+        let ids_each = if self.in_bits { 1 } else { 8 };
+        let total = i128::from(length) * 8 / ids_each;
+        let place = |index: i128| if index < 0 { (total + index).max(0) } else { index };
+        let (start, end) = (place(self.start), place(self.end.unwrap_or(-1)).min(total - 1));
+        (start <= end).then(|| Span {
+            first: (start * ids_each) as u64,
+            last: ((end + 1) * ids_each - 1) as u64,
+        })
+    }
+}
+
+pub fn bitcount(request: &Request) -> Result<Reply> {
+    request.group()?;
+    if request.unread().len() == 1 {
+        refuse!("syntax error");
+    }
+    let indexes = Indexes::parse(request.unread())?;
+    let is_reversed = indexes.end.is_some_and(|end| end < indexes.start && indexes.start < 0);
+    request.with_inputs(request.all_keys(), |inputs| {
+        let length = inputs.keys.iter().map(|key| key.bitmap().length()).max().unwrap_or(0);
+        let Some(span) = indexes.span(length).filter(|_| !is_reversed) else {
+            return Ok(Reply::Integer(0));
+        };
+        match inputs.keys {
+            [key]
+                if key.bitmap().encoding() == Encoding::Sparse
+                    || span.count() / 8 < SMALL_COUNT as u128 =>
+            {
+                Ok(key.bitmap().count(span)?.into())
+            }
+            _ => Ok(Selection::new(&Query::union_within(inputs.flatten(), span))?
+                .count(&request.engine)?
+                .into()),
+        }
+    })
+}
+
+pub fn bitpos(request: &Request) -> Result<Reply> {
+    let name = request.key()?;
+    let bit = match strict::<i64>(request.next()?.bytes()) {
+        Some(bit @ (0 | 1)) => bit == 1,
+        Some(_) => refuse!("The bit argument must be 1 or 0."),
+        None => refuse!("{NOT_AN_INTEGER}"),
+    };
+    let indexes = Indexes::parse(request.unread())?;
+    request.with_bitmap(name, |bitmap| {
+        let Some(bitmap) = bitmap else { return Ok(Reply::Integer(if bit { -1 } else { 0 })) };
+        let Some(span) = indexes.span(bitmap.length()) else { return Ok(Reply::Integer(-1)) };
+        Ok(match bitmap.find(bit, span)? {
+            Some(id) => id.into(),
+            // Without an end, the string counts as padded with zeros.
+            None if !bit && indexes.end.is_none() => (u128::from(span.last) + 1).into(),
+            None => Reply::Integer(-1),
+        })
+    })
+}

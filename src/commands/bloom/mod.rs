@@ -1,0 +1,30 @@
+//! Bloom filters, with the replies and errors that clients of `BF.*` expect.
+
+mod creation;
+mod read;
+mod transfer;
+mod write;
+
+use bitmill_core::bloom::Hash;
+use bitmill_core::{Error, error};
+use smallvec::SmallVec;
+
+pub use read::{card, exists, info, mexists, seen};
+pub use transfer::{loadchunk, merge, scandump};
+pub use write::{add, dedupe, insert, madd, reserve};
+
+use crate::server::Text;
+
+/// Hashing first lets the filter fetch many items' blocks from memory at once.
+fn hash_all(items: &[Text]) -> SmallVec<[Hash; 4]> {
+    items.iter().map(|item| Hash::of(item.bytes())).collect()
+}
+
+fn not_found() -> Error {
+    error!("not found")
+}
+
+/// Some of the errors that clients know have no `ERR` before them.
+fn bare_error(text: &str) -> Error {
+    Error::Reply(text.into())
+}

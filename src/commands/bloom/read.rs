@@ -1,0 +1,98 @@
+//! Looking items up, and describing a filter.
+
+use bitmill_core::bloom::{Filter, Hash};
+use bitmill_core::{Encoding, Error, Result};
+
+use super::{bare_error, hash_all, not_found};
+use crate::reply::Reply;
+use crate::request::Request;
+use crate::server::ReadKey;
+
+pub fn exists(request: &Request) -> Result<Reply> {
+    let mut flag = [false];
+    look_up(request, &mut flag)?;
+    Ok(Reply::Flag(flag[0]))
+}
+
+pub fn mexists(request: &Request) -> Result<Reply> {
+    let mut flags = vec![false; request.unread().len() - 1];
+    look_up(request, &mut flags)?;
+    Ok(Reply::Flags(flags))
+}
+
+/// Reads `key item...`. The `BF.*` names find nothing in a key of another type, as clients expect.
+fn look_up(request: &Request, flags: &mut [bool]) -> Result<()> {
+    let is_lenient = request.route.is_alias;
+    let key = match ReadKey::open(request.context, request.key()?) {
+        Err(_) if is_lenient => return Ok(()),
+        opened => opened?,
+    };
+    let Some(bytes) =
+        key.value().filter(|bytes| !is_lenient || Encoding::of(bytes) == Encoding::Bloom)
+    else {
+        return Ok(());
+    };
+    let filter = Filter::open(bytes)?;
+    request.limits().check_work(filter.work(flags.len()))?;
+    Ok(filter.flag_present(&hash_all(request.unread()), flags)?)
+}
+
+pub fn seen(request: &Request) -> Result<Reply> {
+    let filters = request.group()?.count();
+    flag_seen(request, filters, &hash_all(request.rest()?)).map(Reply::Flags)
+}
+
+/// For each item, whether it may be in any of the first `count` filters of the command's range.
+pub fn flag_seen(request: &Request, count: usize, hashes: &[Hash]) -> Result<Vec<bool>> {
+    let keys = request.open(request.all_keys(), count)?;
+    let filters = open_filters(keys.values())?;
+    request
+        .limits()
+        .check_work(filters.iter().map(|(_, filter)| filter.work(hashes.len())).sum())?;
+    let mut flags = vec![false; hashes.len()];
+    for (name, filter) in filters.iter().rev() {
+        filter
+            .flag_present(hashes, &mut flags)
+            .map_err(|damage| Error::from(damage).in_key(name))?;
+    }
+    Ok(flags)
+}
+
+/// The filters of the keys that exist, with their names.
+pub fn open_filters<'n: 'v, 'v>(
+    values: impl Iterator<Item = (&'n [u8], Option<&'v [u8]>)>,
+) -> Result<Vec<(&'v [u8], Filter<'v>)>> {
+    let open = |(name, bytes): (&'n [u8], _)| {
+        Ok((name, Filter::open(bytes).map_err(|error| error.in_key(name))?))
+    };
+    values.filter_map(|(name, bytes)| Some((name, bytes?))).map(open).collect()
+}
+
+pub fn card(request: &Request) -> Result<Reply> {
+    let key = ReadKey::open(request.context, request.key()?)?;
+    Ok(key.value().map(Filter::open).transpose()?.map_or(0, |filter| filter.items()).into())
+}
+
+pub fn info(request: &Request) -> Result<Reply> {
+    let (name, selector) = (request.key()?, request.next().ok());
+    request.end()?;
+    let key = ReadKey::open(request.context, name)?;
+    let filter = Filter::open(key.value().ok_or_else(not_found)?)?;
+    let expansion =
+        Some(u64::from(filter.parameters().expansion)).filter(|&expansion| expansion > 0);
+    let fields = [
+        ("CAPACITY", c"Capacity", filter.capacity().into()),
+        ("SIZE", c"Size", filter.size().into()),
+        ("FILTERS", c"Number of filters", filter.layer_count().into()),
+        ("ITEMS", c"Number of items inserted", filter.items().into()),
+        ("EXPANSION", c"Expansion rate", expansion.into()),
+    ];
+    let chosen =
+        fields.into_iter().filter(|(word, ..)| selector.is_none_or(|selector| selector.is(word)));
+    let mut chosen: Vec<_> = chosen.map(|(_, name, value)| (Reply::Status(name), value)).collect();
+    match chosen.len() {
+        0 => Err(bare_error("Invalid information value")),
+        1 if !request.context.is_resp3() => Ok(Reply::Array(vec![chosen.remove(0).1])),
+        _ => Ok(Reply::Map(chosen)),
+    }
+}

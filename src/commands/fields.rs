@@ -1,0 +1,45 @@
+//! Summaries of packed fields.
+
+use bitmill_core::Result;
+use bitmill_core::engine::{Engine, Selection};
+use bitmill_core::fields::{FieldType, summary};
+use bitmill_core::formula::{Formula, Query};
+use bitmill_core::inputs::Key;
+
+use super::bitfield::field_type;
+use crate::reply::Reply;
+use crate::request::Request;
+
+/// Reads `type key [formula keys...]`.
+fn summarise<T>(
+    request: &Request,
+    summary: fn(FieldType, Key, Option<Selection>, &Engine) -> Result<T>,
+) -> Result<T> {
+    let (kind, _) = (field_type(request.next()?)?, request.key()?);
+    let formula = request.unread().first().map(|text| Formula::parse(text.bytes())).transpose()?;
+    request.with_inputs(request.all_keys(), |inputs| {
+        let select = |formula| {
+            Selection::new(&Query::bind(formula, inputs.slice(1..inputs.arguments.len()))?)
+        };
+        summary(kind, inputs.keys[0], formula.map(select).transpose()?, &request.engine)
+    })
+}
+
+pub fn stats(request: &Request) -> Result<Reply> {
+    let stats = summarise(request, summary::stats)?;
+    let if_any = |value: Reply| if stats.count > 0 { value } else { Reply::Nil };
+    Ok(Reply::map([
+        ("count", stats.count.into()),
+        ("sum", stats.sum.into()),
+        ("min", if_any(stats.min.into())),
+        ("max", if_any(stats.max.into())),
+        ("mean", if_any(Reply::Double(stats.sum as f64 / stats.count as f64))),
+    ]))
+}
+
+pub fn counts(request: &Request) -> Result<Reply> {
+    let rows = summarise(request, summary::counts)?;
+    Ok(Reply::array(
+        rows.into_iter().map(|(value, count)| Reply::Array(vec![value.into(), count.into()])),
+    ))
+}

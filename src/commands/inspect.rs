@@ -1,0 +1,71 @@
+//! Describing and verifying a value of any of the three encodings.
+
+use bitmill_core::bloom::Filter;
+use bitmill_core::sparse::Kind;
+use bitmill_core::{Bitmap, Encoding, Result, Span};
+
+use crate::reply::Reply;
+use crate::request::Request;
+use crate::server::ReadKey;
+
+pub fn info(request: &Request) -> Result<Reply> {
+    let key = ReadKey::open(request.context, request.key()?)?;
+    let Some(bytes) = key.value() else { return Ok(Reply::Nil) };
+    let encoding = Encoding::of(bytes);
+    let (count, particulars) = if encoding == Encoding::Bloom {
+        of_filter(Filter::open(bytes)?)?
+    } else {
+        of_bitmap(Bitmap::open(bytes)?)?
+    };
+    let common = [
+        ("encoding", encoding.name().into()),
+        ("count", count.into()),
+        ("bytes", bytes.len().into()),
+    ];
+    Ok(Reply::map(common.into_iter().chain(particulars)))
+}
+
+type Particulars = Vec<(&'static str, Reply)>;
+
+fn of_bitmap(bitmap: Bitmap) -> Result<(u64, Particulars)> {
+    let mut fields = vec![
+        ("length", bitmap.length().into()),
+        ("min", bitmap.select(0)?.into()),
+        ("max", bitmap.last()?.into()),
+    ];
+    if let Bitmap::Sparse(sparse) = bitmap {
+        fields.extend([
+            ("containers", sparse.containers().into()),
+            ("array-containers", sparse.containers_of(&[Kind::Inline, Kind::Array])?.into()),
+            ("run-containers", sparse.containers_of(&[Kind::Runs])?.into()),
+            ("bitset-containers", sparse.containers_of(&[Kind::Bitset])?.into()),
+            ("packed-bytes", sparse.packed_size().into()),
+        ]);
+    }
+    Ok((bitmap.count(Span::ALL)?, fields))
+}
+
+fn of_filter(filter: Filter) -> Result<(u64, Particulars)> {
+    let fill = filter.fill()?;
+    let fields = vec![
+        ("capacity", filter.capacity().into()),
+        ("filters", filter.layer_count().into()),
+        ("fill", Reply::Double(fill.share)),
+        ("estimated-items", fill.estimated_items.into()),
+        ("error-rate", Reply::Double(fill.error_rate)),
+        ("max-error-rate", Reply::Double(filter.parameters().error)),
+    ];
+    Ok((filter.items(), fields))
+}
+
+/// A missing key is an empty bitmap, and any plain string is a sound one.
+pub fn verify(request: &Request) -> Result<Reply> {
+    let key = ReadKey::open(request.context, request.key()?)?;
+    let bytes = key.value().unwrap_or_default();
+    if Encoding::of(bytes) == Encoding::Bloom {
+        Filter::open(bytes)?.fill()?;
+    } else if let Bitmap::Sparse(sparse) = Bitmap::open(bytes)? {
+        sparse.verify()?;
+    }
+    Ok(Reply::OK)
+}

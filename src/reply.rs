@@ -1,0 +1,82 @@
+//! What a handler answers. Nothing is sent until it returns, so an error never follows half a reply.
+
+use std::ffi::CStr;
+
+use bitmill_core::Error;
+
+pub enum Reply {
+    Nil,
+    Status(&'static CStr),
+    Integer(i64),
+    Double(f64),
+    /// A boolean in RESP3, and 1 or 0 in RESP2.
+    Flag(bool),
+    Bytes(Vec<u8>),
+    Array(Vec<Reply>),
+    /// An array of flags.
+    Flags(Vec<bool>),
+    /// A flat array in RESP2.
+    Map(Vec<(Reply, Reply)>),
+    Error(Error),
+}
+
+impl Reply {
+    pub const OK: Self = Self::Status(c"OK");
+
+    pub fn array<T: Into<Self>>(items: impl IntoIterator<Item = T>) -> Self {
+        Self::Array(items.into_iter().map(Into::into).collect())
+    }
+
+    pub fn map(fields: impl IntoIterator<Item = (&'static str, Self)>) -> Self {
+        Self::Map(fields.into_iter().map(|(name, value)| (name.into(), value)).collect())
+    }
+}
+
+/// A number that RESP's signed 64 bits cannot hold is sent as a decimal string.
+macro_rules! from_numbers {
+    ($($number:ty),*) => {$(
+        impl From<$number> for Reply {
+            fn from(number: $number) -> Self {
+                i64::try_from(number).map_or_else(|_| Self::Bytes(number.to_string().into()), Self::Integer)
+            }
+        }
+    )*};
+}
+from_numbers!(u64, u128, i128, usize);
+
+impl From<i64> for Reply {
+    fn from(number: i64) -> Self {
+        Self::Integer(number)
+    }
+}
+
+/// A bit: 1 or 0 in either protocol.
+impl From<bool> for Reply {
+    fn from(bit: bool) -> Self {
+        Self::Integer(bit.into())
+    }
+}
+
+impl From<Vec<u8>> for Reply {
+    fn from(bytes: Vec<u8>) -> Self {
+        Self::Bytes(bytes)
+    }
+}
+
+impl From<&[u8]> for Reply {
+    fn from(bytes: &[u8]) -> Self {
+        Self::Bytes(bytes.into())
+    }
+}
+
+impl From<&str> for Reply {
+    fn from(text: &str) -> Self {
+        text.as_bytes().into()
+    }
+}
+
+impl<T: Into<Self>> From<Option<T>> for Reply {
+    fn from(value: Option<T>) -> Self {
+        value.map_or(Self::Nil, Into::into)
+    }
+}
