@@ -64,6 +64,8 @@ pub fn split(text: &str) -> Line {
 }
 
 pub struct Client {
+    port: u16,
+    protocol: u8,
     connection: Connection,
     pushes: Receiver<PushInfo>,
 }
@@ -75,7 +77,11 @@ impl Client {
         connection.set_read_timeout(Some(Duration::from_secs(120)))?;
         let (sender, pushes) = mpsc::channel();
         connection.set_push_sender(sender);
-        Ok(Self { connection, pushes })
+        Ok(Self { port, protocol, connection, pushes })
+    }
+
+    pub fn reconnect(&mut self) {
+        *self = Self::connect(self.port, self.protocol).expect("the server is up");
     }
 
     pub(crate) fn try_run(&mut self, line: &Line) -> RedisResult<Reply> {

@@ -62,26 +62,19 @@ struct Indexes {
     in_bits: bool,
 }
 
-impl Indexes {
-    fn parse(arguments: &[Text]) -> Result<Self> {
-        let index = |position: usize| {
-            let parsed =
-                |text: &Text| strict(text.bytes()).filter(|&index: &i128| index >= i64::MIN.into());
-            arguments
-                .get(position)
-                .map(|text| parsed(text).ok_or_else(|| error!("{NOT_AN_INTEGER}")))
-                .transpose()
-        };
-        if arguments.len() > 3 {
-            refuse!("syntax error");
-        }
-        let (start, end) = (index(0)?.unwrap_or(0), index(1)?);
-        match arguments.get(2) {
-            Some(unit) if !unit.is("BIT") && !unit.is("BYTE") => refuse!("syntax error"),
-            unit => Ok(Self { start, end, in_bits: unit.is_some_and(|unit| unit.is("BIT")) }),
-        }
-    }
+fn index(text: Option<&Text>) -> Result<Option<i128>> {
+    let parse = |text: &Text| strict(text.bytes()).filter(|&index: &i128| index >= i64::MIN.into());
+    text.map(|text| parse(text).ok_or_else(|| error!("{NOT_AN_INTEGER}"))).transpose()
+}
 
+fn is_in_bits(unit: Option<&Text>) -> Result<bool> {
+    match unit {
+        Some(unit) if !unit.is("BIT") && !unit.is("BYTE") => refuse!("syntax error"),
+        _ => Ok(unit.is_some_and(|unit| unit.is("BIT"))),
+    }
+}
+
+impl Indexes {
     /// The ids that they cover in a string of `length` bytes.
     fn span(&self, length: u64) -> Option<Span> {
         let ids_each = if self.in_bits { 1 } else { 8 };
@@ -97,10 +90,15 @@ impl Indexes {
 
 pub fn bitcount(request: &Request) -> Result<Reply> {
     request.group()?;
-    if request.unread().len() == 1 {
+    let given = request.unread();
+    if matches!(given.len(), 1 | 4..) {
         refuse!("syntax error");
     }
-    let indexes = Indexes::parse(request.unread())?;
+    let indexes = Indexes {
+        start: index(given.first())?.unwrap_or(0),
+        end: index(given.get(1))?,
+        in_bits: is_in_bits(given.get(2))?,
+    };
     let is_reversed = indexes.end.is_some_and(|end| end < indexes.start && indexes.start < 0);
     request.with_inputs(request.all_keys(), |inputs| {
         let length = inputs.keys.iter().map(|key| key.bitmap().length()).max().unwrap_or(0);
@@ -128,7 +126,16 @@ pub fn bitpos(request: &Request) -> Result<Reply> {
         Some(_) => refuse!("The bit argument must be 1 or 0."),
         None => refuse!("{NOT_AN_INTEGER}"),
     };
-    let indexes = Indexes::parse(request.unread())?;
+    let given = request.unread();
+    if given.len() > 3 {
+        refuse!("syntax error");
+    }
+    // In the order in which Redis finds fault with them.
+    let indexes = Indexes {
+        start: index(given.first())?.unwrap_or(0),
+        in_bits: is_in_bits(given.get(2))?,
+        end: index(given.get(1))?,
+    };
     request.with_bitmap(name, |bitmap| {
         let Some(bitmap) = bitmap else { return Ok(Reply::Integer(if bit { -1 } else { 0 })) };
         let Some(span) = indexes.span(bitmap.length()) else { return Ok(Reply::Integer(-1)) };

@@ -126,7 +126,8 @@ impl<'c> StringKey<'c> {
 
     /// In milliseconds since 1970.
     pub fn expiry(&self) -> Option<i64> {
-        // SAFETY: the handle is open.
+        self.value?;
+        // SAFETY: the handle is open, and the key exists: Redis 8 does not check that.
         Some(unsafe { api!(RedisModule_GetAbsExpire)(self.handle.raw) }).filter(|&at| at >= 0)
     }
 

@@ -1,0 +1,57 @@
+//! Ranges in a cluster: right answers or retryable errors, never an undercount.
+
+use bitmill_harness::{Cluster, Flavor, split};
+
+#[test]
+fn ranges_need_a_hash_tag_and_are_refused_while_it_migrates() {
+    for flavor in Flavor::installed() {
+        let mut cluster = Cluster::start(flavor, 2);
+        let (slot, from) = cluster.home_of("{7}");
+        let replica = cluster.add_replica(from);
+        let (mut source, mut target) =
+            (cluster.nodes[from].client(), cluster.nodes[1 - from].client());
+        source.setup("BM.ADD a:{7}:1 1; BM.ADD a:{7}:2 2; BM.ADD a:{7}:3 3; BF.ADD f:{7}:[1..2] x");
+        for text in ["a:[1..3]", "a:{[1..3]}", "a:\\[1..3]"] {
+            cluster.nodes[cluster.home_of(text).1]
+                .client()
+                .refuses(format!("BM.COUNT OR {text}"), "CROSSSLOT the keys of");
+        }
+        source.refuses("BM.COUNT OR a:{7}:[1..3] a:{8}:[1..3]", "CROSSSLOT");
+        source.check("BM.COUNT OR a:{7}:[1..3]", 3);
+        source.check(
+            split("EVAL \"return redis.call('BM.COUNT', 'OR', KEYS[1])\" 1 a:{7}:[1..3]"),
+            3,
+        );
+        source.check("BM.STORE out:{7} EX 500 \"atleast(1, days)\" a:{7}:[1..3]", 3);
+        target.refuses("BM.HISTOGRAM KEYS a:{7}:[1..3]", "MOVED");
+
+        cluster.nodes[replica].catch_up_with(&cluster.nodes[from]);
+        let mut reader = cluster.nodes[replica].client();
+        reader.ok("READONLY");
+        reader.check("BM.COUNT \"any(days) & out\" a:{7}:[1..3] out:{7}", 3);
+        reader.check("BF.EXISTS f:{7}:[1..2] x", 1);
+
+        // A real key named like the range gets the command past the server's own check.
+        source.ok("SET a:{7}:[1..3] decoy");
+        cluster.begin_migration(slot, from, 1 - from);
+        while cluster.migrate_key(slot, from, 1 - from) {
+            for command in [
+                "BM.COUNT OR a:{7}:[1..3]",
+                "BM.BITCOUNT a:{7}:[1..3]",
+                "BM.COUNT OR a:{7}:[1..3] out:{7}",
+            ] {
+                target.ok("ASKING");
+                for reply in
+                    [target.run(command), source.run(command)].map(|reply| reply.to_string())
+                {
+                    assert!(
+                        reply == "3" || reply.contains("TRYAGAIN") || reply.contains("ASK "),
+                        "{command} gave {reply}"
+                    );
+                }
+            }
+        }
+        cluster.finish_migration(slot, from, 1 - from);
+        target.check("BM.COUNT OR a:{7}:[1..3]", 3);
+    }
+}

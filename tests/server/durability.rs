@@ -1,0 +1,168 @@
+//! Replicas, the AOF and snapshots hold the same bytes and TTLs as the primary.
+
+use bitmill_harness::{Client, Flavor, eventually, module_path, split};
+use fastrand::Rng;
+
+use crate::on_each_server;
+use crate::workload::random_writes;
+
+/// Settings under which a server would decide otherwise than the primary, or refuse.
+const CONTRARY: &str = "--bitmill.new-key-encoding plain --bitmill.bf-error-rate 0.2 --bitmill.bf-expansion-factor 0 \
+                        --bitmill.bf-aliases no --bitmill.max-keys 1 --bitmill.max-work 1 --bitmill.max-new-bytes 1 \
+                        --bitmill.kernels words --bitmill.threads 1";
+
+#[track_caller]
+fn assert_same(a: &mut Client, b: &mut Client) {
+    let (a, b) = (a.snapshot(), b.snapshot());
+    let differing =
+        a.iter().zip(&b).find(|(a, b)| a != b).map(|(a, _)| a.0.escape_ascii().to_string());
+    assert_eq!((differing, a.len()), (None, b.len()));
+}
+
+fn wait_for_child(client: &mut Client) {
+    let jobs = ["aof_rewrite_in_progress", "aof_rewrite_scheduled", "rdb_bgsave_in_progress"];
+    eventually("the child ends", || jobs.iter().all(|job| client.stat(job) == 0));
+}
+
+fn replicate(rounds: u64) {
+    on_each_server("--repl-backlog-size 200mb", |primary, client| {
+        let mut rng = Rng::with_seed(rounds);
+        random_writes(client, &mut rng, 100);
+        let replica = primary.replica(CONTRARY);
+        for round in 0..rounds {
+            if round % 4 == 1 {
+                client.ok("CLIENT KILL TYPE replica");
+            }
+            random_writes(client, &mut rng, 60);
+            replica.catch_up_with(primary);
+            assert_same(client, &mut replica.client());
+        }
+        assert_eq!(client.stat("sync_full"), 1);
+        assert!(client.stat("sync_partial_ok") > 0);
+
+        client.setup("HSET h f v; BM.BITOP NOT h missing");
+        replica.catch_up_with(primary);
+        replica.client().check("EXISTS h", 0);
+    });
+}
+
+#[test]
+fn replicas_follow_full_and_partial_syncs() {
+    replicate(12);
+}
+
+#[test]
+fn long_replicas_follow_full_and_partial_syncs() {
+    replicate(120);
+}
+
+fn replay(writes: usize) {
+    for flavor in Flavor::installed() {
+        for (seed, (preamble, rewrites)) in
+            [("yes", false), ("yes", true), ("no", true)].into_iter().enumerate()
+        {
+            let options = format!(
+                "--appendonly yes --appendfsync no --aof-use-rdb-preamble {preamble} --auto-aof-rewrite-percentage 0"
+            );
+            let (mut server, mut rng) = (flavor.start(&options), Rng::with_seed(seed as u64));
+            let mut client = server.client();
+            client.ok("BM.ADD wide 1 2 5 100 65536 1099511627776");
+            random_writes(&mut client, &mut rng, writes);
+            if rewrites {
+                client.ok("BGREWRITEAOF");
+                wait_for_child(&mut client);
+            }
+            random_writes(&mut client, &mut rng, writes);
+            let before = client.snapshot();
+            server.restart(&format!("{options} --loadmodule \"{}\" {CONTRARY}", module_path()));
+            let mut client = server.client();
+            assert!(client.snapshot() == before, "{flavor:?} {options}");
+            client.ok("CONFIG SET bitmill.max-work 1gb");
+            client.check("BM.MEMBERS OR wide", "[nil, [1, 2, 5, 100, 65536, 1099511627776]]");
+        }
+    }
+}
+
+#[test]
+fn the_aof_replays_after_a_kill() {
+    replay(200);
+}
+
+#[test]
+fn long_the_aof_replays_after_a_kill() {
+    replay(4000);
+}
+
+#[test]
+fn a_snapshot_opens_without_the_module() {
+    for flavor in Flavor::installed() {
+        let mut server = flavor.start("");
+        let mut client = server.client();
+        random_writes(&mut client, &mut Rng::with_seed(0), 300);
+        client.setup("BM.ADD ids 7 70000; BF.ADD seen x; SAVE");
+        let before = client.snapshot();
+        server.restart("");
+        let mut client = server.client();
+        assert!(client.snapshot() == before);
+        client.ok(split("MODULE LOAD").arg(module_path()));
+        client.check("BM.BITCOUNT ids", 2);
+        client.check("BF.EXISTS seen x", 1);
+    }
+}
+
+#[test]
+fn generic_commands_keep_every_encoding() {
+    on_each_server("", |server, client| {
+        let other = server.flavor.start("");
+        for (create, ask, answer) in [
+            ("SETBIT k 9 1", "BM.MEMBERS OR k", "[nil, [9]]"),
+            ("BM.ADD k 9 1099511627776", "BM.MEMBERS OR k", "[nil, [9, 1099511627776]]"),
+            ("BF.ADD k x", "BF.MEXISTS k x y", "[1, 0]"),
+            ("BM.DICT.CREATE k; BM.DICT.ASSIGN k x", "BM.DICT.ASSIGN k y x", "[1, 0]"),
+        ] {
+            client.setup(&format!("FLUSHALL; {create}; COPY k copy; DEL k; RENAME copy k"));
+            let dumped = client.ok("DUMP k");
+            client.ok(split("RESTORE k 0").arg(dumped.bytes()).arg("REPLACE"));
+            client.ok(format!("MIGRATE 127.0.0.1 {} k 0 5000 REPLACE", other.port));
+            other.client().check(ask, answer);
+        }
+    });
+}
+
+/// Mixed load, snapshots, defragmentation and reloads, while the memory in use stays flat.
+fn soak(rounds: u64) {
+    on_each_server("", |_, client| {
+        // A server whose allocator cannot defragment refuses this.
+        let defrag = client.run("CONFIG SET activedefrag yes active-defrag-ignore-bytes 1 active-defrag-threshold-lower 0");
+        println!("active defrag: {defrag}");
+        let mut used = Vec::new();
+        for round in 0..rounds {
+            client.ok("BGSAVE");
+            random_writes(client, &mut Rng::with_seed(round % 3), 150);
+            for query in ["COUNT OR", "HISTOGRAM KEYS", "SERIES any(last(2,d))", "MEMBERS REV XOR"]
+            {
+                client.ok(format!("BM.{query} b[1..5]"));
+            }
+            wait_for_child(client);
+            client.setup(
+                "MODULE UNLOAD bitmill; FLUSHALL; SCRIPT FLUSH; CONFIG RESETSTAT; SLOWLOG RESET",
+            );
+            client.ok(split("MODULE LOAD").arg(module_path()));
+            used.push(client.stat("used_memory") - client.stat("mem_clients_normal"));
+        }
+        let (settled, last) =
+            (used[3..6].iter().min().unwrap(), used[used.len() - 3..].iter().min().unwrap());
+        println!("{} bytes more after {rounds} rounds", *last as i64 - *settled as i64);
+        assert!(*last < settled + 100_000 + 1000 * rounds, "{used:?}");
+    });
+}
+
+#[test]
+fn memory_stays_flat() {
+    soak(12);
+}
+
+#[test]
+fn long_memory_stays_flat() {
+    soak(150);
+}

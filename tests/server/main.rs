@@ -1,0 +1,75 @@
+//! The module in real servers, over the wire.
+//!
+//! Tests run on every installed server. Those named `needs_*` need more than that, and `long_*`
+//! take minutes; `scripts/test` says which it leaves out.
+
+mod bitmaps;
+mod bloom;
+mod cluster;
+mod damage;
+mod dict;
+mod docs;
+mod durability;
+mod ecosystem;
+mod every_command;
+mod fields;
+mod fixtures;
+mod formulas;
+mod guard;
+mod lifecycle;
+mod limits;
+mod model;
+mod queries;
+mod reports;
+mod twins;
+mod workload;
+
+use bitmill_harness::{Client, Flavor, Server};
+use fastrand::Rng;
+
+fn on_each_server(options: &str, test: impl Fn(&Server, &mut Client)) {
+    for flavor in Flavor::installed() {
+        let server = flavor.start(options);
+        test(&server, &mut server.client());
+    }
+}
+
+/// Runs `test` with new keys all plain, all sparse, and alternating.
+fn on_each_encoding(test: impl Fn(&mut Client, &dyn Fn(&mut Client, &str))) {
+    on_each_server("", |_, client| {
+        for encodings in
+            [["plain", "plain"], ["sparse", "sparse"], ["plain", "sparse"], ["sparse", "plain"]]
+        {
+            client
+                .setup(&format!("FLUSHALL; CONFIG SET bitmill.new-key-encoding {}", encodings[0]));
+            // Takes `key id...; key id...`.
+            let add = |client: &mut Client, keys: &str| {
+                for (key, encoding) in keys.split(';').zip(encodings.iter().cycle()) {
+                    client.setup(&format!(
+                        "CONFIG SET bitmill.new-key-encoding {encoding}; BM.ADD {key}"
+                    ));
+                }
+            };
+            test(client, &add);
+        }
+    });
+}
+
+/// Shares `count` seeds out over the servers. Each starts with no keys, and any kernels and threads.
+fn for_seeds(count: u64, test: impl Fn(&mut Client, &mut Rng)) {
+    let servers: Vec<_> = Flavor::installed().iter().map(|flavor| flavor.start("")).collect();
+    for (seed, server) in (0..count).zip(servers.iter().cycle()) {
+        println!("seed {seed}");
+        let (mut client, mut rng) = (server.client(), Rng::with_seed(seed));
+        client.setup(&format!(
+            "FLUSHALL; CONFIG SET bitmill.kernels auto bitmill.threads {}",
+            rng.u8(1..4)
+        ));
+        // A level that the CPU lacks is refused, and leaves the best.
+        client.run(format!(
+            "CONFIG SET bitmill.kernels {}",
+            rng.choice(["auto", "avx2", "words"]).unwrap()
+        ));
+        test(&mut client, &mut rng);
+    }
+}
