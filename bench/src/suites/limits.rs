@@ -1,0 +1,134 @@
+//! The costliest requests that the default limits allow, on one thread.
+
+use bitmill_harness::{Client, Flavor, Line, Server, split};
+use fastrand::Rng;
+
+use crate::days::{self, USERS};
+use crate::measure::{memory_peak, timed};
+use crate::table::Figure;
+
+/// A request that grows with a number.
+type Family = fn(usize) -> Line;
+
+fn cycle(start: &str, prefix: &str, kinds: usize, count: usize) -> Line {
+    split(start).args((0..count).map(|index| format!("{prefix}{}", index % kinds + 1)))
+}
+
+/// Each with the largest number that the other limits allow.
+const BY_WORK: [(&str, usize, Family); 15] = [
+    ("Union of # plain days", 10_000, |n| cycle("BM.COUNT OR", "d", 30, n)),
+    ("`atleast` over # plain days", 10_000, |n| cycle("BM.COUNT atleast(2,k...)", "d", 30, n)),
+    ("`streak` over # plain days", 10_000, |n| cycle("BM.COUNT streak(3,k...)", "d", 30, n)),
+    ("Histogram of # plain days", 10_000, |n| cycle("BM.HISTOGRAM KEYS", "d", 30, n)),
+    ("Series of `atleast(3, last(7, day))`, # steps", 10_000, |n| {
+        cycle("BM.SERIES atleast(3,last(7,k...))", "d", 30, n)
+    }),
+    ("Series of `u3(day) > 2`, # steps", 10_000, |n| cycle("BM.SERIES u3(k...)>2", "d", 30, n)),
+    ("Union of # sparse days at 1%", 10_000, |n| cycle("BM.COUNT OR", "s", 8, n)),
+    ("Histogram of # sparse days at 1%", 10_000, |n| cycle("BM.HISTOGRAM KEYS", "s", 8, n)),
+    ("Union of # keys of a million scattered ids", 10_000, |n| cycle("BM.COUNT OR", "w", 8, n)),
+    ("Storing that union, # keys", 10_000, |n| cycle("BM.STORE out OR", "w", 8, n)),
+    ("Parity of # sparse keys of 2.5 million runs", 10_000, |n| {
+        cycle("BM.COUNT XOR", "runs", 1, n)
+    }),
+    ("Retention of # cohorts of 250 KB", 1000, |n| {
+        split(&format!("BM.RETENTION WITHIN KEYS m[1..{n}] m[1..{n}]"))
+    }),
+    ("Funnel of # steps over 1000 keys of 250 KB", 10, |n| {
+        split("BM.FUNNEL ORDERED WINDOW 500 KEYS").args(vec!["m[1..1000]"; n])
+    }),
+    ("`BM.BF.SEEN` of # items in 1000 filters", 1_000_000, |n| {
+        split("BM.BF.SEEN f[1..1000]").args(0..n)
+    }),
+    ("`BM.BF.INSERT` of # items, `EXPANSION 1`", 1_000_000, |n| {
+        split("BM.BF.INSERT out EXPANSION 1 ITEMS").args(0..n)
+    }),
+];
+
+pub fn run() {
+    println!("\n### The costliest requests within the default limits, on one thread\n");
+    println!("| Limit | Request | Time | Extra memory |\n|---|---|--:|--:|");
+    let server = Flavor::Redis8.start("--bitmill.threads 1");
+    let client = &mut server.client();
+    load(client);
+    for (case, most, family) in BY_WORK {
+        let largest = largest_allowed(client, most, family);
+        report(&server, "`max-work`", &case.replace('#', &largest.to_string()), family(largest));
+        client.ok("DEL out");
+    }
+
+    let repeated = format!("BM.COUNT odd({}) tiny[1..10000]", ["g"; 24].join(","));
+    for (limit, case, line) in [
+        ("`max-keys`", "Union of 10,000 small keys", "BM.COUNT OR tiny[1..10000]"),
+        ("`max-keys`", "`BM.REM` from 10,000 small keys", "BM.REM tiny[1..10000] 0..9"),
+        ("Operands", "A formula of 240,000 operands", &repeated),
+        ("`max-cells`", "A page of a million ids", "BM.MEMBERS LIMIT 1000000 REV OR w1"),
+        (
+            "`max-cells`",
+            "Retention of 1000 small cohorts",
+            "BM.RETENTION KEYS tiny[1..1000] tiny[1..1000]",
+        ),
+        ("`max-cells`", "A calendar of a million days", "BM.CALENDAR TO 999999 KEYS s1"),
+        ("Size", "A plain string of 512 MB", "BM.BITOP NOT out last"),
+        ("Size", "A Bloom filter of 512 MB", "BM.BF.RESERVE out 0.01 360000000"),
+        ("Size", "`BM.VERIFY` of it", "BM.VERIFY out"),
+        ("Size", "`BM.ADD` of a span of 600 billion ids", "BM.ADD span 0..600000000000"),
+        ("Size", "`BM.INFO` of it", "BM.INFO span"),
+        ("Size", "`BM.VERIFY` of it", "BM.VERIFY span"),
+        ("Size", "`BM.STORE` of a span of 800 billion ids", "BM.STORE span ids(0,800000000000)"),
+    ] {
+        client.ok(if line.contains("RESERVE") { "DEL out" } else { "PING" });
+        report(&server, limit, case, split(line));
+    }
+
+    for (limit, line) in [
+        ("Size", "BM.ADD k 0..18446744073709551615"),
+        ("`max-keys`", "BM.COUNT OR k[0..99999999999]"),
+        ("`max-work`", "BM.RETENTION KEYS span[1..1] span[1..1]"),
+    ] {
+        client.setup("COPY span span1; CONFIG RESETSTAT");
+        client.refuses(line, "past");
+        let stats = client.ok("INFO commandstats").text();
+        let micros = stats.lines().find(|line| line.starts_with("cmdstat_BM")).and_then(|line| {
+            line.split(',').find_map(|field| field.strip_prefix("usec=")?.parse().ok())
+        });
+        let time = Figure::Micros(micros.expect("the command was counted"));
+        println!("| {limit} | Refusing `{line}` | {time} | |");
+    }
+}
+
+fn load(client: &mut Client) {
+    let mut rng = Rng::with_seed(8);
+    days::load(client, "d", days::month(USERS, 30));
+    days::load(client, "m", days::month(2_000_000, 1000));
+    days::load(client, "tiny", days::month(64, 10_000));
+    days::load(client, "s", (0..8).map(|_| days::thin(&mut rng, USERS, 1.0)));
+    days::load(client, "runs", [[0xff, 0, 0, 0, 0].repeat(USERS / 40)]);
+    client.setup("BM.CONVERT s[1..8] SPARSE; BM.CONVERT runs1 SPARSE; SETBIT last 4294967295 1");
+    for key in 1..=8 {
+        client.ok(split(&format!("BM.ADD w{key}")).args((0..1_000_000).map(|_| rng.u64(..))));
+    }
+    for key in 1..=1000 {
+        client.ok(format!("BM.BF.RESERVE f{key} 0.0001 200000"));
+    }
+}
+
+/// Finds it without running any, from the estimates in refusals.
+fn largest_allowed(client: &mut Client, most: usize, family: Family) -> usize {
+    let limit = client.ok("CONFIG GET bitmill.max-work").items()[1].number::<u64>();
+    client.ok("CONFIG SET bitmill.max-work 1");
+    let numbers: Vec<_> = (1..=most).collect();
+    let largest = numbers.partition_point(|&number| {
+        let refusal = client.run(family(number)).text();
+        let estimate = refusal.split(' ').find_map(|word| word.parse::<u64>().ok());
+        estimate.unwrap_or_else(|| panic!("no estimate in {refusal}")) <= limit
+    });
+    client.ok(format!("CONFIG SET bitmill.max-work {limit}"));
+    largest
+}
+
+fn report(server: &Server, limit: &str, case: &str, line: Line) {
+    let mut micros = 0.0;
+    let extra = memory_peak(server, || micros = timed(&mut server.client(), &[line]).0);
+    println!("| {limit} | {case} | {} | {extra} |", Figure::Micros(micros));
+}

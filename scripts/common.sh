@@ -1,0 +1,30 @@
+# shellcheck shell=bash disable=SC2034
+# What every script needs: strict mode, the project's folders, and a way to build the module.
+set -euo pipefail
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+target=${CARGO_TARGET_DIR:-$root/target}
+version=$(sed -n 's/^version = "\(.*\)"/\1/p' "$root/Cargo.toml")
+release_module=$target/release/libbitmill.so
+# Servers, clients and linters that the system's packages do not have.
+export BITMILL_TOOLS=${BITMILL_TOOLS:-$HOME/.cache/bitmill}
+
+fail() {
+    echo "$(basename "$0"): $*" >&2
+    exit 1
+}
+
+# Prints the comment that opens the calling script, and exits: with 0 if help was asked for.
+usage() {
+    sed -n '2,/^[^#]/s/^# \{0,1\}//p' "$0"
+    [[ $1 == -h || $1 == --help ]] || fail "unknown argument '$1'"
+    exit 0
+}
+
+has() {
+    command -v "$1" >/dev/null
+}
+
+build_release() {
+    (cd "$root" && cargo build --release --locked)
+}
