@@ -62,7 +62,7 @@ pub static KERNELS: Setting = Setting {
 pub static NEW_KEY_ENCODING: Setting =
     setting(c"new-key-encoding", Kind::Choice(&[c"sparse", c"plain"]));
 pub static MAX_KEYS: Setting = setting(c"max-keys", number(|| 10_000, 1, 100_000));
-pub static MAX_WORK: Setting = setting(c"max-work", bytes(|| 24 << 30));
+pub static MAX_WORK: Setting = setting(c"max-work", bytes(|| 16 << 30));
 pub static MAX_NEW_BYTES: Setting = setting(c"max-new-bytes", bytes(|| 1 << 30));
 pub static MAX_CELLS: Setting = setting(c"max-cells", number(|| 1_000_000, 1, 100_000_000));
 pub static BF_ALIASES: Setting = setting(c"bf-aliases", Kind::StartupSwitch);

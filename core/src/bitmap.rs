@@ -33,12 +33,17 @@ impl<'a> Bitmap<'a> {
         }
     }
 
-    /// Of the stored value.
-    pub fn size(&self) -> usize {
+    /// The stored value.
+    #[inline]
+    pub fn as_bytes(&self) -> &'a [u8] {
         match self {
-            Self::Plain(bytes) => bytes.len(),
-            Self::Sparse(sparse) => sparse.size(),
+            Self::Plain(bytes) => bytes,
+            Self::Sparse(sparse) => sparse.as_bytes(),
         }
+    }
+
+    pub fn size(&self) -> usize {
+        self.as_bytes().len()
     }
 
     /// In bytes, as a plain string.

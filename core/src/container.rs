@@ -3,9 +3,9 @@
 use zerocopy::little_endian::U16;
 use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
 
-use crate::kernels::{Kernels, Op};
+use crate::kernels::{Kernels, Op, prefetch};
 use crate::plain;
-use crate::span::Span;
+use crate::span::{CHUNK_BYTES, Span};
 
 /// Consecutive positions, both ends included.
 #[derive(Clone, Copy, Debug, PartialEq, FromBytes, IntoBytes, Immutable, KnownLayout)]
@@ -23,6 +23,20 @@ impl Run {
 
     pub fn span(self) -> Span {
         Span { first: self.first.get().into(), last: self.last.get().into() }
+    }
+
+    /// How many positions `runs` hold, if they ascend with gaps between them.
+    pub fn total_if_sound(runs: &[Self]) -> Option<u32> {
+        // In 32 bits and without branches, so that it is vectorised.
+        let ends = |run: &Self| (i32::from(run.first.get()), i32::from(run.last.get()));
+        let (first, last) = ends(runs.first()?);
+        let (mut total, mut signs) = (last - first + 1, last - first);
+        for (before, run) in runs.iter().zip(&runs[1..]) {
+            let (first, last) = ends(run);
+            signs |= (last - first) | (first - ends(before).1 - 2);
+            total += last - first + 1;
+        }
+        (signs >= 0).then_some(total as u32)
     }
 
     /// Adds a run that starts no earlier than the last one, joining the two if they touch.
@@ -191,6 +205,9 @@ impl<'a> Container<'a> {
     fn paint_with(self, op: Op, out: &mut [u8], skipped: usize) {
         let origin = skipped as u64 * 8;
         match self {
+            Self::Array(members) if skipped == 0 && out.len() >= CHUNK_BYTES => {
+                paint_chunk(op, members, out.first_chunk_mut().expect("a whole chunk"));
+            }
             Self::Array(members) => {
                 for member in members_from(members, origin) {
                     let position = u64::from(member.get());
@@ -215,6 +232,23 @@ impl<'a> Container<'a> {
             }
         }
     }
+}
+
+/// Neighbours often share a byte and would wait for each other, so four quarters take turns.
+#[inline(always)]
+fn paint_chunk(op: Op, members: &[U16], out: &mut [u8; CHUNK_BYTES]) {
+    let mut paint = |member: &U16| {
+        let byte = &mut out[usize::from(member.get()) / 8];
+        *byte = op.apply(*byte, plain::mask(member.get().into()));
+    };
+    let (quarter, bytes) = (members.len() / 4, members.as_bytes());
+    let [a, b, c, d] = std::array::from_fn(|part| &members[part * quarter..][..quarter]);
+    for index in 0..quarter {
+        // The key's next container most likely follows this one.
+        prefetch(bytes, bytes.len() + index * 8);
+        [&a[index], &b[index], &c[index], &d[index]].into_iter().for_each(&mut paint);
+    }
+    members[4 * quarter..].iter().for_each(paint);
 }
 
 /// The members from `position` on.

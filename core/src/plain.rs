@@ -15,7 +15,9 @@ fn word(bytes: &[u8], at: usize) -> u64 {
 
 #[inline]
 pub fn mask(position: u64) -> u8 {
-    0x80 >> (position % 8)
+    // A load is quicker than a shift by a register on x86-64 without BMI2.
+    const MASKS: &[u8; 8] = &[0x80, 0x40, 0x20, 0x10, 8, 4, 2, 1];
+    MASKS[position as usize % 8]
 }
 
 #[inline]

@@ -44,11 +44,9 @@ pub fn write(request: &Request) -> Result<Reply> {
 }
 
 fn get(request: &Request, name: &Text, operations: &[Operation]) -> Result<Reply> {
-    request.with_bitmap(name, |bitmap| {
-        let bitmap = bitmap.unwrap_or_else(|| request.new_bitmap());
-        check_offsets(request, bitmap, operations)?;
-        Ok(Reply::array(bitfield::read(bitmap, operations)?))
-    })
+    let bitmap = request.bitmap(name)?.unwrap_or_else(|| request.new_bitmap());
+    check_offsets(request, bitmap, operations)?;
+    Ok(Reply::array(bitfield::read(bitmap, operations)?))
 }
 
 fn check_offsets(request: &Request, bitmap: Bitmap, operations: &[Operation]) -> Result<()> {

@@ -1,7 +1,7 @@
 //! The twins of Redis's `SETBIT`, `GETBIT`, `BITCOUNT` and `BITPOS`, down to their errors.
 
 use bitmill_core::edit::{self, Written};
-use bitmill_core::engine::Selection;
+
 use bitmill_core::formula::Query;
 use bitmill_core::{Bitmap, Encoding, Error, Result, Span, error, refuse};
 
@@ -48,11 +48,9 @@ pub fn setbit(request: &Request) -> Result<Reply> {
 pub fn getbit(request: &Request) -> Result<Reply> {
     let name = request.key()?;
     let offset = strict(request.next()?.bytes()).ok_or_else(bad_offset)?;
-    request.with_bitmap(name, |bitmap| {
-        let bitmap = bitmap.unwrap_or_else(|| request.new_bitmap());
-        check_offset(request, bitmap, offset)?;
-        Ok(bitmap.get(offset)?.into())
-    })
+    let bitmap = request.bitmap(name)?.unwrap_or_else(|| request.new_bitmap());
+    check_offset(request, bitmap, offset)?;
+    Ok(bitmap.get(offset)?.into())
 }
 
 /// `[start [end [BYTE|BIT]]]`. Negative indexes count from the end.
@@ -112,9 +110,7 @@ pub fn bitcount(request: &Request) -> Result<Reply> {
             {
                 Ok(key.bitmap().count(span)?.into())
             }
-            _ => Ok(Selection::new(&Query::union_within(inputs.flatten(), span))?
-                .count(&request.engine)?
-                .into()),
+            _ => Ok(request.engine.count(&Query::union_within(inputs.flatten(), span))?.into()),
         }
     })
 }
@@ -136,14 +132,14 @@ pub fn bitpos(request: &Request) -> Result<Reply> {
         in_bits: is_in_bits(given.get(2))?,
         end: index(given.get(1))?,
     };
-    request.with_bitmap(name, |bitmap| {
-        let Some(bitmap) = bitmap else { return Ok(Reply::Integer(if bit { -1 } else { 0 })) };
-        let Some(span) = indexes.span(bitmap.length()) else { return Ok(Reply::Integer(-1)) };
-        Ok(match bitmap.find(bit, span)? {
-            Some(id) => id.into(),
-            // Without an end, the string counts as padded with zeros.
-            None if !bit && indexes.end.is_none() => (u128::from(span.last) + 1).into(),
-            None => Reply::Integer(-1),
-        })
+    let Some(bitmap) = request.bitmap(name)? else {
+        return Ok(Reply::Integer(if bit { -1 } else { 0 }));
+    };
+    let Some(span) = indexes.span(bitmap.length()) else { return Ok(Reply::Integer(-1)) };
+    Ok(match bitmap.find(bit, span)? {
+        Some(id) => id.into(),
+        // Without an end, the string counts as padded with zeros.
+        None if !bit && indexes.end.is_none() => (u128::from(span.last) + 1).into(),
+        None => Reply::Integer(-1),
     })
 }

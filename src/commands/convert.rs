@@ -16,12 +16,8 @@ const FORMATS: [(&str, Format); 2] =
 
 pub fn export(request: &Request) -> Result<Reply> {
     let (name, format) = (request.key()?, request.keyword(&FORMATS)?);
-    request.with_bitmap(name, |bitmap| {
-        Ok(bitmap
-            .map(|bitmap| portable::export(format, bitmap, request.limits()))
-            .transpose()?
-            .into())
-    })
+    let export = |bitmap| portable::export(format, bitmap, request.limits());
+    Ok(request.bitmap(name)?.map(export).transpose()?.into())
 }
 
 pub fn import(request: &Request) -> Result<Reply> {

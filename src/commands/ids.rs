@@ -59,29 +59,19 @@ pub fn remove(request: &Request) -> Result<Reply> {
     Ok(total.into())
 }
 
-/// Lends the bitmap `name` to `work`; a missing key is empty.
-fn ask<T: Into<Reply>>(
-    request: &Request,
-    name: &Text,
-    work: impl FnOnce(Bitmap) -> Result<T>,
-) -> Result<Reply> {
-    request.with_bitmap(name, |bitmap| Ok(work(bitmap.unwrap_or(Bitmap::EMPTY))?.into()))
-}
-
 pub fn getbits(request: &Request) -> Result<Reply> {
     let name = request.key()?;
     let ids = request.rest()?.iter().map(number::id).collect::<Result<Vec<_>>>()?;
-    ask(request, name, |bitmap| {
-        Ok(Reply::array(ids.iter().map(|&id| bitmap.get(id)).collect::<Result<Vec<_>, _>>()?))
-    })
+    let bitmap = request.bitmap(name)?.unwrap_or(Bitmap::EMPTY);
+    Ok(Reply::array(ids.iter().map(|&id| bitmap.get(id)).collect::<Result<Vec<_>, _>>()?))
 }
 
 pub fn rank(request: &Request) -> Result<Reply> {
     let (name, last) = (request.key()?, number::id(request.next()?)?);
-    ask(request, name, |bitmap| Ok(bitmap.count(Span { first: 0, last })?))
+    Ok(request.bitmap(name)?.unwrap_or(Bitmap::EMPTY).count(Span { first: 0, last })?.into())
 }
 
 pub fn select(request: &Request) -> Result<Reply> {
     let (name, n) = (request.key()?, number::whole(request.next()?, "n")?);
-    ask(request, name, |bitmap| Ok(bitmap.select(n)?))
+    Ok(request.bitmap(name)?.unwrap_or(Bitmap::EMPTY).select(n)?.into())
 }

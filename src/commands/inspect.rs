@@ -6,11 +6,9 @@ use bitmill_core::{Bitmap, Encoding, Result, Span};
 
 use crate::reply::Reply;
 use crate::request::Request;
-use crate::server::ReadKey;
 
 pub fn info(request: &Request) -> Result<Reply> {
-    let key = ReadKey::open(request.context, request.key()?)?;
-    let Some(bytes) = key.value() else { return Ok(Reply::Nil) };
+    let Some(bytes) = request.context.read(request.key()?)? else { return Ok(Reply::Nil) };
     let encoding = Encoding::of(bytes);
     let (count, particulars) = if encoding == Encoding::Bloom {
         of_filter(Filter::open(bytes)?)?
@@ -60,8 +58,7 @@ fn of_filter(filter: Filter) -> Result<(u64, Particulars)> {
 
 /// A missing key is an empty bitmap, and any plain string is a sound one.
 pub fn verify(request: &Request) -> Result<Reply> {
-    let key = ReadKey::open(request.context, request.key()?)?;
-    let bytes = key.value().unwrap_or_default();
+    let bytes = request.context.read(request.key()?)?.unwrap_or_default();
     if Encoding::of(bytes) == Encoding::Bloom {
         Filter::open(bytes)?.fill()?;
     } else if let Bitmap::Sparse(sparse) = Bitmap::open(bytes)? {

@@ -17,7 +17,7 @@ pub fn with_query<T>(request: &Request, work: impl FnOnce(&Query) -> Result<T>) 
 }
 
 pub fn count(request: &Request) -> Result<Reply> {
-    with_query(request, |query| Ok(Selection::new(query)?.count(&request.engine)?.into()))
+    with_query(request, |query| Ok(request.engine.count(query)?.into()))
 }
 
 pub fn check(request: &Request) -> Result<Reply> {

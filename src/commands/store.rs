@@ -30,7 +30,7 @@ pub fn store(request: &Request) -> Result<Reply> {
             inputs.keys,
             &selection,
             encoding,
-            selection.reach(&request.engine)?,
+            selection.reach(encoding, &request.engine)?,
         )?;
         let sizes = query
             .groups
@@ -98,7 +98,7 @@ fn default_encoding(sources: &[Key]) -> Encoding {
     if is_plain { Encoding::Plain } else { Encoding::Sparse }
 }
 
-/// A result on its way to the destination, which may be a source and so must wait for them to close.
+/// A result on its way to the destination, which may be a source and so must wait until they are read.
 enum Output {
     Empty,
     Rendered(Rendered),

@@ -71,7 +71,7 @@ pub fn check(
             continue;
         }
         probe.extend(key.names());
-        if key.access != Access::Read {
+        if key.slot.access != Access::Read {
             updated = if route.command.updates_last_key_only { 1 } else { key.count() };
         }
     }

@@ -7,12 +7,12 @@ use smallvec::SmallVec;
 use super::Route;
 use crate::server::{Context, OwnedText, Text};
 use crate::settings::MAX_KEYS;
-use crate::syntax::{Access, KeySlot};
+use crate::syntax::KeySlot;
 
 pub struct KeyArgument<'a> {
     pub position: usize,
     pub text: &'a Text,
-    pub access: Access,
+    pub(super) slot: KeySlot,
     /// Set for a range.
     pub steps: Option<Steps>,
     /// Empty if the text itself is the one name.
@@ -45,51 +45,35 @@ impl KeyArgument<'_> {
     }
 }
 
+/// Fills `keys` in place, since moving them would be a fair part of a small command's time.
+#[inline]
 pub fn expand<'a>(
     context: &Context,
     route: Route,
     arguments: &'a [Text],
-) -> Result<SmallVec<[KeyArgument<'a>; 3]>> {
-    // A primary sends real names, whatever they look like.
-    let is_literal = route.is_alias || context.is_replaying();
-    let mut budget = if context.is_replaying() { u64::MAX } else { MAX_KEYS.get() };
-    let (mut keys, mut outcome) = (SmallVec::new(), Ok(()));
+    keys: &mut SmallVec<[KeyArgument<'a>; 8]>,
+) -> Result<()> {
     route.syntax.for_each_key(arguments, |position, slot| {
-        if outcome.is_ok() {
-            let text = &arguments[position];
-            let mut key = KeyArgument {
-                position,
-                text,
-                access: slot.access,
-                steps: None,
-                expanded: Vec::new(),
-            };
-            outcome = expand_one(&mut key, slot, is_literal, &mut budget);
-            keys.push(key);
-        }
+        let text = &arguments[position];
+        keys.push(KeyArgument { position, text, slot, steps: None, expanded: Vec::new() });
     });
-    outcome.map(|()| keys)
+    // A primary sends real names, whatever they look like.
+    if route.is_alias || context.is_replaying() {
+        return Ok(());
+    }
+    let mut budget = MAX_KEYS.get();
+    keys.iter_mut().try_for_each(|key| {
+        let text = key.text.bytes();
+        if text.contains(&b'[') {
+            expand_one(key, &mut budget)
+        } else {
+            spend(&mut budget, 1, text)
+        }
+    })
 }
 
-fn expand_one(
-    key: &mut KeyArgument,
-    slot: KeySlot,
-    is_literal: bool,
-    budget: &mut u64,
-) -> Result<()> {
-    let text = key.text.bytes();
-    let pattern = if is_literal || !text.contains(&b'[') {
-        KeyPattern::Literal
-    } else {
-        KeyPattern::parse(text)?
-    };
-    let count = if let KeyPattern::Range(range) = &pattern { range.steps.count() } else { 1 };
-    if matches!(pattern, KeyPattern::Range(_)) && !slot.takes_range {
-        refuse!(
-            "{} is a range, but a single key belongs here; write \\[ for a literal bracket",
-            Quoted(text)
-        );
-    }
+#[inline]
+fn spend(budget: &mut u64, count: u128, text: &[u8]) -> Result<()> {
     if count > u128::from(*budget) {
         refuse!(
             "with {} ({count} keys) the command has more keys than bitmill.max-keys ({}); ask about \
@@ -99,14 +83,26 @@ fn expand_one(
         );
     }
     *budget -= count as u64;
-    match pattern {
-        KeyPattern::Literal => {}
-        KeyPattern::Escaped(name) => key.expanded.push(OwnedText::new(name)),
+    Ok(())
+}
+
+fn expand_one(key: &mut KeyArgument, budget: &mut u64) -> Result<()> {
+    let text = key.text.bytes();
+    match KeyPattern::parse(text)? {
+        KeyPattern::Literal => spend(budget, 1, text),
+        KeyPattern::Escaped(name) => {
+            key.expanded.push(OwnedText::new(name));
+            spend(budget, 1, text)
+        }
+        KeyPattern::Range(_) if !key.slot.takes_range => refuse!(
+            "{} is a range, but a single key belongs here; write \\[ for a literal bracket",
+            Quoted(text)
+        ),
         KeyPattern::Range(range) => {
+            spend(budget, range.steps.count(), text)?;
             key.steps = Some(range.steps);
-            key.expanded.reserve(count as usize);
-            range.for_each_name(|name| key.expanded.push(OwnedText::new(name)))?;
+            key.expanded.reserve(range.steps.count() as usize);
+            range.for_each_name(|name| key.expanded.push(OwnedText::new(name)))
         }
     }
-    Ok(())
 }

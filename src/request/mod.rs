@@ -11,6 +11,7 @@ use std::cell::Cell;
 
 use bitmill_core::engine::{Engine, Workers};
 use bitmill_core::{Limits, Result};
+use smallvec::SmallVec;
 
 pub use arguments::Options;
 pub use keys::KeyArgument;
@@ -59,7 +60,8 @@ pub fn serve(context: &Context, route: Route, workers: &Workers, arguments: &[Te
 }
 
 fn answer(context: &Context, route: Route, workers: &Workers, arguments: &[Text]) -> Result<Reply> {
-    let keys = keys::expand(context, route, arguments)?;
+    let mut keys = SmallVec::new();
+    keys::expand(context, route, arguments, &mut keys)?;
     guard::check(context, route, arguments, &keys)?;
     let engine = Engine {
         workers,

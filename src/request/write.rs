@@ -58,9 +58,14 @@ impl<'a> Request<'a> {
         if !self.route.is_alias && self.keys.iter().all(|key| key.expanded.is_empty()) {
             return self.context.replicate_verbatim();
         }
-        let mut arguments: Vec<_> = self.arguments.iter().collect();
-        self.keys.iter().for_each(|key| arguments[key.position] = key.last_name());
-        self.context.replicate(self.route.command.name, arguments.into_iter().skip(1));
+        let real = |(position, text)| {
+            self.keys
+                .iter()
+                .find(|key| key.position == position)
+                .map_or(text, |key| key.last_name())
+        };
+        let arguments = self.arguments.iter().enumerate().skip(1).map(real);
+        self.context.replicate(self.route.command.name, arguments);
     }
 
     /// What a write finds in a key that is missing.

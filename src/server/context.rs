@@ -5,6 +5,7 @@ use std::io;
 
 use libc::c_int;
 use redis_module::raw::{self, RedisModuleCtx};
+use smallvec::SmallVec;
 
 use super::{OK, Text, c_string};
 use crate::syntax::Access;
@@ -109,7 +110,7 @@ impl Context {
     }
 
     pub fn replicate<'t>(&self, command: &CStr, arguments: impl IntoIterator<Item = &'t Text>) {
-        let arguments: Vec<_> = arguments.into_iter().map(Text::raw).collect();
+        let arguments: SmallVec<[_; 4]> = arguments.into_iter().map(Text::raw).collect();
         // SAFETY: the format "v" takes an array of live strings and its length.
         let status = unsafe {
             api!(RedisModule_Replicate)(

@@ -1,4 +1,4 @@
-//! Open keys. Never hold two handles to one key: using one may move the value under the other.
+//! Access to keys. Never write to a key while holding another view of it: the value may move.
 
 use std::marker::PhantomData;
 use std::ptr::{null, null_mut};
@@ -53,21 +53,13 @@ impl Drop for Handle<'_> {
     }
 }
 
-/// A string, or a missing key, open for reading.
-pub struct ReadKey<'c> {
-    value: Option<*mut [u8]>,
-    _handle: Handle<'c>,
-}
-
-impl<'c> ReadKey<'c> {
-    pub fn open(context: &'c Context, name: &Text) -> Result<Self> {
-        let handle = Handle::open(context, name, READ);
-        Ok(Self { value: handle.string(READ)?, _handle: handle })
-    }
-
-    pub fn value(&self) -> Option<&[u8]> {
-        // SAFETY: the bytes stay in place while this, the only handle, is open.
-        self.value.map(|bytes| unsafe { &*bytes })
+impl Context {
+    /// A string's bytes, or `None` for a missing key. Drop them before opening that key to write.
+    #[inline]
+    pub fn read(&self, name: &Text) -> Result<Option<&[u8]>> {
+        // SAFETY: only a write moves or frees the bytes. Reading them again does not, since the
+        // first read left them unpacked, and no key expires in the middle of a command.
+        Ok(Handle::open(self, name, READ).string(READ)?.map(|bytes| unsafe { &*bytes }))
     }
 }
 
@@ -114,13 +106,14 @@ impl<'c> StringKey<'c> {
         self.bytes_mut()
     }
 
-    /// As [`StringKey::create`], but reuses a value of that length, whose pages are already mapped.
+    /// As [`StringKey::create`], for a caller that fills every byte: it reuses a value of that
+    /// length, whose pages are already mapped.
     pub fn overwrite(&mut self, len: usize) -> &mut [u8] {
         if self.value().is_none_or(|old| old.len() != len) {
             return self.create(len);
         }
         self.set_expiry(None);
-        self.bytes_mut().fill(0);
+
         self.bytes_mut()
     }
 

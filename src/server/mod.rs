@@ -21,7 +21,7 @@ mod send;
 mod text;
 
 pub use context::{Context, Event, Refusal};
-pub use key::{HashKey, ReadKey, StringKey};
+pub use key::{HashKey, StringKey};
 pub use text::{OwnedText, Text};
 
 const OK: libc::c_int = redis_module::raw::REDISMODULE_OK as libc::c_int;

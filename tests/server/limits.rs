@@ -15,7 +15,7 @@ fn each_setting_refuses_and_names_itself() {
         for (setting, restored, commands, cause) in [
             (
                 "bitmill.max-work 1mb",
-                "24gb",
+                "16gb",
                 "BM.COUNT OR p; BM.MEMBERS OR p; BM.STORE new OR p; BM.BITOP OR new p; BM.COMPARE p s; \
               BM.SERIES k... p s; BM.HISTOGRAM KEYS p; BM.FUNNEL KEYS p; BM.FIELDSTATS u8 p; BM.CONVERT p SPARSE; BM.REM p 0..80000000",
                 "bitmill.max-work",

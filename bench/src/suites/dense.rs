@@ -48,6 +48,8 @@ pub fn run(table: &mut Table) {
     let [ours, bare @ ..] = medians(|| {
         let reads = [read::<1>, read::<3>, read::<5>, read::<6>, read::<10>, read::<15>];
         let [a, b, c, d, e, f] = reads.map(|read| read(&month));
+        // Like those, it follows a read of its own bytes.
+        union.run(client);
         [union.run(client).0, a, b, c, d, e, f]
     });
     let fastest = Figure::Micros(bare.map(Figure::value).into_iter().fold(f64::MAX, f64::min));

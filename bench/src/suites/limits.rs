@@ -70,7 +70,7 @@ pub fn run() {
         ),
         ("`max-cells`", "A calendar of a million days", "BM.CALENDAR TO 999999 KEYS s1"),
         ("Size", "A plain string of 512 MB", "BM.BITOP NOT out last"),
-        ("Size", "A Bloom filter of 512 MB", "BM.BF.RESERVE out 0.01 360000000"),
+        ("Size", "A Bloom filter of 512 MB", "BM.BF.RESERVE out 0.01 359000000"),
         ("Size", "`BM.VERIFY` of it", "BM.VERIFY out"),
         ("Size", "`BM.ADD` of a span of 600 billion ids", "BM.ADD span 0..600000000000"),
         ("Size", "`BM.INFO` of it", "BM.INFO span"),

@@ -4,10 +4,10 @@ use smallvec::SmallVec;
 
 use super::filter::{contains, prefetch_ahead};
 use super::layout::{Header, Layer};
-use super::probe::{Hash, seal_empty_blocks};
+use super::probe::{Block, Hash, is_sound, seal_empty_blocks};
 use super::{Filter, MAX_LAYERS, Parameters};
-use crate::kernels::Kernels;
-use crate::{Buffer, Damage, Limits, Result};
+
+use crate::{Buffer, Limits, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Added {
@@ -18,31 +18,37 @@ pub enum Added {
     CannotGrow,
     /// The filter does not scale. This ends the batch.
     Full,
-    /// This ends the batch.
-    Damaged(Damage),
+    /// One of the item's blocks was altered. This ends the batch.
+    Damaged,
 }
 
-/// Returns what became of each item, up to one that ends the batch. Earlier additions stay.
-pub fn add_all(buffer: &mut impl Buffer, hashes: &[Hash], limits: &Limits) -> Result<Vec<Added>> {
+/// What became of each item, up to one that ends the batch.
+pub type Outcomes = SmallVec<[Added; 16]>;
+
+/// Additions stay, even if a later item fails.
+pub fn add_all(buffer: &mut impl Buffer, hashes: &[Hash], limits: &Limits) -> Result<Outcomes> {
     let filter = Filter::open(buffer.bytes())?;
     let mut writer = Writer {
         header: *filter.header,
         parameters: filter.parameters(),
-        layers: filter.layers.into(),
+        layers: SmallVec::from_slice(filter.layers),
         capacity: filter.capacity(),
         size_before: filter.size(),
         is_stuck: false,
     };
     limits.check_work(filter.work(hashes.len()) * writer.growth_factor(hashes.len()))?;
-    let (kernels, items_before) = (Kernels::active(), filter.items());
-    let mut outcomes = Vec::with_capacity(hashes.len());
+    let items_before = filter.items();
+    let mut outcomes = Outcomes::with_capacity(hashes.len());
     let mut bytes = buffer.bytes_mut();
     for (index, &hash) in hashes.iter().enumerate() {
         prefetch_ahead(bytes, &writer.layers, hashes, index);
-        let outcome = match contains(bytes, &writer.layers, hash, kernels) {
-            Err(damage) => Added::Damaged(damage),
+        let has_room = writer.header.items.get() < writer.capacity;
+        // Inserting into the newest layer also tells whether the item was in it.
+        let searched = &writer.layers[..writer.layers.len() - usize::from(has_room)];
+        let outcome = match contains(bytes, searched, hash) {
+            Err(_) => Added::Damaged,
             Ok(true) => Added::Present,
-            Ok(false) if writer.header.items.get() < writer.capacity => writer.insert(bytes, hash),
+            Ok(false) if has_room => writer.insert(bytes, hash),
             Ok(false) if writer.parameters.expansion == 0 => Added::Full,
             Ok(false) => {
                 writer.is_stuck = writer.is_stuck || writer.grow(buffer, limits).is_none();
@@ -51,7 +57,7 @@ pub fn add_all(buffer: &mut impl Buffer, hashes: &[Hash], limits: &Limits) -> Re
             }
         };
         outcomes.push(outcome);
-        if matches!(outcome, Added::Full | Added::Damaged(_)) {
+        if matches!(outcome, Added::Full | Added::Damaged) {
             break;
         }
     }
@@ -74,8 +80,10 @@ impl Writer {
     /// At most how many times as many layers there are after `items` more items.
     fn growth_factor(&self, items: usize) -> u64 {
         let beyond = (self.header.items.get() + items as u64).saturating_sub(self.capacity);
+        if beyond == 0 || self.parameters.expansion == 0 {
+            return 1;
+        }
         let more = match (self.parameters.expansion, beyond.div_ceil(self.parameters.capacity)) {
-            (0, _) | (_, 0) => return 1,
             (1, layers) => layers.min(MAX_LAYERS as u64),
             (_, layers) => layers.ilog2().into(),
         };
@@ -86,14 +94,17 @@ impl Writer {
     fn insert(&mut self, bytes: &mut [u8], hash: Hash) -> Added {
         let index = self.layers.len() - 1;
         let layer = &self.layers[index];
-        for (offset, probe) in layer.places(index, hash) {
-            probe.insert(
-                bytes[offset..].first_chunk_mut().expect("the table was checked"),
-                layer.probes,
-            );
+        let places = [0, layer.lines - 1].map(|line| layer.place(index, line, hash));
+        let places = &places[..layer.lines.into()];
+        if !places.iter().all(|&(offset, _)| is_sound(block_at(bytes, offset))) {
+            return Added::Damaged;
         }
-        self.header.items += 1;
-        Added::New
+        let mut is_new = false;
+        for &(offset, probe) in places {
+            is_new |= probe.insert(block_at(bytes, offset), layer.probes);
+        }
+        self.header.items += u64::from(is_new);
+        if is_new { Added::New } else { Added::Present }
     }
 
     fn grow(&mut self, buffer: &mut impl Buffer, limits: &Limits) -> Option<()> {
@@ -114,4 +125,9 @@ impl Writer {
         self.header.put_table(&self.layers, buffer.bytes_mut());
         Some(())
     }
+}
+
+#[inline]
+fn block_at(bytes: &mut [u8], offset: usize) -> &mut Block {
+    bytes[offset..].first_chunk_mut().expect("the table was checked")
 }

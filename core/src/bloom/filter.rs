@@ -10,8 +10,9 @@ use crate::kernels::{Kernels, LINE, prefetch};
 use crate::value::checksum;
 use crate::{Damage, Encoding, Error, Result, WRONG_TYPE, refuse};
 
-/// How many items' blocks are requested from memory before the first is looked at.
-const LOOKAHEAD: usize = 16;
+/// How many items' blocks are requested from memory at once. Only requests that are close together
+/// have their addresses translated side by side.
+const BURST: usize = 32;
 /// The work of testing one item against one layer.
 const PROBE_WORK: u64 = 1000;
 
@@ -107,10 +108,9 @@ impl<'a> Filter<'a> {
 
     /// Sets the flag of each item that may be in the filter. Items already flagged are skipped.
     pub fn flag_present(&self, hashes: &[Hash], flags: &mut [bool]) -> Result<(), Damage> {
-        let kernels = Kernels::active();
         for (index, (&hash, flag)) in hashes.iter().zip(flags).enumerate() {
             prefetch_ahead(self.bytes, self.layers, hashes, index);
-            *flag = *flag || contains(self.bytes, self.layers, hash, kernels)?;
+            *flag = *flag || contains(self.bytes, self.layers, hash)?;
         }
         Ok(())
     }
@@ -144,16 +144,11 @@ impl<'a> Filter<'a> {
 
 /// Newest layer first: it holds the most items.
 #[inline]
-pub(super) fn contains(
-    bytes: &[u8],
-    layers: &[Layer],
-    hash: Hash,
-    kernels: Kernels,
-) -> Result<bool, Damage> {
+pub(super) fn contains(bytes: &[u8], layers: &[Layer], hash: Hash) -> Result<bool, Damage> {
     'layers: for (index, layer) in layers.iter().enumerate().rev() {
         for (offset, probe) in layer.places(index, hash) {
             let block: &Block = bytes[offset..].first_chunk().expect("the table was checked");
-            if !probe.is_in(block, layer.probes, kernels)? {
+            if !probe.is_in(block, layer.probes)? {
                 continue 'layers;
             }
         }
@@ -162,18 +157,24 @@ pub(super) fn contains(
     Ok(false)
 }
 
-/// Keeps [`LOOKAHEAD`] items' blocks on their way from memory while item `index` is handled.
+/// Called before each item, and requests the blocks of a whole burst before its first.
 #[inline]
 pub(super) fn prefetch_ahead(bytes: &[u8], layers: &[Layer], hashes: &[Hash], index: usize) {
     /// Older layers are small enough to be cached, or too many to wait for.
     const NEWEST: usize = 4;
-    let from = if index == 0 { 0 } else { index + LOOKAHEAD };
-    for &hash in hashes.iter().take(index + LOOKAHEAD + 1).skip(from) {
-        for (index, layer) in layers.iter().enumerate().rev().take(NEWEST) {
-            for (offset, _) in layer.places(index, hash) {
-                prefetch(&bytes[offset]);
-                // The same line, unless the allocator aligned the value otherwise than we expect.
-                prefetch(&bytes[offset + LINE - 1]);
+    if !index.is_multiple_of(BURST) || hashes.len() == 1 {
+        return;
+    }
+    let burst = &hashes[index..hashes.len().min(index + BURST)];
+    for (number, layer) in layers.iter().enumerate().rev().take(NEWEST) {
+        for line in 0..layer.lines {
+            let mut offsets = [0; BURST];
+            for (offset, &hash) in offsets.iter_mut().zip(burst) {
+                *offset = layer.place(number, line, hash).0;
+            }
+            // The last byte is in the same cache line, unless the allocator aligns unusually.
+            for end in [0, LINE - 1] {
+                offsets[..burst.len()].iter().for_each(|offset| prefetch(bytes, offset + end));
             }
         }
     }

@@ -124,14 +124,17 @@ impl Layer {
         offset..offset + self.geometry().total_blocks() as usize * LINE
     }
 
-    /// For each of the item's blocks, its offset in the value and the probe for it.
+    /// The offset in the value of one of the item's blocks, and the probe for it.
     #[inline]
-    pub fn places(&self, index: usize, hash: Hash) -> impl Iterator<Item = (usize, Probe)> + use<> {
-        let (offset, blocks) = (self.offset.get() as usize, u64::from(self.blocks.get()));
-        (0..self.lines).map(move |line| {
-            let probe = hash.probe(index, line);
-            (offset + (u64::from(line) * blocks + probe.block(blocks)) as usize * LINE, probe)
-        })
+    pub fn place(&self, index: usize, line: u8, hash: Hash) -> (usize, Probe) {
+        let (probe, blocks) = (hash.probe(index, line), u64::from(self.blocks.get()));
+        let block = u64::from(line) * blocks + probe.block(blocks);
+        (self.offset.get() as usize + block as usize * LINE, probe)
+    }
+
+    #[inline]
+    pub fn places(&self, index: usize, hash: Hash) -> impl Iterator<Item = (usize, Probe)> {
+        (0..self.lines).map(move |line| self.place(index, line, hash))
     }
 }
 

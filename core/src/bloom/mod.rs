@@ -6,7 +6,7 @@
 //! ```
 //!
 //! An item sets its bits in one block of the newest layer, or in one block of each half of it where
-//! that saves space. A block is 504 bits and a check byte, so damage is an error and never a false
+//! that saves space. A block is 496 bits and a checksum, so damage is an error and not a false
 //! "absent". `docs/formats.md` gives every byte.
 
 mod add;
@@ -17,11 +17,11 @@ mod merge;
 mod probe;
 mod sizing;
 
-pub use add::{Added, add_all};
+pub use add::{Added, Outcomes, add_all};
 pub use filter::{Fill, Filter};
 pub use layout::Blueprint;
 pub use merge::merge;
-pub use probe::Hash;
+pub use probe::{ALTERED_BLOCK, Hash};
 
 pub const MAX_CAPACITY: u64 = 1 << 30;
 pub const MAX_EXPANSION: u64 = 32768;

@@ -5,7 +5,12 @@ use twox_hash::XxHash3_128;
 use crate::kernels::{Kernels, LINE};
 use crate::{Damage, plain};
 
-pub const BLOCK_BITS: u64 = 504;
+pub const BLOCK_BITS: u64 = 496;
+/// Where a block's last two bytes are. They make its 16-bit words add up to 1, modulo 65535, which
+/// neither a block of zeros nor one of ones does.
+const CHECK: usize = LINE - 2;
+const MODULUS: u64 = 0xffff;
+pub const ALTERED_BLOCK: Damage = Damage("a block of the filter was altered");
 pub const MAX_PROBES: u8 = 32;
 /// Six probes use 54 of a word's 64 bits.
 const PROBES_PER_WORD: u8 = 6;
@@ -58,36 +63,36 @@ impl Probe {
 
     #[inline]
     fn for_each_bit(self, probes: u8, mut visit: impl FnMut(usize, u8)) {
-        for (index, done) in (1..).zip((0..probes).step_by(PROBES_PER_WORD.into())) {
+        let (mut left, mut index) = (probes, 1);
+        while left > 0 {
             let mut word = self.word(index);
-            for _ in 0..(probes - done).min(PROBES_PER_WORD) {
+            for _ in 0..left.min(PROBES_PER_WORD) {
                 let position;
                 (position, word) = scale(word, BLOCK_BITS);
                 visit(position as usize / 8 % LINE, plain::mask(position));
             }
+            (left, index) = (left.saturating_sub(PROBES_PER_WORD), index + 1);
         }
     }
 
     /// Whether all the item's bits are set. Saying no takes a sound block.
     #[inline]
-    pub fn is_in(self, block: &Block, probes: u8, kernels: Kernels) -> Result<bool, Damage> {
+    pub fn is_in(self, block: &Block, probes: u8) -> Result<bool, Damage> {
         let mut missing = 0;
         self.for_each_bit(probes, |byte, mask| missing |= mask & !block[byte]);
-        if missing != 0 {
-            checked_count(block, kernels)?;
-        }
-        Ok(missing == 0)
+        if missing != 0 && !is_sound(block) { Err(ALTERED_BLOCK) } else { Ok(missing == 0) }
     }
 
-    /// Moves the check byte by the bits set, so that a damaged block stays recognisable.
+    /// Sets the item's bits, and tells whether any was clear.
     #[inline]
-    pub fn insert(self, block: &mut Block, probes: u8) {
-        let mut count = u64::from(block[LINE - 1]) + 254;
+    pub fn insert(self, block: &mut Block, probes: u8) -> bool {
+        let mut added = 0;
         self.for_each_bit(probes, |byte, mask| {
-            count += u64::from(block[byte] & mask == 0);
+            added += u64::from(mask & !block[byte]) << (byte % 2 * 8);
             block[byte] |= mask;
         });
-        block[LINE - 1] = check_byte(count);
+        compensate(block, added);
+        added != 0
     }
 }
 
@@ -98,40 +103,46 @@ fn scale(word: u64, bound: u64) -> (u64, u64) {
     ((product >> 64) as u64, product as u64)
 }
 
-/// Never 0, so a block that was zeroed is not an empty block.
+/// Since 65536 is 1 modulo 65535, 32-bit words add up to the same as 16-bit ones.
 #[inline]
-fn check_byte(set_bits: u64) -> u8 {
-    (set_bits % 255) as u8 + 1
+fn residue(block: &Block) -> u64 {
+    let words = block.as_chunks().0.iter().map(|&word| u64::from(u32::from_le_bytes(word)));
+    words.sum::<u64>() % MODULUS
 }
 
 #[inline]
+pub fn is_sound(block: &Block) -> bool {
+    residue(block) == 1
+}
+
+/// Lowers the checksum by what was `added` to the sum of the other words.
+#[inline]
+fn compensate(block: &mut Block, added: u64) {
+    let old = u64::from(u16::from_le_bytes([block[CHECK], block[CHECK + 1]]));
+    let new = (old + MODULUS * u64::from(MAX_PROBES) - added) % MODULUS;
+    block[CHECK..].copy_from_slice(&(new as u16).to_le_bytes());
+}
+
 fn set_bits(block: &Block, kernels: Kernels) -> u64 {
-    kernels.count(block) - u64::from(block[LINE - 1].count_ones())
+    kernels.count(block) - u64::from(block[CHECK].count_ones() + block[CHECK + 1].count_ones())
 }
 
-/// How many of the block's bits are set, if its check byte agrees.
-#[inline]
+/// How many of the block's bits are set, if its checksum agrees.
 pub fn checked_count(block: &Block, kernels: Kernels) -> Result<u64, Damage> {
-    let count = set_bits(block, kernels);
-    if block[LINE - 1] == check_byte(count) {
-        Ok(count)
-    } else {
-        Err(Damage("a block of the filter was altered"))
-    }
+    if is_sound(block) { Ok(set_bits(block, kernels)) } else { Err(ALTERED_BLOCK) }
 }
 
-/// Gives each block its check byte, and returns how many bits are set in all.
+/// Gives each block its checksum, and returns how many bits are set in all.
 pub fn seal_blocks(blocks: &mut [u8]) -> u64 {
     let kernels = Kernels::active();
     let seal = |block: &mut Block| {
-        let count = set_bits(block, kernels);
-        block[LINE - 1] = check_byte(count);
-        count
+        compensate(block, residue(block) + MODULUS - 1);
+        set_bits(block, kernels)
     };
     blocks.as_chunks_mut().0.iter_mut().map(seal).sum()
 }
 
-/// Gives zeroed blocks the check byte of an empty one.
+/// Gives zeroed blocks the checksum of an empty one.
 pub fn seal_empty_blocks(blocks: &mut [u8]) {
-    blocks.as_chunks_mut::<LINE>().0.iter_mut().for_each(|block| block[LINE - 1] = check_byte(0));
+    blocks.as_chunks_mut::<LINE>().0.iter_mut().for_each(|block| block[CHECK] = 1);
 }

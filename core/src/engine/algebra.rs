@@ -181,8 +181,11 @@ impl<'a> Algebra<'a> {
     /// Keeps the members that are in `other`, or those that are not.
     fn filter(self, members: &[U16], other: Bits<'a>, inside: bool) -> Bits<'a> {
         let listed = self.view(&other);
+        if let Container::Array(other) = listed {
+            return Bits::array(self.kernels.sift(members, other, inside));
+        }
         // A search costs about as much as unpacking 32 bytes, and a row 256 to clear.
-        if !matches!(other, Bits::Dense(_)) && members.len() * 32 < listed.byte_len() + 256 {
+        if matches!(other, Bits::Runs(_)) && members.len() * 32 < listed.byte_len() + 256 {
             let kept =
                 members.iter().filter(|member| listed.contains(member.get().into()) == inside);
             return Bits::array(kept.copied().collect::<Vec<_>>());
@@ -203,6 +206,11 @@ impl<'a> Algebra<'a> {
     /// of the next, so each row costs three operations whatever the width.
     pub fn rolling(self, op: Op, rows: &[Bits<'a>], width: usize) -> Vec<Bits<'a>> {
         let mut windows = vec![Bits::Empty; rows.len().min(width - 1)];
+        // A narrow window takes one pass, and that writes a third as much.
+        if width <= STREAMS {
+            windows.extend(rows.windows(width).map(|rows| self.combine(op, rows.iter().cloned())));
+            return windows;
+        }
         let mut blocks = rows.chunks(width).peekable();
         while let Some(block) = blocks.next().filter(|block| block.len() == width) {
             let mut tails = self.running(op, block.iter().rev());
@@ -234,11 +242,16 @@ fn narrows_array(op: Op, bits: &Bits) -> bool {
     matches!((op, bits), (Op::And | Op::AndNot, Bits::Array(_)))
 }
 
-fn overlaps(mut a: &[Run], mut b: &[Run]) -> Vec<Run> {
+fn overlaps(a: &[Run], b: &[Run]) -> Vec<Run> {
+    let (few, mut many) = if a.len() < b.len() { (a, b) } else { (b, a) };
     let mut both = Vec::new();
-    while let ([left, after_left @ ..], [right, after_right @ ..]) = (a, b) {
-        both.extend(left.span().intersect(right.span()).map(Run::new));
-        if left.span().last < right.span().last { a = after_left } else { b = after_right }
+    for run in few.iter().map(|run| run.span()) {
+        for stride in [32, 4, 1] {
+            while many.get(stride - 1).is_some_and(|other| other.span().last < run.first) {
+                many = &many[stride..];
+            }
+        }
+        both.extend(many.iter().map_while(|other| run.intersect(other.span())).map(Run::new));
     }
     both
 }

@@ -13,6 +13,7 @@ mod piece;
 pub(crate) mod plan;
 pub(crate) mod scan;
 mod selection;
+mod small;
 mod source;
 mod store;
 pub(crate) mod tile;
@@ -28,6 +29,7 @@ pub(crate) use source::field_work;
 pub use store::Rendered;
 pub use workers::Workers;
 
+use crate::formula::Query;
 use crate::{Limits, Result};
 
 /// Bytes of plain strings and containers that scans have read.
@@ -46,6 +48,14 @@ pub struct Engine<'w> {
 }
 
 impl Engine<'_> {
+    /// How many ids `query` selects.
+    pub fn count(&self, query: &Query) -> Result<u128> {
+        match small::count(query, &self.limits) {
+            Some(count) => Ok(count.into()),
+            None => Selection::new(query)?.count(self),
+        }
+    }
+
     /// How many parts to split `work` into: several for each thread, in case one is held up.
     pub(crate) fn parts_for(&self, work: u64) -> usize {
         match self.workers.threads() {

@@ -129,6 +129,15 @@ impl<'a> Scan<'a> {
             + self.sources.iter().map(reading).sum::<f64>()
     }
 
+    /// The drivers have no more members than this.
+    pub fn most_ids(&self) -> f64 {
+        let most = |&driver: &usize| match self.sources[driver].bitmap {
+            Bitmap::Plain(bytes) => bytes.len() as f64 * 8.0,
+            Bitmap::Sparse(sparse) => sparse.count() as f64,
+        };
+        self.drivers.iter().map(most).sum()
+    }
+
     /// Ids at which to cut the scan into about `parts` parts of equal work.
     pub fn cuts(&self, parts: usize) -> Vec<u64> {
         let drivers = self.drivers.iter().map(|&driver| &self.sources[driver]);

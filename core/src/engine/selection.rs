@@ -81,6 +81,12 @@ impl<'a> Selection<'a> {
         self.stretches.iter().fold(0, |work, stretch| work.saturating_add(stretch.scan.work))
     }
 
+    /// No more ids than this are selected.
+    pub(crate) fn most_ids(&self) -> f64 {
+        let most = |s: &Stretch| if s.inverted { s.span.count() as f64 } else { s.scan.most_ids() };
+        self.stretches.iter().map(most).sum()
+    }
+
     /// No selected id is outside it.
     pub(crate) fn extent(&self) -> Option<Span> {
         let mut extents = self
@@ -129,7 +135,7 @@ impl<'a> Selection<'a> {
         Ok(())
     }
 
-    pub fn count(&self, engine: &Engine) -> Result<u128> {
+    pub(super) fn count(&self, engine: &Engine) -> Result<u128> {
         let work = self.work();
         engine.limits.check_work(work)?;
         let count = |part| {

@@ -45,13 +45,7 @@ impl Source<'_> {
         let Some(span) = span.intersect(self.ids()) else { return 0.0 };
         match (self.test, self.bitmap) {
             (Some(FieldTest { kind, .. }), bitmap) => {
-                let scalar = 240.0 / f64::from(kind.width);
-                field_work(
-                    bitmap,
-                    kind,
-                    span,
-                    if Kernels::is_vector_width(kind.width) { 2.0 } else { scalar },
-                )
+                field_work(bitmap, kind, span, Kernels::comparing_work(kind.width))
             }
             (None, Bitmap::Plain(_)) => ((span.last - span.first) / 8) as f64,
             (None, Bitmap::Sparse(sparse)) => {

@@ -59,8 +59,10 @@ impl Rendered {
 
 impl Selection<'_> {
     /// The length of the plain string that just reaches the highest id.
-    pub fn reach(&self, engine: &Engine) -> Result<u64> {
-        engine.limits.check_work(self.work())?;
+    /// It first checks that the selection may be rendered as `encoding` at all.
+    pub fn reach(&self, encoding: Encoding, engine: &Engine) -> Result<u64> {
+        let work = if encoding == Encoding::Sparse { self.work_to_render() } else { self.work() };
+        engine.limits.check_work(work)?;
         Ok(self.highest(Span::ALL, 1)?.first().map_or(0, |id| id / 8 + 1))
     }
 
@@ -84,7 +86,7 @@ impl Selection<'_> {
         engine.limits.check_growth(0, length)
     }
 
-    /// Writes the selected ids to `out`, which is all zeros, and counts them. Any beyond it are
+    /// Fills `out` with the selected ids, and counts them. Any beyond it are
     /// left out. Only a damaged sparse source can make this fail.
     pub fn write_plain(&self, engine: &Engine, out: &mut [u8]) -> Result<u64> {
         let Some(all) = Span::of_bytes(out.len() as u64) else { return Ok(0) };
@@ -99,6 +101,7 @@ impl Selection<'_> {
         });
         let counts = engine.run(parts.collect(), |(span, out)| {
             let mut count = 0;
+            out.fill(0);
             self.for_each_piece(span, |piece| {
                 count += piece.count() as u64;
                 paint(&piece, span.first, out)

@@ -10,6 +10,9 @@ use crate::{Bitmap, Damage, Result, Span, plain, refuse};
 /// The widest type for which every value can have a counter of its own.
 pub const MAX_COUNTED_WIDTH: u32 = 16;
 
+/// The work of taking one field out and adding it up.
+const FIELD_WORK: f64 = 100.0;
+
 trait Tally: Send {
     fn new(kind: FieldType) -> Self;
     fn add(&mut self, raw: u64, times: u128);
@@ -104,9 +107,11 @@ fn tally<T: Tally>(
     let by_bytes = ids.is_none() && 8 % kind.width == 0;
     let selection = ids.unwrap_or_else(|| Selection::of_span(whole));
     let stored = kind.ids_in(bitmap).zip(selection.extent()).and_then(|(a, b)| a.intersect(b));
-    let per_byte = if by_bytes { 12.0 } else { 240.0 / f64::from(kind.width) };
-    let work =
-        selection.work() + stored.map_or(0, |ids| field_work(bitmap, kind, ids, per_byte) as u64);
+    let per_byte = if by_bytes { 12.0 } else { FIELD_WORK * 8.0 / f64::from(kind.width) };
+    let reading = stored.map_or(0.0, |ids| field_work(bitmap, kind, ids, per_byte));
+    // Only the selected fields are taken apart.
+    let unpacking = stored.map_or(0.0, |ids| field_work(bitmap, kind, ids, 1.0));
+    let work = selection.work() + reading.min(unpacking + selection.most_ids() * FIELD_WORK) as u64;
     engine.limits.check_work(work)?;
 
     let parts = selection.parts(engine.parts_for(work), stored.map(|ids| (bitmap, kind, ids)));

@@ -3,30 +3,66 @@
 use fearless_simd::{dispatch, prelude::*, u8x64, u16x32, u32x16};
 
 use super::Kernels;
-use super::line::{LINE, lines_mut, load, write};
+use super::line::{LINE, Line, lines_mut, load, write};
 use crate::plain;
 
 impl Kernels {
-    /// Whether [`Kernels::compare`] takes fields of this width a vector at a time.
-    pub fn is_vector_width(width: u32) -> bool {
-        matches!(width, 1 | 2 | 4 | 8 | 16 | 32)
+    /// Roughly the work of [`Kernels::compare`] for each byte of fields.
+    pub fn comparing_work(width: u32) -> f64 {
+        if fills_lanes(width) { 2.0 } else { 2.0 + 100.0 / f64::from(width) }
     }
 
     /// Sets bit `n` of `out`, which has any length, if `(field n - low) mod 2^width <= extent`.
     /// Every comparison, signed or not, is such an interval around the circle.
     pub fn compare(self, out: &mut [u8], fields: &[u8], width: u32, low: u64, extent: u64) {
-        let whole = if Self::is_vector_width(width) { out.len() / LINE * LINE } else { 0 };
+        let whole = if fills_lanes(width) { out.len() / LINE * LINE } else { 0 };
         let (lines, rest) = out.split_at_mut(whole);
+        let later = fields.get(whole * width as usize..).unwrap_or_default();
         if whole > 0 {
             dispatch!(self.simd, simd => compare(simd, lines, fields, width, low, extent));
         }
+        if width <= WIDEST_IN_A_WORD {
+            return dispatch!(self.simd, simd => compare_eights(simd, rest, later, width, low, extent));
+        }
         let mask = u64::MAX >> (64 - width);
-        for (byte, first) in rest.iter_mut().zip((whole as u64 * 8..).step_by(8)) {
+        for (byte, first) in rest.iter_mut().zip((0..).step_by(8)) {
             *byte = (first..first + 8).fold(0, |bits, field| {
-                let value = plain::read_field(fields, field * u64::from(width), width);
+                let value = plain::read_field(later, field * u64::from(width), width);
                 bits << 1 | u8::from(value.wrapping_sub(low) & mask <= extent)
             });
         }
+    }
+}
+
+fn fills_lanes(width: u32) -> bool {
+    matches!(width, 1 | 2 | 4 | 8 | 16 | 32)
+}
+
+/// A wider field may straddle nine bytes.
+const WIDEST_IN_A_WORD: u32 = 57;
+
+/// Eight fields take `width` bytes. Each is shuffled into a word, and compared where it lands.
+#[inline(always)]
+fn compare_eights<S: Simd>(
+    simd: S,
+    out: &mut [u8],
+    fields: &[u8],
+    width: u32,
+    low: u64,
+    extent: u64,
+) {
+    // The last field goes in the first lane, whose bit is the lowest of a mask.
+    let start = |lane: usize| (7 - lane) as u32 * width;
+    let shuffle = u8x64::from_fn(simd, |at| (start(at / 8) / 8) as u8 + 7 - at as u8 % 8);
+    let placed =
+        |value: u64| std::array::from_fn(|lane| value << (64 - width) >> (start(lane) % 8));
+    let [mask, low, extent] = [placed(u64::MAX), placed(low), placed(extent)];
+    let (mask, low, extent) =
+        (Line::load_array(simd, mask), Line::load_array(simd, low), Line::load_array(simd, extent));
+    for (index, byte) in out.iter_mut().enumerate() {
+        let bytes = load(simd, fields.get(index * width as usize..).unwrap_or_default(), 0);
+        let words = bytes.to_bytes().swizzle_dyn(shuffle).bitcast::<Line<S>>();
+        *byte = ((words - low) & mask).simd_le(extent).to_bitmask() as u8;
     }
 }
 

@@ -39,6 +39,12 @@ fn padded(tail: &[u8]) -> [u8; LINE] {
     line
 }
 
+/// The first `count` lines of `bytes`.
+#[inline(always)]
+pub(super) fn lines(bytes: &[u8], count: usize) -> &[[u8; LINE]] {
+    &bytes.as_chunks().0[..count]
+}
+
 #[inline(always)]
 pub(super) fn lines_mut(bytes: &mut [u8]) -> &mut [[u8; LINE]] {
     let (lines, tail) = bytes.as_chunks_mut();

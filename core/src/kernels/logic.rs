@@ -2,8 +2,11 @@
 
 use fearless_simd::{dispatch, prelude::*};
 
-use super::line::{LINE, Line, any, lines_mut, load, read, write, zeros};
-use super::{Kernels, STREAMS};
+use super::line::{LINE, Line, any, lines, lines_mut, load, read, write, zeros};
+use super::{Kernels, STREAMS, prefetch};
+
+/// Asking for memory this far ahead is a twentieth faster than not asking; further is slower.
+const LINES_AHEAD: usize = 4;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Op {
@@ -32,10 +35,37 @@ impl Op {
     }
 }
 
+/// Evaluates `$body` with the slice `$streams` as an array. Its loop over them then unrolls, which
+/// gives each stream a load instruction of its own for the hardware prefetcher to follow.
+macro_rules! with_fixed_count {
+    ($streams:ident => $body:expr) => {
+        with_fixed_count!($streams => $body, 1 2 3 4 5 6 7 8)
+    };
+    ($streams:ident => $body:expr, $($count:literal)*) => {
+        match $streams.len() {
+            $($count => {
+                let $streams: [_; $count] = std::array::from_fn(|index| $streams[index]);
+                $body
+            })*
+            _ => unreachable!("a kernel reads 1 to {STREAMS} streams"),
+        }
+    };
+}
+
 impl Kernels {
     /// Sets `out` to `first op rest[0] op rest[1] ...`, and tells whether any bit is set.
-    /// Without `first`, `out` itself is the first operand.
+    /// Without `first`, `out` itself is the first operand. `rest` has 1 to [`STREAMS`] operands.
     pub fn fold(self, op: Op, out: &mut [u8], first: Option<&[u8]>, rest: &[&[u8]]) -> bool {
+        with_fixed_count!(rest => self.fold_fixed(op, out, first, rest))
+    }
+
+    fn fold_fixed<const N: usize>(
+        self,
+        op: Op,
+        out: &mut [u8],
+        first: Option<&[u8]>,
+        rest: [&[u8]; N],
+    ) -> bool {
         // A constant `op` in each call keeps the choice out of the loop.
         dispatch!(self.simd, simd => match op {
             Op::And => fold(simd, Op::And, out, first, rest),
@@ -66,25 +96,47 @@ impl Kernels {
 
     /// Pulls `rows` into the cache, [`STREAMS`] at a time, for work that takes them one by one.
     pub fn warm(self, rows: &[&[u8]]) {
-        let mut sum = 0;
         for group in rows.chunks(STREAMS) {
-            let longest = group.iter().map(|row| row.len()).max().unwrap_or(0);
-            for at in (0..longest).step_by(LINE) {
-                sum = group.iter().fold(sum, |sum, row| sum ^ row.get(at).unwrap_or(&0));
-            }
+            with_fixed_count!(group => warm(group));
         }
-        std::hint::black_box(sum);
     }
 }
 
+fn warm<const N: usize>(rows: [&[u8]; N]) {
+    let longest = rows.iter().map(|row| row.len()).max().unwrap_or(0);
+    let touch = |sum, at| rows.iter().fold(sum, |sum, row| sum ^ row.get(at).unwrap_or(&0));
+    std::hint::black_box((0..longest).step_by(LINE).fold(0, touch));
+}
+
 #[inline(always)]
-fn fold<S: Simd>(simd: S, op: Op, out: &mut [u8], first: Option<&[u8]>, rest: &[&[u8]]) -> bool {
-    let mut seen = zeros(simd);
-    for (index, line) in lines_mut(out).iter_mut().enumerate() {
-        let mut value = match first {
-            Some(first) => load(simd, first, index),
-            None => read(simd, line),
-        };
+fn fold<S: Simd, const N: usize>(
+    simd: S,
+    op: Op,
+    out: &mut [u8],
+    first: Option<&[u8]>,
+    rest: [&[u8]; N],
+) -> bool {
+    let (mut seen, out) = (zeros(simd), lines_mut(out));
+    // The lines that every input has need no check of their bounds.
+    let whole =
+        rest.iter().chain(&first).fold(out.len(), |whole, bytes| whole.min(bytes.len() / LINE));
+    let (first_lines, rest_lines) =
+        (first.map(|bytes| lines(bytes, whole)), rest.map(|bytes| lines(bytes, whole)));
+    for (index, line) in out[..whole].iter_mut().enumerate() {
+        let mut value = read(simd, first_lines.map_or(line, |lines| &lines[index]));
+        for source in rest_lines {
+            prefetch(source.as_flattened(), (index + LINES_AHEAD) * LINE);
+            value = op.apply(value, read(simd, &source[index]));
+        }
+        write(line, value);
+        seen |= value;
+    }
+    for (index, line) in out.iter_mut().enumerate().skip(whole) {
+        let mut value = load(
+            simd,
+            first.map_or(&line[..], |first| first.get(index * LINE..).unwrap_or_default()),
+            0,
+        );
         for source in rest {
             value = op.apply(value, load(simd, source, index));
         }
@@ -97,8 +149,16 @@ fn fold<S: Simd>(simd: S, op: Op, out: &mut [u8], first: Option<&[u8]>, rest: &[
 #[inline(always)]
 fn count<S: Simd>(simd: S, bytes: &[u8]) -> u64 {
     let (lines, tail) = bytes.as_chunks();
+    // Four streams read memory faster than one.
+    let quarter = lines.len() / 4;
+    let [a, b, c, d] = std::array::from_fn(|part| &lines[part * quarter..][..quarter]);
     let mut total = zeros(simd);
-    for line in lines {
+    for (((a, b), c), d) in a.iter().zip(b).zip(c).zip(d) {
+        for line in [a, b, c, d] {
+            total += read(simd, line).count_ones();
+        }
+    }
+    for line in &lines[4 * quarter..] {
         total += read(simd, line).count_ones();
     }
     total.reduce_sum() + tail.iter().map(|byte| u64::from(byte.count_ones())).sum::<u64>()

@@ -6,6 +6,7 @@
 mod adders;
 mod compare;
 mod line;
+mod lists;
 mod logic;
 mod prefetch;
 

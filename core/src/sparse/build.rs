@@ -31,8 +31,11 @@ pub(super) fn check_packed_size(size: u128, limits: &Limits) -> Result<()> {
 
 #[derive(Default)]
 pub struct Builder {
-    /// Their offsets are into `payload`.
+    /// Their offsets are into all the payload.
     entries: Vec<Entry>,
+    /// What came before `payload`, from other builders. Joining it would be one more copy.
+    earlier: Vec<Vec<u8>>,
+    earlier_len: usize,
     payload: Vec<u8>,
     count: u64,
     /// The chunk that is still taking spans, and its runs so far.
@@ -120,7 +123,8 @@ impl Builder {
         let len = shape.size();
         let room = if self.roomy { roomy(len, size_of::<Run>(), CHUNK_BYTES) } else { len };
         self.payload.resize(start + room, 0);
-        self.entries.push(Entry::stored(chunk, shape, Block { offset: start, len, room }));
+        let offset = self.earlier_len + start;
+        self.entries.push(Entry::stored(chunk, shape, Block { offset, len, room }));
     }
 
     /// Adds the members of `later`, which all lie in later chunks.
@@ -131,10 +135,15 @@ impl Builder {
             *self = later;
             return;
         }
-        let shift = self.payload.len();
-        self.entries.extend(later.entries.iter().map(|entry| shifted(entry, shift)));
-        self.payload.extend_from_slice(&later.payload);
+        debug_assert!(later.earlier.is_empty(), "parts are appended one by one");
+        self.earlier_len = self.payload_len();
+        self.entries.extend(later.entries.iter().map(|entry| shifted(entry, self.earlier_len)));
+        self.earlier.push(std::mem::replace(&mut self.payload, later.payload));
         self.count += later.count;
+    }
+
+    fn payload_len(&self) -> usize {
+        self.earlier_len + self.payload.len()
     }
 
     pub fn count(&self) -> u64 {
@@ -162,18 +171,21 @@ impl Builder {
     /// Of the value that [`Builder::write`] makes.
     pub fn size(&self) -> usize {
         if !self.roomy {
-            return packed_size(self.entries.len(), self.payload.len());
+            return packed_size(self.entries.len(), self.payload_len());
         }
         let pages = self.entries.chunks(self.page_fill()).map(|entries| self.page_room(entries));
-        HEADER_LEN + self.root().room + pages.sum::<usize>() + self.payload.len()
+        HEADER_LEN + self.root().room + pages.sum::<usize>() + self.payload_len()
     }
 
     /// Fills `out`, of [`Builder::size`] bytes, for a plain string of `length` bytes.
     pub fn write(&self, length: u64, out: &mut [u8]) {
         debug_assert!(self.open_runs.is_empty(), "the builder is closed");
-        let payload_offset = out.len() - self.payload.len();
+        let payload_offset = out.len() - self.payload_len();
         out[..payload_offset].fill(0);
-        out[payload_offset..].copy_from_slice(&self.payload);
+        let mut rest = &mut out[payload_offset..];
+        for part in self.earlier.iter().chain([&self.payload]) {
+            rest.split_off_mut(..part.len()).expect("the size leaves room").copy_from_slice(part);
+        }
 
         let root = self.root();
         let mut offset = root.offset + root.room;

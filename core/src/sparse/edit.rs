@@ -8,6 +8,7 @@ use super::layout::{
 };
 use super::{Builder, Sparse};
 use crate::container::{Container, Run, members_from};
+use crate::kernels::{LINE, prefetch};
 use crate::limits::MAX_VALUE_LEN;
 use crate::span::{CHUNK_BYTES, CHUNK_IDS, Span, chunk_of};
 use crate::{Buffer, Damage, plain};
@@ -162,7 +163,14 @@ impl<'b, B: Buffer> Editor<'b, B> {
         let page_index = root.partition_point(|page| page.first_chunk() <= chunk).saturating_sub(1);
         let Some(&page) = root.get(page_index) else { return Ok(Place::default()) };
         let entries = page.entries(bytes)?;
-        let entry_index = entries.partition_point(|entry| entry.chunk() < chunk);
+        // Where no chunk is missing, the place is known without a search.
+        let guess = chunk.wrapping_sub(page.first_chunk()) as usize;
+        let entry_index = if entries.get(guess).is_some_and(|entry| entry.chunk() == chunk) {
+            guess
+        } else {
+            prefetch_all(entries.as_bytes());
+            entries.partition_point(|entry| entry.chunk() < chunk)
+        };
         let entry = entries.get(entry_index).filter(|entry| entry.chunk() == chunk).copied();
         Ok(Place { page_index, page: Some(page), entry_index, entry })
     }
@@ -292,6 +300,11 @@ impl<'b, B: Buffer> Editor<'b, B> {
     }
 }
 
+/// A binary search would wait for each cache line in turn, and an insertion moves half of them.
+fn prefetch_all(bytes: &[u8]) {
+    (0..bytes.len()).step_by(LINE).for_each(|offset| prefetch(bytes, offset));
+}
+
 /// Whether the position before `position`, itself and the one after are members; and for an
 /// array, the index where it belongs.
 fn neighbourhood(container: Container, position: u64) -> (usize, [bool; 3]) {
@@ -299,6 +312,7 @@ fn neighbourhood(container: Container, position: u64) -> (usize, [bool; 3]) {
         let before = position > 0 && container.contains(position - 1);
         return (0, [before, container.contains(position), container.contains(position + 1)]);
     };
+    prefetch_all(members.as_bytes());
     let index = members.len() - members_from(members, position).len();
     let holds = |at: usize, wanted| members.get(at).is_some_and(|m| u64::from(m.get()) == wanted);
     let member = holds(index, position);

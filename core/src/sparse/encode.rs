@@ -27,6 +27,13 @@ pub fn encode(container: Container, out: &mut Vec<u8>) -> Shape {
         (Kind::Inline | Kind::Array, Container::Array(_)) | (Kind::Runs, Container::Runs(_)) => {
             out.extend_from_slice(container.as_bytes());
         }
+        (Kind::Inline | Kind::Array, Container::Bitset(bytes)) => {
+            Kernels::active().list(bytes, shape.count as usize, out);
+        }
+        (Kind::Bitset, Container::Bitset(bytes)) => {
+            out.extend_from_slice(bytes);
+            out.resize(out.len() + CHUNK_BYTES - bytes.len(), 0);
+        }
         (Kind::Inline | Kind::Array, _) => {
             container.for_each(|member| out.extend_from_slice(&(member as u16).to_le_bytes()));
         }

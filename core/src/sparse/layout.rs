@@ -16,7 +16,9 @@ pub const ITEM_LEN: usize = 16;
 pub const PAGE_ENTRIES: usize = 128;
 /// Members that fit in the entry itself.
 pub const INLINE_MAX: u32 = 4;
-pub const ARRAY_MAX: u32 = 4096;
+/// Half of Roaring's usual limit: unpacking a longer array takes more time than stock Redis needs
+/// for the same ids in a plain string. Runs have the same limit in bytes.
+pub const ARRAY_MAX: u32 = 2048;
 
 pub const OUT_OF_BOUNDS: Damage = Damage("its directory points outside the value");
 
@@ -224,14 +226,7 @@ impl Entry {
 
 /// Forged runs could each claim a whole chunk, so unlike arrays they are checked on every read.
 fn checked_runs(runs: &[Run], count: u32) -> Result<&[Run], Damage> {
-    let (mut total, mut free_from, mut sound) = (0, 0, true);
-    for run in runs {
-        let run = run.span();
-        sound &= (free_from <= run.first) & (run.first <= run.last);
-        total += (run.last + 1).saturating_sub(run.first);
-        free_from = run.last + 2;
-    }
-    if sound && total == u64::from(count) {
+    if Run::total_if_sound(runs) == Some(count) {
         Ok(runs)
     } else {
         Err(Damage("a container's runs overlap or do not add up to its count"))
@@ -260,12 +255,12 @@ impl Shape {
 
     #[inline]
     pub fn kind(self) -> Kind {
-        let (other, other_size) = match self.count {
-            ..=INLINE_MAX => return Kind::Inline,
-            count if count <= ARRAY_MAX => (Kind::Array, self.count * 2),
-            _ => (Kind::Bitset, CHUNK_BYTES as u32),
-        };
-        if self.runs * 4 < other_size { Kind::Runs } else { other }
+        match self.count {
+            ..=INLINE_MAX => Kind::Inline,
+            count if self.runs * 2 < count.min(ARRAY_MAX) => Kind::Runs,
+            count if count <= ARRAY_MAX => Kind::Array,
+            _ => Kind::Bitset,
+        }
     }
 
     /// Of the payload.

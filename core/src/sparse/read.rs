@@ -42,6 +42,10 @@ impl<'a> Sparse<'a> {
         value
     }
 
+    pub fn as_bytes(&self) -> &'a [u8] {
+        self.bytes
+    }
+
     /// Of the stored value.
     pub fn size(&self) -> usize {
         self.bytes.len()

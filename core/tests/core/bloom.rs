@@ -151,7 +151,7 @@ fn the_largest_filter_is_probed_evenly() {
     let blocks = value[55..].as_chunks::<64>().0;
     let used: Vec<_> = blocks
         .chunks(blocks.len().div_ceil(16))
-        .map(|part| part.iter().filter(|block| block[63] != 1).count())
+        .map(|part| part.iter().filter(|block| block[..62] != [0; 62]).count())
         .collect();
     assert!(used.iter().all(|&count| count.abs_diff(used[0]) < used[0] / 15), "{used:?}");
 }
@@ -161,7 +161,7 @@ fn the_smallest_rate_and_the_most_layers_work() {
     let mut value = empty_filter(Parameters { error: 1e-15, capacity: 1, expansion: 1 });
     let hashes = Items::Sequential.hashes(0..1030);
     let outcomes = add_all(&mut value, &hashes, &Limits::NONE).unwrap();
-    assert_eq!(outcomes, [vec![Added::New; 1024], vec![Added::CannotGrow; 6]].concat());
+    assert_eq!(outcomes.to_vec(), [vec![Added::New; 1024], vec![Added::CannotGrow; 6]].concat());
     assert_eq!(count_present(&value, &hashes), 1024);
     assert!(Filter::open(&value).unwrap().fill().unwrap().error_rate <= 1e-15);
 }

@@ -4,6 +4,8 @@ use std::io::Write;
 
 use bitmill_core::kernels::{Kernels, LINE, Level, Op, STREAMS};
 use fastrand::Rng;
+use zerocopy::IntoBytes;
+use zerocopy::little_endian::U16;
 
 use crate::for_seeds;
 
@@ -61,7 +63,7 @@ fn pack(len: usize, bit: impl Fn(usize) -> bool) -> Vec<u8> {
 #[test]
 fn folds() {
     at_every_level(|kernels, rng| {
-        let (len, count) = (LINE * rng.usize(1..5), rng.usize(1..=STREAMS + 1));
+        let (len, count) = (LINE * rng.usize(1..5), rng.usize(2..=STREAMS + 1));
         let inputs = Input::several(rng, count, len);
         let rest: Vec<_> = inputs[1..].iter().map(Input::bytes).collect();
         for op in [Op::And, Op::Or, Op::Xor, Op::AndNot] {
@@ -99,6 +101,24 @@ fn counts_and_searches() {
                 kernels.find_other(a.bytes(), filler),
                 a.bytes().iter().position(|&byte| byte != filler)
             );
+        }
+    });
+}
+
+#[test]
+fn lists_and_sifts() {
+    at_every_level(|kernels, rng| {
+        let (a, b) = (Input::new(rng, 333), Input::new(rng, 333));
+        let members = |test: &dyn Fn(usize) -> bool| -> Vec<U16> {
+            (0..333 * 8).filter(|&at| test(at)).map(|at| U16::new(at as u16)).collect()
+        };
+        let (in_a, in_b) = (members(&|at| a.bit(at)), members(&|at| b.bit(at)));
+        let mut listed = vec![7];
+        kernels.list(a.bytes(), in_a.len(), &mut listed);
+        assert_eq!(listed, [&[7], in_a.as_bytes()].concat());
+        for inside in [true, false].into_iter().filter(|_| !in_b.is_empty()) {
+            let expected = members(&|at| a.bit(at) && b.bit(at) == inside);
+            assert_eq!(kernels.sift(&in_a, &in_b, inside), expected);
         }
     });
 }

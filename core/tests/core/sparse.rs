@@ -98,7 +98,7 @@ fn random_edits_near_every_threshold() {
         for _ in 0..25 {
             let (base, on) = (chunk_start(rng), rng.u8(..3) > 0);
             // Counts and run lengths at which a container changes its kind.
-            let count = [4, 5, 2047, ARRAY_MAX.into(), ARRAY_MAX as u64 / 2][rng.usize(..5)]
+            let count = [4, 5, 4096, ARRAY_MAX.into(), ARRAY_MAX as u64 / 2][rng.usize(..5)]
                 + rng.u64(..3)
                 - 1;
             let (stride, length) = (rng.u64(4..15), rng.u64(..3));

@@ -16,8 +16,13 @@ pub use write::{add, dedupe, insert, madd, reserve};
 use crate::server::Text;
 
 /// Hashing first lets the filter fetch many items' blocks from memory at once.
-fn hash_all(items: &[Text]) -> SmallVec<[Hash; 4]> {
-    items.iter().map(|item| Hash::of(item.bytes())).collect()
+#[inline]
+fn hash_all(items: &[Text]) -> SmallVec<[Hash; 1]> {
+    let mut hashes = SmallVec::with_capacity(items.len());
+    for item in items {
+        hashes.push(Hash::of(item.bytes()));
+    }
+    hashes
 }
 
 fn not_found() -> Error {

@@ -5,8 +5,7 @@ use bitmill_core::{Encoding, Error, Result};
 
 use super::{bare_error, hash_all, not_found};
 use crate::reply::Reply;
-use crate::request::Request;
-use crate::server::ReadKey;
+use crate::request::{KeyArgument, Request};
 
 pub fn exists(request: &Request) -> Result<Reply> {
     let mut flag = [false];
@@ -23,14 +22,10 @@ pub fn mexists(request: &Request) -> Result<Reply> {
 /// Reads `key item...`. The `BF.*` names find nothing in a key of another type, as clients expect.
 fn look_up(request: &Request, flags: &mut [bool]) -> Result<()> {
     let is_lenient = request.route.is_alias;
-    let key = match ReadKey::open(request.context, request.key()?) {
-        Err(_) if is_lenient => return Ok(()),
-        opened => opened?,
-    };
-    let Some(bytes) =
-        key.value().filter(|bytes| !is_lenient || Encoding::of(bytes) == Encoding::Bloom)
-    else {
-        return Ok(());
+    let bytes = match request.context.read(request.key()?) {
+        Ok(Some(bytes)) if !is_lenient || Encoding::of(bytes) == Encoding::Bloom => bytes,
+        Err(wrong_type) if !is_lenient => return Err(wrong_type),
+        _ => return Ok(()),
     };
     let filter = Filter::open(bytes)?;
     request.limits().check_work(filter.work(flags.len()))?;
@@ -44,8 +39,7 @@ pub fn seen(request: &Request) -> Result<Reply> {
 
 /// For each item, whether it may be in any of the first `count` filters of the command's range.
 pub fn flag_seen(request: &Request, count: usize, hashes: &[Hash]) -> Result<Vec<bool>> {
-    let keys = request.open(request.all_keys(), count)?;
-    let filters = open_filters(keys.values())?;
+    let filters = open_filters(request, request.all_keys(), count)?;
     request
         .limits()
         .check_work(filters.iter().map(|(_, filter)| filter.work(hashes.len())).sum())?;
@@ -58,26 +52,31 @@ pub fn flag_seen(request: &Request, count: usize, hashes: &[Hash]) -> Result<Vec
     Ok(flags)
 }
 
-/// The filters of the keys that exist, with their names.
-pub fn open_filters<'n: 'v, 'v>(
-    values: impl Iterator<Item = (&'n [u8], Option<&'v [u8]>)>,
-) -> Result<Vec<(&'v [u8], Filter<'v>)>> {
-    let open = |(name, bytes): (&'n [u8], _)| {
-        Ok((name, Filter::open(bytes).map_err(|error| error.in_key(name))?))
-    };
-    values.filter_map(|(name, bytes)| Some((name, bytes?))).map(open).collect()
+/// The names and filters of the keys that exist, among the first `most` of each argument.
+pub fn open_filters<'a>(
+    request: &Request<'a>,
+    arguments: &'a [KeyArgument<'a>],
+    most: usize,
+) -> Result<Vec<(&'a [u8], Filter<'a>)>> {
+    let mut filters = Vec::new();
+    for argument in arguments {
+        request.for_each_value(argument, most, |name, bytes| {
+            filters.extend(bytes.map(Filter::open).transpose()?.map(|filter| (name, filter)));
+            Ok(())
+        })?;
+    }
+    Ok(filters)
 }
 
 pub fn card(request: &Request) -> Result<Reply> {
-    let key = ReadKey::open(request.context, request.key()?)?;
-    Ok(key.value().map(Filter::open).transpose()?.map_or(0, |filter| filter.items()).into())
+    let filter = request.context.read(request.key()?)?.map(Filter::open).transpose()?;
+    Ok(filter.map_or(0, |filter| filter.items()).into())
 }
 
 pub fn info(request: &Request) -> Result<Reply> {
     let (name, selector) = (request.key()?, request.next().ok());
     request.end()?;
-    let key = ReadKey::open(request.context, name)?;
-    let filter = Filter::open(key.value().ok_or_else(not_found)?)?;
+    let filter = Filter::open(request.context.read(name)?.ok_or_else(not_found)?)?;
     let expansion =
         Some(u64::from(filter.parameters().expansion)).filter(|&expansion| expansion > 0);
     let fields = [

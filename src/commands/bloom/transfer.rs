@@ -8,15 +8,15 @@ use super::read::open_filters;
 use super::{bare_error, not_found};
 use crate::reply::Reply;
 use crate::request::{KeyArgument, Request, number};
-use crate::server::{Event, ReadKey, StringKey};
+use crate::server::{Event, StringKey};
 
 const NOT_NUMERIC: &str = "Second argument must be numeric";
 
 pub fn scandump(request: &Request) -> Result<Reply> {
     let name = request.key()?;
     let cursor = number::strict(request.next()?.bytes()).ok_or_else(|| bare_error(NOT_NUMERIC))?;
-    let key = ReadKey::open(request.context, name)?;
-    let (cursor, chunk) = dump::scan(Filter::open(key.value().ok_or_else(not_found)?)?, cursor);
+    let filter = Filter::open(request.context.read(name)?.ok_or_else(not_found)?)?;
+    let (cursor, chunk) = dump::scan(filter, cursor);
     Ok(Reply::Array(vec![cursor.into(), chunk.into()]))
 }
 
@@ -41,8 +41,7 @@ pub fn loadchunk(request: &Request) -> Result<Reply> {
 pub fn merge(request: &Request) -> Result<Reply> {
     let (dest, sources) = (request.key()?, request.unread_keys());
     let merged = {
-        let keys = request.open(sources, usize::MAX)?;
-        let filters = open_filters(keys.values())?;
+        let filters = open_filters(request, sources, usize::MAX)?;
         filters.first().ok_or_else(not_found)?;
         bloom::merge(&filters, request.limits())?
     };

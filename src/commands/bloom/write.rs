@@ -2,7 +2,9 @@
 //!
 //! Replicas get the resolved parameters, and then only the items that the primary added.
 
-use bitmill_core::bloom::{Added, Blueprint, Filter, Hash, Parameters, add_all};
+use bitmill_core::bloom::{
+    ALTERED_BLOCK, Added, Blueprint, Filter, Hash, Outcomes, Parameters, add_all,
+};
 use bitmill_core::{Error, Result, error, refuse};
 
 use super::creation::Creation;
@@ -78,7 +80,7 @@ pub fn dedupe(request: &Request) -> Result<Reply> {
     let outcomes = seen.iter().map_while(|&seen| {
         let outcome =
             if seen { Some(Added::Present) } else { added.next() }.filter(|_| !has_ended)?;
-        has_ended = matches!(outcome, Added::Full | Added::Damaged(_));
+        has_ended = matches!(outcome, Added::Full | Added::Damaged);
         Some(outcome)
     });
     Ok(reply_for_all(outcomes.collect(), name))
@@ -90,7 +92,7 @@ fn add_items<'t>(
     creation: &Creation,
     items: impl Iterator<Item = &'t Text>,
     hashes: &[Hash],
-) -> Result<Vec<Added>> {
+) -> Result<Outcomes> {
     let mut key = StringKey::open(request.context, name)?;
     let is_new = key.value().is_none();
     if is_new {
@@ -107,12 +109,17 @@ fn add_items<'t>(
     if is_new {
         publish_creation(request, name, creation);
     }
-    if outcomes.contains(&Added::New) {
-        let added = items
-            .zip(&outcomes)
-            .filter(|(_, outcome)| **outcome == Added::New)
-            .map(|(item, _)| item);
-        request.context.replicate(c"BM.BF.MADD", [name].into_iter().chain(added));
+    let added = outcomes.iter().filter(|&&outcome| outcome == Added::New).count();
+    // Cheaper, and right for the commands that touch one filter, which a replica now has.
+    if added == hashes.len() && request.route.command.has_alias {
+        request.replicate_as_given();
+    } else if added > 0 {
+        let added = items.zip(&outcomes).filter(|(_, outcome)| **outcome == Added::New);
+        request
+            .context
+            .replicate(c"BM.BF.MADD", [name].into_iter().chain(added.map(|(item, _)| item)));
+    }
+    if added > 0 {
         request.context.announce(name, ADDED);
     }
     Ok(outcomes)
@@ -124,10 +131,15 @@ fn reply_for(outcome: Added, name: &Text) -> Reply {
         Added::Present => Reply::Flag(false),
         Added::CannotGrow => Reply::Error(error!("problem inserting into filter")),
         Added::Full => Reply::Error(error!("non scaling filter is full")),
-        Added::Damaged(damage) => Reply::Error(Error::from(damage).in_key(name.bytes())),
+        Added::Damaged => Reply::Error(Error::from(ALTERED_BLOCK).in_key(name.bytes())),
     }
 }
 
-fn reply_for_all(outcomes: Vec<Added>, name: &Text) -> Reply {
+fn reply_for_all(outcomes: Outcomes, name: &Text) -> Reply {
+    if outcomes.iter().all(|outcome| matches!(outcome, Added::New | Added::Present)) {
+        return Reply::Flags(
+            outcomes.iter().map(|outcome| matches!(outcome, Added::New)).collect(),
+        );
+    }
     Reply::array(outcomes.into_iter().map(|outcome| reply_for(outcome, name)))
 }

@@ -1,0 +1,40 @@
+//! A formula is refused, or reads back as it is shown, and selects the same ids every way.
+#![no_main]
+
+use bitmill_core::engine::{Selection, contains};
+use bitmill_core::formula::{Formula, Query};
+use bitmill_core::inputs::{Argument, Inputs, Key};
+use bitmill_core::{Bitmap, Span, reports};
+use bitmill_fuzz::{check_message, with_engine};
+
+const VALUES: [&[u8]; 4] = [b"\xf0\x0f\x55", b"", b"\xcc\xff\0\0\0\0\0\0\x81\x7e", b"\xaa"];
+
+libfuzzer_sys::fuzz_target!(|text: &[u8]| {
+    let formula = match Formula::parse(text) {
+        Ok(formula) => formula,
+        Err(error) => return check_message(&error),
+    };
+    // Showing adds spaces and parentheses, which may pass a limit. A lone name may become a word.
+    if let Ok(again) = Formula::parse(formula.to_string().as_bytes()) {
+        assert!(again == formula || formula.root.operands().is_empty());
+    }
+
+    let count = formula.names.len().max(1) + if formula.surplus.is_some() { 4 } else { 0 };
+    let key = |index: usize| Key { name: b"k", value: Some(Bitmap::Plain(VALUES[index % 4])) };
+    let argument = |index| Argument { text: b"", keys: index..index + 1, steps: None };
+    let (keys, arguments): (Vec<_>, Vec<_>) = (0..count).map(|n| (key(n), argument(n))).unzip();
+    let given = if formula.root.has_ids() && formula.names.is_empty() { 0 } else { count };
+    let inputs = Inputs { keys: &keys, arguments: &arguments[..given] };
+    let Ok(query) = Query::bind(formula, inputs) else { return };
+
+    with_engine(|engine| {
+        let _ = reports::series(&query, None, engine).inspect_err(check_message);
+        let Ok(selection) = Selection::new(&query).inspect_err(check_message) else { return };
+        let mut expected: Vec<_> = (0..90).filter(|&id| contains(&query, id).unwrap()).collect();
+        let span = Span { first: 0, last: 89 };
+        assert_eq!(selection.lowest(span, 100).unwrap(), expected);
+        expected.reverse();
+        assert_eq!(selection.highest(span, 100).unwrap(), expected);
+        assert!(engine.count(&query).ok().is_none_or(|count| count >= expected.len() as u128));
+    });
+});

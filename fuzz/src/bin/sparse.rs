@@ -1,0 +1,112 @@
+//! A forged sparse value survives every read and edit, and one that verifies keeps verifying.
+#![no_main]
+
+use std::sync::LazyLock;
+
+use bitmill_core::edit::{SpanEdit, check_bits, write_bits};
+use bitmill_core::engine::Selection;
+use bitmill_core::fields::{FieldType, summary};
+use bitmill_core::formula::{Formula, Query};
+use bitmill_core::inputs::{Argument, Inputs, Key};
+use bitmill_core::portable::{Format, export};
+use bitmill_core::sparse::{Builder, Sparse};
+use bitmill_core::{Bitmap, Encoding, Result, Span, reports};
+use bitmill_fuzz::{LIMITS, Patches, patch, reseal, with_engine};
+use libfuzzer_sys::arbitrary::{self, Arbitrary};
+
+/// Every kind of container, over two pages.
+static SOUND: LazyLock<Vec<u8>> = LazyLock::new(|| {
+    let mut builder = Builder::default();
+    let singles = (1..4).chain((65_536..65_700).step_by(9)).chain((131_072..140_000).step_by(3));
+    singles.for_each(|id| builder.push_span(Span::single(id)));
+    builder.push_span(Span { first: 200_000, last: 330_000 });
+    (1..130).for_each(|high| builder.push_span(Span::single(high << 20)));
+    builder.close();
+    builder.to_vec(1 << 30)
+});
+
+/// A number of any magnitude.
+#[derive(Arbitrary, Clone, Copy, Debug)]
+struct Id(u32, u8);
+
+impl Id {
+    fn get(self) -> u64 {
+        u64::from(self.0).rotate_left(self.1.into())
+    }
+}
+
+#[derive(Arbitrary, Debug)]
+enum Action {
+    Read(Id),
+    Query(u8),
+    Set(Id, bool),
+    SetSpan(Id, u32, bool),
+}
+
+const FORMULAS: [&str; 6] =
+    ["a|b", "a&b", "a&~b", "exactly(1,a,b)", "u4(a)>2|i61(b)<0", "ids(0,400000)&~streak(2,a,b)"];
+
+libfuzzer_sys::fuzz_target!(|input: (Patches, [Action; 3])| {
+    let mut value = SOUND.clone();
+    patch(&mut value, &input.0);
+    reseal(&mut value[..64]);
+    let verifies = |value: &[u8]| Sparse::open(value).and_then(|sparse| sparse.verify()).is_ok();
+    let was_sound = verifies(&value);
+    for action in input.1 {
+        let _ = act(&mut value, action);
+    }
+    assert!(!was_sound || verifies(&value));
+});
+
+fn act(value: &mut Vec<u8>, action: Action) -> Result<()> {
+    let bitmap = Bitmap::open(value)?;
+    match action {
+        Action::Read(id) => {
+            let (id, all) = (id.get(), Span::of_bytes(bitmap.length()));
+            let _ = (bitmap.get(id), bitmap.select(id), bitmap.last(), bitmap.read_field(id, 64));
+            if let Some(span) = all.and_then(|all| Span::new(id, all.last)) {
+                let _ = (bitmap.count(span), bitmap.find(true, span), bitmap.find(false, span));
+            }
+            export(Format::Roaring64, bitmap, &LIMITS)?;
+        }
+        Action::Query(choice) => query(bitmap, choice.into())?,
+        Action::Set(id, on) => {
+            check_bits(bitmap, 1, id.get(), &LIMITS)?;
+            write_bits(value, [(id.get(), on)], id.get())?;
+        }
+        Action::SetSpan(id, more, on) => {
+            let spans = [Span { first: id.get(), last: id.get().saturating_add(more.into()) }];
+            let edit = SpanEdit::plan(bitmap, &spans, on, &LIMITS)?;
+            edit.cost.check(&LIMITS)?;
+            edit.apply(value)?;
+        }
+    }
+    Ok(())
+}
+
+fn query(bitmap: Bitmap, choice: usize) -> Result<()> {
+    let other =
+        if choice & 128 == 0 { Bitmap::open(&SOUND)? } else { Bitmap::Plain(&[0x5a; 9000]) };
+    let keys = [bitmap, other].map(|bitmap| Key { name: b"k", value: Some(bitmap) });
+    let arguments = [0..1, 1..2].map(|keys| Argument { text: b"", keys, steps: None });
+    let formula = Formula::parse(FORMULAS[choice % FORMULAS.len()].as_bytes())?;
+    let query = Query::bind(formula, Inputs { keys: &keys, arguments: &arguments })?;
+    let selection = Selection::new(&query)?;
+    with_engine(|engine| match choice / 8 % 5 {
+        0 => drop((engine.count(&query), reports::histogram(&keys, None, engine))),
+        1 => drop(selection.highest(Span::ALL, 300)),
+        2 => drop(summary::stats(
+            FieldType { signed: true, width: 7 },
+            keys[0],
+            Some(selection),
+            engine,
+        )),
+        kind => {
+            let encoding = if kind == 3 { Encoding::Sparse } else { Encoding::Plain };
+            let length = selection.reach(encoding, engine);
+            let _ = length
+                .and_then(|length| Ok(selection.render(encoding, length, engine)?.into_vec()));
+        }
+    });
+    Ok(())
+}

@@ -1,0 +1,66 @@
+//! What the fuzz targets share. Any panic, hang or runaway allocation is a finding.
+
+use bitmill_core::bloom::{Blueprint, Filter, Hash, Parameters, add_all, merge};
+use bitmill_core::engine::{Engine, Workers};
+use bitmill_core::{Error, Limits};
+use twox_hash::XxHash3_64;
+
+/// Low enough that whatever they allow is quick.
+pub const LIMITS: Limits = Limits {
+    work: 50 << 20,
+    value_len: 1 << 20,
+    new_bytes: 1 << 20,
+    room: usize::MAX,
+    cells: 10_000,
+};
+
+pub fn with_engine(work: impl FnOnce(&Engine)) {
+    work(&Engine { workers: &Workers::default(), limits: LIMITS });
+}
+
+/// A line break in an error would corrupt the protocol.
+pub fn check_message(error: &Error) {
+    assert!(!error.to_string().contains(['\r', '\n', '\0']));
+}
+
+/// Offsets, which wrap around, and the bytes to put there.
+pub type Patches = Vec<(u16, u8)>;
+
+pub fn patch(value: &mut [u8], patches: &Patches) {
+    for &(at, byte) in patches {
+        value[usize::from(at) % value.len()] = byte;
+    }
+}
+
+pub fn checksum(bytes: &[u8]) -> [u8; 4] {
+    (XxHash3_64::oneshot(bytes) as u32).to_le_bytes()
+}
+
+/// Gives a header the right checksum again, as a forger could.
+pub fn reseal(header: &mut [u8]) {
+    let (fields, sum) = header.split_last_chunk_mut().expect("a whole header");
+    *sum = checksum(fields);
+}
+
+fn hashes(count: u8) -> Vec<Hash> {
+    (0..count).map(|item| Hash::of(&[item])).collect()
+}
+
+/// A small filter that holds `items` items.
+pub fn sound_filter(items: u8) -> Vec<u8> {
+    let parameters = Parameters { error: 0.001, capacity: 20, expansion: 2 };
+    let blueprint = Blueprint::new(parameters, &LIMITS).expect("it is small");
+    let mut value = vec![0; blueprint.size()];
+    blueprint.write(&mut value);
+    add_all(&mut value, &hashes(items), &LIMITS).expect("it is sound");
+    value
+}
+
+/// Reads, merges and grows a value that may be anything.
+pub fn use_filter(mut value: Vec<u8>) {
+    let Ok(filter) = Filter::open(&value) else { return };
+    let _ = (filter.fill(), filter.flag_present(&hashes(40), &mut [false; 40]));
+    let _ = merge(&[(b"a", filter), (b"b", filter)], &LIMITS);
+    let _ = add_all(&mut value, &hashes(200), &LIMITS);
+    Filter::open(&value).expect("adding keeps a filter readable");
+}
