@@ -10,9 +10,10 @@ use std::sync::{PoisonError, RwLock};
 use bitmill_core::engine::{BYTES_SCANNED, THREADED_SCANS, Workers};
 use bitmill_core::kernels::Kernels;
 
+use crate::request::Route;
 use crate::server::{Context, Text};
 use crate::syntax::Syntax;
-use crate::table::COMMANDS;
+use crate::table::{COMMANDS, Command};
 use crate::{request, settings};
 
 /// As `MODULE LIST` shows it: 1.2.3 is 10203.
@@ -97,12 +98,23 @@ fn with_module<T>(work: impl FnOnce(&Module) -> T) -> T {
     )
 }
 
+impl Module {
+    fn route(&self, index: usize, is_alias: bool) -> Route<'_> {
+        Route { command: &COMMANDS[index], syntax: &self.syntaxes[index], is_alias }
+    }
+}
+
 pub fn serve(context: &Context, index: usize, is_alias: bool, arguments: &[Text]) {
     with_module(|module| {
-        let route =
-            request::Route { command: &COMMANDS[index], syntax: &module.syntaxes[index], is_alias };
-        request::serve(context, route, &module.workers, arguments);
+        request::serve(context, module.route(index, is_alias), &module.workers, arguments);
     });
+}
+
+/// Lends `work` the command called `name`, if there is one.
+pub fn with_route<T>(name: &Text, work: impl FnOnce(Route) -> T) -> Option<T> {
+    let is_named = |command: &Command| command.name.to_bytes().eq_ignore_ascii_case(name.bytes());
+    let index = COMMANDS.iter().position(is_named)?;
+    Some(with_module(|module| work(module.route(index, false))))
 }
 
 /// The fields of `INFO bitmill`.

@@ -6,7 +6,7 @@ use std::ffi::CStr;
 use bitmill_core::Result;
 
 use crate::commands::{
-    bitfield, bits, bloom, convert, dict, fields, ids, inspect, query, reports, store,
+    bitfield, bits, bloom, convert, dict, fields, ids, inspect, query, replay, reports, store,
 };
 use crate::reply::Reply;
 use crate::request::Request;
@@ -150,6 +150,9 @@ pub const COMMANDS: &[Command] = &[
         "Adds to the last Bloom filter of a range each item that is in none of them.").updating_last_key_only(),
     row(c"BM.BF.MERGE", "dest keys...", Grows, bloom::merge, SCAN,
         "Stores the union of Bloom filters of one shape."),
+
+    row(c"BM.REPLAY", "key command argument...", Grows, replay::replay, SCAN,
+        "Carries a write to replicas and the AOF."),
 ];
 
 const fn row(

@@ -6,6 +6,7 @@ use bitmill_core::portable::{self, Format};
 use bitmill_core::sparse::Builder;
 use bitmill_core::{Bitmap, Encoding, Error, Limits, Result, Span};
 
+use super::replay;
 use crate::reply::Reply;
 use crate::request::Request;
 use crate::server::{Event, OwnedText, StringKey};
@@ -92,7 +93,7 @@ pub fn convert(request: &Request) -> Result<Reply> {
         key.set_expiry(expiry);
         drop(key);
         if changes {
-            request.context.replicate(c"BM.CONVERT", [name, &OwnedText::new(encoding.name())]);
+            replay::replicate(request, name, [&*OwnedText::new(encoding.name())]);
             request.context.announce(name, Event::SET);
         }
     }

@@ -3,6 +3,7 @@
 use bitmill_core::edit::{Cost, SpanEdit};
 use bitmill_core::{Bitmap, Result, Span};
 
+use super::replay;
 use crate::reply::Reply;
 use crate::request::{Request, number};
 use crate::server::{Event, StringKey, Text};
@@ -35,23 +36,25 @@ pub fn remove(request: &Request) -> Result<Reply> {
     let (mut edits, mut cost) = (Vec::new(), Cost::default());
     for name in group.names() {
         let key = StringKey::open(request.context, name)?;
-        group.check_present(name, key.value().is_some())?;
-        let plan = |bytes| SpanEdit::plan(Bitmap::open(bytes)?, &spans, false, request.limits());
-        if let Some(edit) =
-            key.value().map(plan).transpose().map_err(|error| error.in_key(name.bytes()))?
-        {
-            cost += edit.cost;
-            cost.check(request.limits())?;
-            edits.push((name, edit));
-        }
+        let Some(bytes) = key.value() else {
+            group.allow_missing(name)?;
+            continue;
+        };
+        let plan = |bitmap| SpanEdit::plan(bitmap, &spans, false, request.limits());
+        let edit =
+            Bitmap::open(bytes).and_then(plan).map_err(|error| error.in_key(name.bytes()))?;
+        cost += edit.cost;
+        cost.check(request.limits())?;
+        edits.push((name, edit));
     }
+
     let mut total = 0;
     for (name, edit) in edits {
         let cleared = edit
             .apply(&mut StringKey::open(request.context, name)?)
             .map_err(|error| error.in_key(name.bytes()))?;
         if cleared > 0 {
-            request.context.replicate(c"BM.REM", [name].into_iter().chain(ids));
+            replay::replicate(request, name, ids);
             request.context.announce(name, Event::SETBIT);
         }
         total += cleared;

@@ -9,5 +9,6 @@ pub mod fields;
 pub mod ids;
 pub mod inspect;
 pub mod query;
+pub mod replay;
 pub mod reports;
 pub mod store;

@@ -5,6 +5,7 @@ use bitmill_core::formula::{Formula, Query, Word};
 use bitmill_core::inputs::Key;
 use bitmill_core::{Encoding, Result, error};
 
+use super::replay;
 use crate::reply::Reply;
 use crate::request::{KeyArgument, Request, number};
 use crate::server::{Event, OwnedText, StringKey, Text};
@@ -45,10 +46,8 @@ pub fn store(request: &Request) -> Result<Reply> {
         // Ranges reach a replica as their keys, so it must be told how many each name takes.
         let grouping = if sizes.is_empty() { &[][..] } else { &["GROUP-SIZES", &sizes] };
         let words: Vec<_> = [encoding.name()].iter().chain(grouping).map(OwnedText::new).collect();
-        let head = [dest].into_iter().chain(words.iter().map(|word| &**word)).chain([text]);
-        request
-            .context
-            .replicate(c"BM.STORE", head.chain(sources.iter().flat_map(KeyArgument::names)));
+        let head = words.iter().map(|word| &**word).chain([text]);
+        replay::replicate(request, dest, head.chain(sources.iter().flat_map(KeyArgument::names)));
         request.context.announce(dest, event);
         request.expire(dest, deadline);
     }

@@ -50,7 +50,9 @@ pub fn check(
     arguments: &[Text],
     keys: &[KeyArgument],
 ) -> Result<()> {
-    let Some(first) = keys.iter().find(|key| !key.expanded.is_empty()) else { return Ok(()) };
+    if keys.iter().all(|key| key.expanded.is_empty()) {
+        return Ok(());
+    }
     // Checked here, since one cross-slot call makes Valkey 9.1 fail later valid ones.
     if context.is_cluster() {
         keys.iter().try_for_each(check_slot)?;
@@ -61,6 +63,16 @@ pub fn check(
         );
     }
 
+    probe(context, route, arguments, keys)
+}
+
+/// Has the server check the command, with the real names of `keys`.
+pub fn probe(
+    context: &Context,
+    route: Route,
+    arguments: &[Text],
+    keys: &[KeyArgument],
+) -> Result<()> {
     let mut probe: Vec<&Text> =
         Vec::with_capacity(arguments.len() + keys.iter().map(KeyArgument::count).sum::<usize>());
     probe.extend(arguments);
@@ -79,13 +91,12 @@ pub fn check(
     let outcome = context.call_as_user(route.command.name, probe.into_iter().skip(1));
     PROBE.set(None);
 
-    let text = Quoted(first.text.bytes());
     outcome.map_err(|refusal| {
         Error::Reply(match refusal {
             Refusal::Acl => "NOPERM this user has no permissions to access one of the keys that the arguments stand for; ACL LOG names it".into(),
-            Refusal::NotServedHere => format!("TRYAGAIN the slot of {text} is being migrated"),
+            Refusal::NotServedHere => "TRYAGAIN the slot of the keys is being migrated".into(),
             Refusal::ClusterDown => "CLUSTERDOWN The cluster is down".into(),
-            Refusal::Other(why) => format!("ERR the server would not check the keys of {text}: {why}"),
+            Refusal::Other(why) => format!("ERR the server would not check the keys: {why}"),
         })
     })
 }

@@ -37,8 +37,8 @@ impl KeyArgument<'_> {
     }
 
     /// Refuses a missing key if the range is `strict`.
-    pub fn check_present(&self, name: &Text, exists: bool) -> Result<()> {
-        if !exists && self.steps.is_some_and(|steps| steps.strict) {
+    pub fn allow_missing(&self, name: &Text) -> Result<()> {
+        if self.steps.is_some_and(|steps| steps.strict) {
             refuse!("key {} is missing, and the range is strict", Quoted(name.bytes()));
         }
         Ok(())

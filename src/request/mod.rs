@@ -47,6 +47,14 @@ impl Request<'_> {
     pub fn limits(&self) -> &Limits {
         &self.engine.limits
     }
+
+    /// Answers another command, which the server has not checked yet.
+    pub fn forward(&self, route: Route, arguments: &[Text]) -> Result<Reply> {
+        if !self.context.is_replaying() {
+            guard::probe(self.context, route, arguments, &[])?;
+        }
+        answer(self.context, route, self.engine.workers, arguments)
+    }
 }
 
 pub fn serve(context: &Context, route: Route, workers: &Workers, arguments: &[Text]) {

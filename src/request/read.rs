@@ -18,10 +18,27 @@ impl<'a> Request<'a> {
     ) -> Result<()> {
         for name in argument.names().take(most) {
             let value = self.context.read(name)?;
-            argument.check_present(name, value.is_some())?;
+            if value.is_none() {
+                argument.allow_missing(name)?;
+                self.refuse_misplaced_option(argument)?;
+            }
             visit(name.bytes(), value).map_err(|error| error.in_key(name.bytes()))?;
         }
         Ok(())
+    }
+
+    /// As a missing key, the `LIMIT` of `AND a b LIMIT 10` would silently empty the result.
+    fn refuse_misplaced_option(&self, argument: &KeyArgument) -> Result<()> {
+        let is_likely_key = matches!(argument.text.bytes(), b"plain" | b"sparse");
+        match self.route.syntax.option(argument.text) {
+            Some((_, word))
+                if argument.slot.repeats && !is_likely_key && !self.context.is_replaying() =>
+            {
+                Err(self
+                    .usage(format_args!("{word} stands among the keys, but no key has that name")))
+            }
+            _ => Ok(()),
+        }
     }
 
     /// Lends the bitmaps behind `arguments` to `work`. Write to those keys only after it returns.

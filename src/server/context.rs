@@ -49,10 +49,10 @@ impl Context {
         Self { raw, flags: unsafe { api!(RedisModule_GetContextFlags)(raw) } as u32 }
     }
 
-    /// Whether the command comes from a primary or the AOF, and so must be obeyed.
+    /// Whether the command comes from a primary, the AOF or a slot's last owner, and so must be obeyed.
     pub fn is_replaying(&self) -> bool {
-        self.flags & (raw::REDISMODULE_CTX_FLAGS_REPLICATED | raw::REDISMODULE_CTX_FLAGS_LOADING)
-            != 0
+        let replayed = raw::REDISMODULE_CTX_FLAGS_REPLICATED | raw::REDISMODULE_CTX_FLAGS_LOADING;
+        self.flags & replayed != 0 || (self.is_cluster() && self.must_obey_client())
     }
 
     pub fn is_cluster(&self) -> bool {

@@ -49,7 +49,10 @@ unsafe extern "C" fn on_load(
             }
             let options = raw::ModuleOptions::NO_IMPLICIT_SIGNAL_MODIFIED
                 | raw::ModuleOptions::HANDLE_REPL_ASYNC_LOAD;
-            api!(RedisModule_SetModuleOptions)(raw, options.bits());
+            api!(RedisModule_SetModuleOptions)(
+                raw,
+                options.bits() | super::valkey::module_options(),
+            );
             api!(RedisModule_RegisterInfoFunc)(raw, Some(on_info));
         }
         if arguments > 0 {

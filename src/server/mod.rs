@@ -19,6 +19,7 @@ mod memory;
 mod register;
 mod send;
 mod text;
+mod valkey;
 
 pub use context::{Context, Event, Refusal};
 pub use key::{HashKey, StringKey};

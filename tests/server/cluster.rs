@@ -1,6 +1,6 @@
 //! Ranges in a cluster: right answers or retryable errors, never an undercount.
 
-use bitmill_harness::{Cluster, Flavor, split};
+use bitmill_harness::{Cluster, Flavor, eventually, split};
 
 #[test]
 fn ranges_need_a_hash_tag_and_are_refused_while_it_migrates() {
@@ -53,5 +53,33 @@ fn ranges_need_a_hash_tag_and_are_refused_while_it_migrates() {
         }
         cluster.finish_migration(slot, from, 1 - from);
         target.check("BM.COUNT OR a:{7}:[1..3]", 3);
+    }
+}
+
+#[test]
+fn needs_redis8_an_atomic_migration_carries_the_writes_made_during_it() {
+    for flavor in Flavor::installed().into_iter().filter(|&flavor| flavor != Flavor::System) {
+        let cluster = Cluster::start(flavor, 2);
+        let (slot, from) = cluster.home_of("{7}");
+        let (mut source, mut target) =
+            (cluster.nodes[from].client(), cluster.nodes[1 - from].client());
+        // The snapshot is slow, and the target would refuse or misread these writes by itself.
+        source.setup("BM.ADD a{7}1 1; BM.ADD a{7}2 2; CONFIG SET rdb-key-save-delay 1000000");
+        target
+            .ok("CONFIG SET bitmill.max-work 1 bitmill.max-keys 1 bitmill.new-key-encoding plain");
+        if flavor == Flavor::Valkey {
+            let id = target.ok("CLUSTER MYID").text();
+            source.ok(format!("CLUSTER MIGRATESLOTS SLOTSRANGE {slot} {slot} NODE {id}"));
+        } else {
+            target.ok(format!("CLUSTER MIGRATION IMPORT {slot} {slot}"));
+        }
+        eventually("the snapshot starts", || source.stat("total_forks") > 0);
+        source.setup("BM.ADD a{7}3 3; BM.STORE out{7}\\[1..2] any(days) a{7}[1..3]; BF.ADD f{7} x");
+        source.setup("BM.REM a{7}[1..3] 2; BM.CONVERT a{7}[1..2] PLAIN");
+        source.check("BM.COUNT OR a{7}[1..3]", 2);
+        let before = source.snapshot();
+
+        eventually("the slot moves", || !target.run("EXISTS a{7}1").is_error());
+        assert!(target.snapshot() == before, "{flavor:?}");
     }
 }

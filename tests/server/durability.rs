@@ -39,6 +39,16 @@ fn replicate(rounds: u64) {
         }
         assert_eq!(client.stat("sync_full"), 1);
         assert!(client.stat("sync_partial_ok") > 0);
+        // Propagating a command with movable keys can crash Redis 8.8: see `commands/replay.rs`.
+        let stats = replica.client().ok("INFO commandstats").text();
+        for name in
+            stats.lines().filter_map(|line| line.strip_prefix("cmdstat_BM")?.split(':').next())
+        {
+            assert!(
+                !client.ok(format!("COMMAND INFO BM{name}")).to_string().contains("movablekeys")
+            );
+        }
+        assert!(stats.contains("cmdstat_BM.REPLAY"));
 
         client.setup("HSET h f v; BM.BITOP NOT h missing");
         replica.catch_up_with(primary);

@@ -66,6 +66,7 @@ const EXAMPLES: &[(&str, &str, &str)] = &[
     ("BM.BF.SEEN f[1..3] a", "f1 f2 f3", ""),
     ("BM.BF.DEDUPE f[1..3] ERROR 0.1 ITEMS x", "f1 f2", "f3"),
     ("BM.BF.MERGE out f[1..3]", "f1 f2 f3", "out"),
+    ("BM.REPLAY out BM.STORE out OR b1 b2", "b1 b2", "out"),
 ];
 
 pub fn registered_names(client: &mut Client) -> BTreeSet<String> {
@@ -160,7 +161,8 @@ fn takes_any_bytes_as_any_argument() {
 #[test]
 fn refuses_a_wrong_type_and_changes_nothing() {
     walk(|_, client, example| {
-        let overwrites = ["BM.STORE", "BM.BITOP", "BM.BF.MERGE"].contains(&&*example.name);
+        let overwrites =
+            ["BM.STORE", "BM.BITOP", "BM.BF.MERGE", "BM.REPLAY"].contains(&&*example.name);
         for key in example.keys().filter(|&key| !(overwrites && key == "out")) {
             client.setup(&format!("{DATA}; DEL {key}; RPUSH {key} x"));
             let before = client.snapshot();

@@ -50,7 +50,8 @@ fn every_type_on_both_encodings() {
 }
 
 fn check_comparisons(client: &mut Client, rng: &mut Rng, kind: &str, key: &str, values: &[i128]) {
-    let tests: [(_, fn(&i128, &i128) -> bool); 6] = [
+    type Test = fn(&i128, &i128) -> bool;
+    let tests: [(_, Test); 6] = [
         ("=", i128::eq),
         ("!=", i128::ne),
         ("<", i128::lt),

@@ -22,6 +22,11 @@ fn check_random_formulas(client: &mut Client, rng: &mut Rng) {
     let group =
         (1..=days).map(|day| random_key(client, rng, &format!("g{day}"), bulk.min(9000))).collect();
     let world = World { singles, group, periods: Vec::new() };
+    // Two small keys are intersected without a scan.
+    for (name, other) in [("b", &world.singles[1]), ("g1", &world.group[0])] {
+        client
+            .check(format!("BM.COUNT AND a {name}"), world.singles[0].intersection(other).count());
+    }
     for _ in 0..if bulk > 9000 { 4 } else { 14 } {
         let expr = Expr::random(rng, 3, false);
         let query = expr.arguments(&format!("g[1..{days}]"));

@@ -48,3 +48,17 @@ fn an_expired_key_of_a_range_is_missing() {
         client.check("BM.COUNT OR d[1..2] d2", 1);
     });
 }
+
+#[test]
+fn a_replay_needs_the_permissions_of_what_it_carries() {
+    on_each_server("", |server, admin| {
+        admin.setup("BM.ADD k 1; BM.ADD secret 1; ACL SETUSER u on nopass +@all -bm.convert ~k");
+        let mut user = server.client();
+        user.ok("AUTH u any");
+        user.refuses("BM.REPLAY k BM.REM secret 1", "NOPERM");
+        user.refuses("BM.REPLAY k BM.CONVERT k PLAIN", "NOPERM");
+        user.refuses("BM.REPLAY k BM.REPLAY k BM.REM k 1", "does not carry");
+        user.refuses("BM.REPLAY k DEL k", "does not carry");
+        user.check("BM.REPLAY k bm.rem k 1", 1);
+    });
+}

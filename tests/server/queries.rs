@@ -194,3 +194,24 @@ fn scans_skip_what_cannot_matter_and_thread_only_when_large() {
         assert_eq!(cost("BM.CHECK 5 OR k[1..20]", "1"), (0, 0));
     });
 }
+
+#[test]
+fn an_option_among_the_keys_is_not_taken_for_a_missing_key() {
+    on_each_server("", |_, client| {
+        client.setup("BM.ADD a 1 2; BM.ADD out 9");
+        for command in [
+            "BM.MEMBERS AND a a LIMIT 10",
+            "BM.MEMBERS AND a rev",
+            "BM.STORE out AND a ex 60",
+            "BM.STORE out AND a SPARSE",
+            "BM.HISTOGRAM KEYS a WHERE out",
+            "BM.FUNNEL KEYS a a ordered",
+            "BM.HISTORY 1 KEYS a GRACE",
+        ] {
+            client.refuses(command, "stands among the keys");
+        }
+        client.check("BM.STORE out OR a sparse", 2);
+        client.ok("BM.ADD LIMIT 2");
+        client.check("BM.MEMBERS AND a LIMIT", "[nil, [2]]");
+    });
+}

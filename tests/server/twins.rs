@@ -128,7 +128,9 @@ fn needs_redis8_words_count_what_bitop_stores() {
     let (server, mut rng) = (Flavor::Redis8.start(""), Rng::with_seed(0));
     let mut client = server.client();
     for keys in 2..40 {
-        let bytes: Vec<_> = (0..rng.usize(..150_000)).map(|_| rng.u8(..) & rng.u8(..)).collect();
+        // Short keys are counted without a scan.
+        let most = if keys < 20 { 6000 } else { 150_000 };
+        let bytes: Vec<_> = (0..rng.usize(..most)).map(|_| rng.u8(..) & rng.u8(..)).collect();
         client.ok(bitmill_harness::split(&format!("SET k{keys}")).arg(bytes));
         for word in ["AND", "OR", "XOR", "DIFF", "DIFF1", "ANDOR", "ONE"] {
             let first = rng.u8(1..keys);
