@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 pub use client::{Client, Line, split};
 pub use cluster::Cluster;
 pub use reply::Reply;
-pub use server::{Flavor, Server, module_path, project_root};
+pub use server::{Flavor, Server, module_path, project_root, tools_folder};
 
 /// Polls until `condition` holds, and fails after a minute.
 #[track_caller]

@@ -20,6 +20,12 @@ pub fn module_path() -> String {
         .unwrap_or_else(|_| format!("{}/target/debug/libbitmill.so", project_root().display()))
 }
 
+/// Where `scripts/setup` installs servers and clients.
+pub fn tools_folder() -> PathBuf {
+    let default = || env::home_dir().expect("a home directory").join(".cache/bitmill");
+    env::var_os("BITMILL_TOOLS").map_or_else(default, PathBuf::from)
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Flavor {
     /// The `redis-server` on the path: Redis 7.0 on Debian 12.
@@ -37,9 +43,7 @@ impl Flavor {
     }
 
     pub fn program(self) -> PathBuf {
-        let tools = env::var_os("BITMILL_TOOLS").map(PathBuf::from);
-        let tools = tools
-            .unwrap_or_else(|| env::home_dir().expect("a home directory").join(".cache/bitmill"));
+        let tools = tools_folder();
         match self {
             Self::System => "redis-server".into(),
             Self::Redis8 => tools.join("redis-8.8/bin/redis-server"),

@@ -1,1 +1,78 @@
-//! x
+//! The manual says what the module does.
+
+use std::collections::BTreeSet;
+use std::fs::{read_dir, read_to_string};
+use std::path::PathBuf;
+
+use bitmill_harness::{Flavor, project_root};
+
+use crate::every_command::registered_names;
+use crate::on_each_server;
+
+fn pages() -> Vec<(PathBuf, String)> {
+    let docs = read_dir(project_root().join("docs")).unwrap().map(|entry| entry.unwrap().path());
+    let paths = docs.filter(|path| path.extension().is_some_and(|kind| kind == "md"));
+    let read = |path| (PathBuf::clone(&path), read_to_string(path).unwrap());
+    paths.chain([project_root().join("README.md")]).map(read).collect()
+}
+
+/// Each `> command` in a `redis` block, and the lines after it.
+fn examples(page: &str) -> impl Iterator<Item = (&str, &str)> {
+    let blocks = page.split("```").filter_map(|block| block.strip_prefix("redis"));
+    blocks.flat_map(|block| block.split("\n> ").skip(1)).map(|text| text.split_once('\n').unwrap())
+}
+
+#[test]
+fn every_example_gives_its_reply() {
+    let squeezed = |text: &str| text.split_whitespace().collect::<String>();
+    on_each_server("", |server, _| {
+        let (mut client, mut count, mut wrong) = (server.resp3_client(), 0, Vec::new());
+        for (path, page) in pages() {
+            client.ok("FLUSHALL");
+            for (command, shown) in examples(&page) {
+                let reply = client.run(command).to_string();
+                if squeezed(&reply) != squeezed(shown) {
+                    wrong.push(format!("{}: {command} gave {reply}", path.display()));
+                }
+                count += 1;
+            }
+        }
+        assert!(wrong.is_empty() && count > 80, "{count} examples\n{}", wrong.join("\n"));
+    });
+}
+
+#[test]
+fn the_reference_gives_the_syntax_of_every_command_and_no_other() {
+    let read = |path| read_to_string(project_root().join(path)).unwrap();
+    let (table, reference) = (read("src/table.rs"), read("docs/commands.md"));
+    let row = |text: &str| {
+        let parts: Vec<_> = text.split('"').collect();
+        format!("{} {}", parts[0], parts[2])
+    };
+    let rows: BTreeSet<_> = table.split("row(c\"").skip(1).map(row).collect();
+    let described = reference.lines().filter(|line| line.starts_with("`BM."));
+    let described = described.filter_map(|line| line[1..].trim_end_matches('\\').strip_suffix('`'));
+    assert_eq!(described.map(String::from).collect::<BTreeSet<_>>(), rows);
+
+    let registered =
+        registered_names(&mut Flavor::System.start("--bitmill.bf-aliases no").client());
+    let names = rows.iter().map(|row| row.split(' ').next().unwrap().to_string());
+    assert_eq!(names.collect::<BTreeSet<_>>(), registered);
+}
+
+#[test]
+fn every_link_leads_somewhere() {
+    let anchor = |heading: &str| {
+        let kept = heading.trim_start_matches('#').trim().replace([',', '\''], "");
+        kept.to_lowercase().replace(' ', "-")
+    };
+    for (path, page) in pages() {
+        for link in page.split("](").skip(1).map(|rest| rest.split(')').next().unwrap()) {
+            let (file, section) = link.split_once('#').unwrap_or((link, ""));
+            let target = if file.is_empty() { path.clone() } else { path.with_file_name(file) };
+            let text = read_to_string(target).unwrap_or_else(|_| panic!("{link} in {path:?}"));
+            let mut headings = text.lines().filter(|line| line.starts_with('#'));
+            assert!(section.is_empty() || headings.any(|line| anchor(line) == section), "{link}");
+        }
+    }
+}

@@ -1,16 +1,17 @@
 //! The module in real servers, over the wire.
 //!
 //! Tests run on every installed server. Those named `needs_*` need more than that, and `long_*`
-//! take minutes; `scripts/test` says which it leaves out.
+//! and `packaging_*` take minutes; `scripts/test` says which it leaves out.
 
 mod bitmaps;
 mod bloom;
+mod clients;
 mod cluster;
 mod damage;
 mod dict;
 mod docs;
 mod durability;
-mod ecosystem;
+
 mod every_command;
 mod fields;
 mod fixtures;
@@ -19,10 +20,13 @@ mod guard;
 mod lifecycle;
 mod limits;
 mod model;
+mod packaging;
 mod queries;
 mod reports;
 mod twins;
 mod workload;
+
+use std::process::Command;
 
 use bitmill_harness::{Client, Flavor, Server};
 use fastrand::Rng;
@@ -72,4 +76,12 @@ fn for_seeds(count: u64, test: impl Fn(&mut Client, &mut Rng)) {
         ));
         test(&mut client, &mut rng);
     }
+}
+
+/// What a program prints. It must succeed.
+#[track_caller]
+fn output_of(command: &mut Command) -> String {
+    let output = command.output().unwrap();
+    assert!(output.status.success(), "{command:?}: {}", String::from_utf8_lossy(&output.stderr));
+    String::from_utf8(output.stdout).unwrap()
 }
