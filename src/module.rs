@@ -44,21 +44,12 @@ pub fn load(context: &Context) -> Result<(), String> {
     settings::select_kernels()?;
 
     let syntaxes: Vec<_> = COMMANDS.iter().map(Syntax::of).collect();
-    let mut commands = syntaxes.iter().enumerate();
-    commands.clone().try_for_each(|(index, syntax)| context.register(index, false, syntax))?;
-    let has_aliases = settings::BF_ALIASES.get() == 1
-        && commands
-            .try_for_each(|(index, syntax)| {
-                if COMMANDS[index].has_alias {
-                    context.register(index, true, syntax)
-                } else {
-                    Ok(())
-                }
-            })
-            .inspect_err(|why| {
-                context.log(c"notice", &format!("{why}, so Bloom filters answer to BM.BF.* only"))
-            })
-            .is_ok();
+    register_all(context, &syntaxes, false)?;
+    let mut has_aliases = settings::BF_ALIASES.get() == 1;
+    if has_aliases && let Err(why) = register_all(context, &syntaxes, true) {
+        context.log(c"notice", &format!("{why}, so Bloom filters answer to BM.BF.* only"));
+        has_aliases = false;
+    }
 
     let workers = start_workers()?;
     let (kernels, threads) = (Kernels::active().level().name(), workers.threads());
@@ -69,6 +60,11 @@ pub fn load(context: &Context) -> Result<(), String> {
     *MODULE.write().unwrap_or_else(PoisonError::into_inner) =
         Some(Module { syntaxes, workers, has_aliases });
     Ok(())
+}
+
+fn register_all(context: &Context, syntaxes: &[Syntax], aliases: bool) -> Result<(), String> {
+    let mut indexes = (0..COMMANDS.len()).filter(|&index| !aliases || COMMANDS[index].has_alias);
+    indexes.try_for_each(|index| context.register(index, aliases, &syntaxes[index]))
 }
 
 pub fn unload() {

@@ -1,4 +1,5 @@
-//! What a handler answers. Nothing is sent until it returns, so an error never follows half a reply.
+//! What a handler answers. Nothing is sent until it returns, so an error never follows half a
+//! reply.
 
 use std::ffi::CStr;
 
@@ -37,7 +38,8 @@ macro_rules! from_numbers {
     ($($number:ty),*) => {$(
         impl From<$number> for Reply {
             fn from(number: $number) -> Self {
-                i64::try_from(number).map_or_else(|_| Self::Bytes(number.to_string().into()), Self::Integer)
+                let as_text = |_| Self::Bytes(number.to_string().into());
+                i64::try_from(number).map_or_else(as_text, Self::Integer)
             }
         }
     )*};

@@ -185,8 +185,10 @@ impl Command {
         Self { updates_last_key_only: true, ..self }
     }
 
-    pub fn name_as(&self, is_alias: bool) -> &'static CStr {
-        if is_alias { &self.name["BM.".len()..] } else { self.name }
+    /// In lower case, as the server shows its own commands in errors and statistics.
+    pub fn registered_name(&self, is_alias: bool) -> String {
+        let name = if is_alias { &self.name["BM.".len()..] } else { self.name };
+        name.to_string_lossy().to_lowercase()
     }
 
     pub fn is_fast(&self) -> bool {

@@ -102,6 +102,23 @@ pub fn race(client: &mut Client, ours: &Job, theirs: &Job) -> [Figure; 2] {
     })
 }
 
+/// As [`race`], but in all the CPU time of the server, which also reads commands and sends replies.
+pub fn race_for_cpu(client: &mut Client, ours: &Job, theirs: &Job) -> [Figure; 2] {
+    let spent = |client: &mut Client| {
+        let info = client.ok("INFO cpu").text();
+        let seconds =
+            info.lines().filter_map(|line| line.split_once("_main_thread:")?.1.parse::<f64>().ok());
+        seconds.sum::<f64>() * 1e6
+    };
+    medians(|| {
+        [ours, theirs].map(|job| {
+            let before = spent(client);
+            job.run(client);
+            (spent(client) - before) / job.repeats as f64
+        })
+    })
+}
+
 /// How much `used_memory` grows by, without clients' buffers.
 pub fn memory_kept(client: &mut Client, work: impl FnOnce(&mut Client)) -> f64 {
     let used = |client: &mut Client| {

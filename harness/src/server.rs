@@ -94,8 +94,8 @@ impl Server {
     /// Tells whether the server came up.
     pub fn try_restart(&mut self, options: &str) -> bool {
         self.kill();
-        let common = "--bind 127.0.0.1 --logfile log --enable-debug-command yes --enable-module-command yes \
-                      --repl-diskless-sync-delay 0";
+        let common = "--bind 127.0.0.1 --logfile log --enable-debug-command yes \
+            --enable-module-command yes --repl-diskless-sync-delay 0";
         let words = split(&format!("--port {} --save \"\" {common} {options}", self.port)).0;
         let process = Command::new(self.flavor.program())
             .args(words.iter().map(|word| String::from_utf8_lossy(word).into_owned()))

@@ -12,7 +12,10 @@ use crate::server::{Event, Text};
 
 pub fn field_type(text: &Text) -> Result<FieldType> {
     FieldType::parse(text.bytes()).ok_or_else(|| {
-        error!("Invalid bitfield type. Use something like i16 u8. Note that u64 is not supported but i64 is.")
+        error!(
+            "Invalid bitfield type. Use something like i16 u8. Note that u64 is not supported \
+            but i64 is."
+        )
     })
 }
 

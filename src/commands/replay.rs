@@ -15,6 +15,7 @@ use crate::table::Effect;
 pub fn replicate<'t>(request: &Request, first: &'t Text, rest: impl IntoIterator<Item = &'t Text>) {
     let command = OwnedText::new(request.route.command.name.to_bytes());
     let rest = rest.into_iter().map(|text| text as &Text);
+
     request.context.replicate(c"BM.REPLAY", [first, &command, first].into_iter().chain(rest));
 }
 

@@ -25,7 +25,7 @@ fn with_keys<T>(
     request.expect("KEYS")?;
     let (given, all) = (request.rest()?.len(), request.all_keys());
     if exactly.is_some_and(|wanted| wanted != given) {
-        return Err(request.wrong_arity());
+        return Err(request.usage("wrong number of arguments after KEYS (options come before it)"));
     }
     request.with_inputs(all, |inputs| {
         let has_segment = all.len() > given;

@@ -97,7 +97,8 @@ fn default_encoding(sources: &[Key]) -> Encoding {
     if is_plain { Encoding::Plain } else { Encoding::Sparse }
 }
 
-/// A result on its way to the destination, which may be a source and so must wait until they are read.
+/// A result on its way to the destination, which may be a source and so must wait until they are
+/// read.
 enum Output {
     Empty,
     Rendered(Rendered),

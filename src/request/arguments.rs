@@ -37,7 +37,7 @@ impl<'r> Options<'r> {
 
 impl<'a> Request<'a> {
     pub fn wrong_arity(&self) -> Error {
-        let name = self.route.command.name_as(self.route.is_alias).to_string_lossy().to_lowercase();
+        let name = self.route.command.registered_name(self.route.is_alias);
         error!("wrong number of arguments for '{name}' command")
     }
 

@@ -8,12 +8,15 @@
 use std::cell::Cell;
 
 use bitmill_core::ranges::hash_tag;
-use bitmill_core::{Error, Quoted, Result, refuse};
+use bitmill_core::{Error, Quoted, Result, error, refuse};
 
 use super::{KeyArgument, Route};
 use crate::server::{Context, Refusal, Text};
 use crate::syntax::{Access, Syntax};
 use crate::table::Effect;
+
+const NO_PERMISSION: &str = "NOPERM this user has no permissions to access one of the keys that \
+                             the arguments stand for; ACL LOG names it";
 
 /// Where the added keys are among a probe's arguments. Those that are only read come first.
 #[derive(Clone, Copy)]
@@ -59,7 +62,8 @@ pub fn check(
     }
     if route.command.effect == Effect::Reads && context.has_untrackable_client() {
         refuse!(
-            "before Redis 7.2, CLIENT TRACKING cannot follow the keys of a range; list the keys, or use a connection without tracking"
+            "before Redis 7.2, CLIENT TRACKING cannot follow the keys of a range; list the keys, \
+             or use a connection without tracking"
         );
     }
 
@@ -91,13 +95,13 @@ pub fn probe(
     let outcome = context.call_as_user(route.command.name, probe.into_iter().skip(1));
     PROBE.set(None);
 
-    outcome.map_err(|refusal| {
-        Error::Reply(match refusal {
-            Refusal::Acl => "NOPERM this user has no permissions to access one of the keys that the arguments stand for; ACL LOG names it".into(),
-            Refusal::NotServedHere => "TRYAGAIN the slot of the keys is being migrated".into(),
-            Refusal::ClusterDown => "CLUSTERDOWN The cluster is down".into(),
-            Refusal::Other(why) => format!("ERR the server would not check the keys: {why}"),
-        })
+    outcome.map_err(|refusal| match refusal {
+        Refusal::Acl => Error::Reply(NO_PERMISSION.into()),
+        Refusal::NotServedHere => {
+            Error::Reply("TRYAGAIN the slot of the keys is being migrated".into())
+        }
+        Refusal::ClusterDown => Error::Reply("CLUSTERDOWN The cluster is down".into()),
+        Refusal::Other(why) => error!("the server would not check the keys: {why}"),
     })
 }
 
@@ -107,8 +111,8 @@ fn check_slot(key: &KeyArgument) -> Result<()> {
         return Ok(());
     }
     Err(Error::Reply(format!(
-        "CROSSSLOT the keys of {} must share its slot; put a {{hash tag}} outside the brackets, as in \
-         active:{{7}}:[2024-06-01..2024-06-30]",
+        "CROSSSLOT the keys of {} must share its slot; put a {{hash tag}} outside the brackets, as \
+         in active:{{7}}:[2024-06-01..2024-06-30]",
         Quoted(key.text.bytes())
     )))
 }

@@ -76,8 +76,8 @@ pub fn expand<'a>(
 fn spend(budget: &mut u64, count: u128, text: &[u8]) -> Result<()> {
     if count > u128::from(*budget) {
         refuse!(
-            "with {} ({count} keys) the command has more keys than bitmill.max-keys ({}); ask about \
-             fewer, or raise the setting",
+            "with {} ({count} keys) the command has more keys than bitmill.max-keys ({}); ask \
+             about fewer, or raise the setting",
             Quoted(text),
             MAX_KEYS.get()
         );

@@ -73,7 +73,8 @@ impl<'a> Request<'a> {
         Bitmap::open(empty_bitmap(settings::new_key_encoding())).expect("an empty bitmap is sound")
     }
 
-    /// Has replicas start `name` as an empty bitmap, so that the write that follows keeps its encoding.
+    /// Has replicas start `name` as an empty bitmap, so that the write that follows keeps its
+    /// encoding.
     pub fn replicate_creation(&self, name: &Text, encoding: Encoding) {
         self.context.replicate(c"SET", [name, &OwnedText::new(empty_bitmap(encoding))]);
     }

@@ -49,7 +49,8 @@ impl Context {
         Self { raw, flags: unsafe { api!(RedisModule_GetContextFlags)(raw) } as u32 }
     }
 
-    /// Whether the command comes from a primary, the AOF or a slot's last owner, and so must be obeyed.
+    /// Whether the command comes from a primary, the AOF or a slot's last owner, and so must be
+    /// obeyed.
     pub fn is_replaying(&self) -> bool {
         let replayed = raw::REDISMODULE_CTX_FLAGS_REPLICATED | raw::REDISMODULE_CTX_FLAGS_LOADING;
         self.flags & replayed != 0 || (self.is_cluster() && self.must_obey_client())

@@ -14,6 +14,9 @@ use crate::module;
 use crate::reply::Reply;
 use crate::table::COMMANDS;
 
+const NO_ARGUMENTS: &str = "bitmill takes no arguments; give its settings as bitmill.NAME, in \
+                            redis.conf or to MODULE LOADEX";
+
 /// Runs `work`, and turns a panic into its message.
 pub(super) fn contained<T>(work: impl FnOnce() -> T) -> Result<T, String> {
     catch_unwind(AssertUnwindSafe(work)).map_err(|panic| {
@@ -56,7 +59,7 @@ unsafe extern "C" fn on_load(
             api!(RedisModule_RegisterInfoFunc)(raw, Some(on_info));
         }
         if arguments > 0 {
-            return Err("bitmill takes no arguments; give its settings as bitmill.NAME, in redis.conf or to MODULE LOADEX".into());
+            return Err(NO_ARGUMENTS.into());
         }
         context.watch_config();
         module::load(&context)
@@ -84,7 +87,9 @@ unsafe extern "C" fn on_info(info: *mut RedisModuleInfoCtx, _for_crash_report: c
 
 /// The server does not say which command it is calling, so each has a function of its own.
 pub(super) fn entry_point(index: usize, is_alias: bool) -> RedisModuleCmdFunc {
-    const ENTRY_POINTS: [[RedisModuleCmdFunc; 2]; 64] = seq!(INDEX in 0..64 { [#([Some(on_command::<INDEX, false>), Some(on_command::<INDEX, true>)],)*] });
+    const ENTRY_POINTS: [[RedisModuleCmdFunc; 2]; 64] = seq!(INDEX in 0..64 {
+        [#([Some(on_command::<INDEX, false>), Some(on_command::<INDEX, true>)],)*]
+    });
     const _: () = assert!(COMMANDS.len() <= ENTRY_POINTS.len());
     ENTRY_POINTS[index][usize::from(is_alias)]
 }

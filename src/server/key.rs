@@ -75,7 +75,8 @@ impl<'c> StringKey<'c> {
         Ok(Self { value: handle.string(WRITE)?, handle })
     }
 
-    /// Opens a key of any type, to delete or overwrite it. Another type has no [`StringKey::value`].
+    /// Opens a key of any type, to delete or overwrite it. Another type has no
+    /// [`StringKey::value`].
     pub fn open_any(context: &'c Context, name: &Text) -> Self {
         let handle = Handle::open(context, name, WRITE);
         Self { value: handle.string(WRITE).unwrap_or(None), handle }

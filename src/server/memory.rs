@@ -60,7 +60,8 @@ impl Context {
     }
 
     fn config_get(&self, name: &CStr) -> Option<u64> {
-        // SAFETY: the format "cc" takes two C strings. The value is copied before its reply is freed.
+        // SAFETY: the format "cc" takes two C strings. The value is copied before its reply is
+        // freed.
         unsafe {
             let reply = api!(RedisModule_Call)(
                 self.raw,

@@ -23,7 +23,7 @@ impl Context {
     /// Registers command number `index`, under its own name or its alias.
     pub fn register(&self, index: usize, is_alias: bool, syntax: &Syntax) -> Result<(), String> {
         let command = &COMMANDS[index];
-        let name = command.name_as(is_alias);
+        let name = c_string(&command.registered_name(is_alias));
         let (effect, access_category) = match command.effect {
             Effect::Reads => ("readonly", "read"),
             Effect::Grows => ("write deny-oom", "write"),
@@ -54,7 +54,8 @@ impl Context {
             args: held.arguments(&syntax.terms),
             ..unset
         };
-        // SAFETY: the context is live, and all that `info` points to outlives the calls, which copy.
+        // SAFETY: the context is live, and all that `info` points to outlives the calls, which
+        // copy.
         unsafe {
             if api!(RedisModule_CreateCommand)(
                 self.raw,

@@ -37,7 +37,10 @@ fn known_traps() {
 #[test]
 fn ids_past_32_bits() {
     on_each_server("", |_, client| {
-        client.setup("BM.ADD two 1 4294967297; BM.ADD zero 0; BM.ADD span 0..4294901760; BM.ADD top 4294967295");
+        client.setup(
+            "BM.ADD two 1 4294967297; BM.ADD zero 0; BM.ADD span 0..4294901760; BM.ADD \
+            top 4294967295",
+        );
         client.check("BM.BITCOUNT two", 2);
         client.check("BM.COUNT OR zero span", 4_294_901_761u64);
         client.check("BM.BITOP NOT out top", 536_870_912);
@@ -109,7 +112,10 @@ fn a_bad_argument_among_good_ones_changes_nothing() {
 #[test]
 fn expiry_conversion_and_import() {
     on_each_server("", |_, client| {
-        client.setup("BM.ADD d1 EX 500 1000000; BM.ADD d1 EX 9 2; SET d2 dense; SETBIT d3 1000000 1; SET d4 \"\"");
+        client.setup(
+            "BM.ADD d1 EX 500 1000000; BM.ADD d1 EX 9 2; SET d2 dense; SETBIT d3 1000000 \
+            1; SET d4 \"\"",
+        );
         client.check(
             "BM.CONVERT d[0..4] SMALLEST",
             r#"["keys", 4, "bytes-before", 125118, "bytes-after", 213]"#,

@@ -88,7 +88,13 @@ fn both_names_follow_the_contract() {
         resp3.check("BF.ADD k a", false);
         resp3.check("BF.INFO k ITEMS", "{Number of items inserted: 4}");
         let size = client.ok("STRLEN two");
-        resp3.check("BF.INFO two", format!("{{Capacity: 2, Size: {size}, Number of filters: 1, Number of items inserted: 2, Expansion rate: nil}}"));
+        resp3.check(
+            "BF.INFO two",
+            format!(
+                "{{Capacity: 2, Size: {size}, Number of filters: 1, \
+            Number of items inserted: 2, Expansion rate: nil}}"
+            ),
+        );
     });
 }
 
@@ -97,7 +103,10 @@ fn where_bitmill_differs() {
     on_each_server(
         "--bitmill.bf-error-rate 0.001 --bitmill.bf-initial-size 7 --bitmill.bf-expansion-factor 0",
         |_, client| {
-            client.setup("SET text x; HSET hash f v; BF.ADD d[1..2] a; BF.RESERVE nonscaling 0.1 9 EXPANSION 2 EX 500");
+            client.setup(
+                "SET text x; HSET hash f v; BF.ADD d[1..2] a; BF.RESERVE nonscaling 0.1 9 \
+                EXPANSION 2 EX 500",
+            );
             client.check("BM.BF.INFO d\\[1..2] CAPACITY", "[7]");
             assert_eq!(
                 client.ok("BM.INFO d\\[1..2]").field("max-error-rate").number::<f64>(),
@@ -186,7 +195,10 @@ fn merging() {
         assert_eq!(count_flags(client, "BF.MEXISTS d1", 0..7000), 7000);
         assert!((6900..7100).contains(&client.ok("BF.CARD d1").number()));
         client.check("BM.VERIFY d1", "OK");
-        client.setup("BF.RESERVE small 0.001 10; BF.RESERVE loose 0.01 10000; BF.INSERT grown CAPACITY 1 ITEMS a b c");
+        client.setup(
+            "BF.RESERVE small 0.001 10; BF.RESERVE loose 0.01 10000; BF.INSERT grown \
+            CAPACITY 1 ITEMS a b c",
+        );
         client.refuses("BM.BF.MERGE out d[1..4]", "past the capacity");
         client.refuses("BM.BF.MERGE out d1 small", "differ in capacity (10000 and 10)");
         client.refuses("BM.BF.MERGE out d1 loose", "differ in error rate");

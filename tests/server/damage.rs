@@ -6,14 +6,17 @@ use fastrand::Rng;
 use crate::bloom::count_flags;
 use crate::{for_seeds, on_each_server};
 
-const SPARSE_COMMANDS: &str = "BM.COUNT OR k; BM.MEMBERS REV XOR k other; BM.CHECK 5 OR k; BM.STORE out x&~y other k; \
-    BM.EXPLAIN OR k; BM.COMPARE k other; BM.GETBIT k 5; BM.BITCOUNT k 1 -2; BM.BITPOS k 0 16384; BM.BITOP AND out k k; \
-    BM.BITFIELD_RO k GET i64 65530; BM.GETBITS k 70000; BM.RANK k 140000; BM.SELECT k 4000; BM.EXPORT k ROARING64; \
-    BM.INFO k; BM.VERIFY k; BM.SERIES any(last(2,d...)) k other; BM.HISTOGRAM KEYS k other; BM.FUNNEL KEYS k other; \
-    BM.HISTORY 5 KEYS k; BM.CALENDAR TO 99 KEYS k; BM.FIELDSTATS u7 k; BM.COUNT u4(x)>3 k; BM.SETBIT k 65540 1; \
-    BM.BITFIELD k SET u16 131070 7; BM.ADD k 0..70000 999999999; BM.REM k 9..200000; BM.CONVERT k SMALLEST";
-const BLOOM_COMMANDS: &str = "BF.EXISTS k 1; BM.BF.MEXISTS k 1 2; BF.CARD k; BF.INFO k; BF.SCANDUMP k 0; BM.INFO k; \
-    BM.VERIFY k; BM.BF.SEEN k 1; BM.BF.MERGE out k; BF.ADD k x; BF.INSERT k ITEMS y; BM.BF.DEDUPE k ITEMS z";
+const SPARSE_COMMANDS: &str = "BM.COUNT OR k; BM.MEMBERS REV XOR k other; BM.CHECK 5 OR k; \
+    BM.STORE out x&~y other k; BM.EXPLAIN OR k; BM.COMPARE k other; BM.GETBIT k 5; BM.BITCOUNT k 1 \
+    -2; BM.BITPOS k 0 16384; BM.BITOP AND out k k; BM.BITFIELD_RO k GET i64 65530; BM.GETBITS k \
+    70000; BM.RANK k 140000; BM.SELECT k 4000; BM.EXPORT k ROARING64; BM.INFO k; BM.VERIFY k; \
+    BM.SERIES any(last(2,d...)) k other; BM.HISTOGRAM KEYS k other; BM.FUNNEL KEYS k other; \
+    BM.HISTORY 5 KEYS k; BM.CALENDAR TO 99 KEYS k; BM.FIELDSTATS u7 k; BM.COUNT u4(x)>3 k; \
+    BM.SETBIT k 65540 1; BM.BITFIELD k SET u16 131070 7; BM.ADD k 0..70000 999999999; BM.REM k \
+    9..200000; BM.CONVERT k SMALLEST";
+const BLOOM_COMMANDS: &str = "BF.EXISTS k 1; BM.BF.MEXISTS k 1 2; BF.CARD k; BF.INFO k; \
+    BF.SCANDUMP k 0; BM.INFO k; BM.VERIFY k; BM.BF.SEEN k 1; BM.BF.MERGE out k; BF.ADD k x; \
+    BF.INSERT k ITEMS y; BM.BF.DEDUPE k ITEMS z";
 
 /// Every kind of container, over several pages.
 fn make_sparse(client: &mut Client) {

@@ -32,7 +32,10 @@ fn names_of_any_bytes_get_dense_ids_that_are_never_reused() {
 #[test]
 fn a_refusal_changes_nothing() {
     on_each_server("", |_, client| {
-        client.setup("HSET other nx 1; BM.DICT.CREATE d; BM.DICT.ASSIGN d a b; COPY d rewound; HSET rewound #next 1");
+        client.setup(
+            "HSET other nx 1; BM.DICT.CREATE d; BM.DICT.ASSIGN d a b; COPY d rewound; \
+            HSET rewound #next 1",
+        );
         let before = client.snapshot();
         for command in [
             "CREATE other",

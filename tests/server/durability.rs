@@ -7,9 +7,9 @@ use crate::on_each_server;
 use crate::workload::random_writes;
 
 /// Settings under which a server would decide otherwise than the primary, or refuse.
-const CONTRARY: &str = "--bitmill.new-key-encoding plain --bitmill.bf-error-rate 0.2 --bitmill.bf-expansion-factor 0 \
-                        --bitmill.bf-aliases no --bitmill.max-keys 1 --bitmill.max-work 1 --bitmill.max-new-bytes 1 \
-                        --bitmill.kernels words --bitmill.threads 1";
+const CONTRARY: &str = "--bitmill.new-key-encoding plain --bitmill.bf-error-rate 0.2 \
+    --bitmill.bf-expansion-factor 0 --bitmill.bf-aliases no --bitmill.max-keys 1 \
+    --bitmill.max-work 1 --bitmill.max-new-bytes 1 --bitmill.kernels words --bitmill.threads 1";
 
 #[track_caller]
 fn assert_same(a: &mut Client, b: &mut Client) {
@@ -42,13 +42,13 @@ fn replicate(rounds: u64) {
         // Propagating a command with movable keys can crash Redis 8.8: see `commands/replay.rs`.
         let stats = replica.client().ok("INFO commandstats").text();
         for name in
-            stats.lines().filter_map(|line| line.strip_prefix("cmdstat_BM")?.split(':').next())
+            stats.lines().filter_map(|line| line.strip_prefix("cmdstat_bm")?.split(':').next())
         {
             assert!(
                 !client.ok(format!("COMMAND INFO BM{name}")).to_string().contains("movablekeys")
             );
         }
-        assert!(stats.contains("cmdstat_BM.REPLAY"));
+        assert!(stats.contains("cmdstat_bm.replay"));
 
         client.setup("HSET h f v; BM.BITOP NOT h missing");
         replica.catch_up_with(primary);
@@ -72,7 +72,8 @@ fn replay(writes: usize) {
             [("yes", false), ("yes", true), ("no", true)].into_iter().enumerate()
         {
             let options = format!(
-                "--appendonly yes --appendfsync no --aof-use-rdb-preamble {preamble} --auto-aof-rewrite-percentage 0"
+                "--appendonly yes --appendfsync no --aof-use-rdb-preamble {preamble} \
+                 --auto-aof-rewrite-percentage 0"
             );
             let (mut server, mut rng) = (flavor.start(&options), Rng::with_seed(seed as u64));
             let mut client = server.client();
@@ -143,7 +144,10 @@ fn generic_commands_keep_every_encoding() {
 fn soak(rounds: u64) {
     on_each_server("", |_, client| {
         // A server whose allocator cannot defragment refuses this.
-        let defrag = client.run("CONFIG SET activedefrag yes active-defrag-ignore-bytes 1 active-defrag-threshold-lower 0");
+        let defrag = client.run(
+            "CONFIG SET activedefrag yes active-defrag-ignore-bytes 1 \
+            active-defrag-threshold-lower 0",
+        );
         println!("active defrag: {defrag}");
         let mut used = Vec::new();
         for round in 0..rounds {

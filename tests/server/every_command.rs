@@ -1,4 +1,5 @@
-//! The rules that hold for every command, walked from the server's own list so that none is forgotten.
+//! The rules that hold for every command, walked from the server's own list so that none is
+//! forgotten.
 
 use std::collections::BTreeSet;
 
@@ -7,8 +8,8 @@ use bitmill_harness::{Client, Line, Reply, Server, split};
 use crate::bloom::dump;
 use crate::on_each_server;
 
-const DATA: &str = "FLUSHALL; BM.ADD b1 1 2; SETBIT b2 2 1; BM.ADD b3 2 3; BM.ADD b4 2; BM.ADD u202401 1; \
-                    BF.ADD f1 a; BF.ADD f2 b; BF.ADD f3 c; BM.DICT.CREATE dict; BM.DICT.ASSIGN dict a";
+const DATA: &str = "FLUSHALL; BM.ADD b1 1 2; SETBIT b2 2 1; BM.ADD b3 2 3; BM.ADD b4 2; BM.ADD \
+    u202401 1; BF.ADD f1 a; BF.ADD f2 b; BF.ADD f3 c; BM.DICT.CREATE dict; BM.DICT.ASSIGN dict a";
 
 /// A call that succeeds on [`DATA`], the keys that it only reads, and the keys that it changes.
 const EXAMPLES: &[(&str, &str, &str)] = &[
@@ -271,8 +272,9 @@ fn writes_that_change_nothing_stay_quiet() {
         let (mut watcher, dirty) = (server.client(), client.stat("rdb_changes_since_last_save"));
         watcher.setup("WATCH b1 b2 f1 dict out; MULTI");
         client.setup(
-            "BM.SETBIT b1 1 1; BM.SETBIT b2 3 0; BM.ADD b1 2; BM.REM b[0..3] 7; BM.BITFIELD b1 INCRBY u4 0 0; BM.STORE out AND b1 missing; \
-             BM.CONVERT b1 SPARSE; BM.CONVERT b2 PLAIN; BF.ADD f1 a; BM.DICT.CREATE dict; BM.DICT.ASSIGN dict a; BM.DICT.FORGET dict z",
+            "BM.SETBIT b1 1 1; BM.SETBIT b2 3 0; BM.ADD b1 2; BM.REM b[0..3] 7; BM.BITFIELD b1 \
+             INCRBY u4 0 0; BM.STORE out AND b1 missing; BM.CONVERT b1 SPARSE; BM.CONVERT b2 \
+             PLAIN; BF.ADD f1 a; BM.DICT.CREATE dict; BM.DICT.ASSIGN dict a; BM.DICT.FORGET dict z",
         );
         watcher.check("EXEC", "[]");
         assert_eq!(client.stat("rdb_changes_since_last_save"), dirty);

@@ -26,7 +26,10 @@ fn an_escaped_name_is_checked_as_the_key_it_names() {
 #[test]
 fn keys_that_look_like_options_are_still_keys() {
     on_each_server("", |server, admin| {
-        admin.setup("BM.ADD KEYS 1 2; BM.ADD WHERE 2 3; BM.ADD secret 2; ACL SETUSER u on nopass +@all ~KEYS ~WHERE");
+        admin.setup(
+            "BM.ADD KEYS 1 2; BM.ADD WHERE 2 3; BM.ADD secret 2; ACL SETUSER u on nopass \
+            +@all ~KEYS ~WHERE",
+        );
         let mut user = server.client();
         user.ok("AUTH u any");
         user.check("BM.HISTOGRAM WHERE KEYS KEYS WHERE KEYS", "[1, 1]");

@@ -9,21 +9,24 @@ fn each_setting_refuses_and_names_itself() {
     on_each_server("", |_, client| {
         client.setup("SETBIT p 80000000 1; BM.ADD s 1 80000000; BF.RESERVE f 0.01 10");
         let before = client.snapshot();
-        let large = "BM.SETBIT p 800000000 1; BM.ADD p 800000000; BM.BITFIELD p SET u8 800000000 1; BM.ADD new 0..30000000000; \
-                     BM.STORE new OR p; BM.STORE new ids(0,30000000000); BM.BITOP NOT new p; BM.CONVERT s PLAIN; BF.RESERVE new 0.01 9000000";
+        let large = "BM.SETBIT p 800000000 1; BM.ADD p 800000000; BM.BITFIELD p SET u8 800000000 \
+            1; BM.ADD new 0..30000000000; BM.STORE new OR p; BM.STORE new ids(0,30000000000); \
+            BM.BITOP NOT new p; BM.CONVERT s PLAIN; BF.RESERVE new 0.01 9000000";
         let maxmemory = format!("maxmemory {}", client.stat("used_memory") + 3_000_000);
         for (setting, restored, commands, cause) in [
             (
                 "bitmill.max-work 1mb",
                 "16gb",
-                "BM.COUNT OR p; BM.MEMBERS OR p; BM.STORE new OR p; BM.BITOP OR new p; BM.COMPARE p s; \
-              BM.SERIES k... p s; BM.HISTOGRAM KEYS p; BM.FUNNEL KEYS p; BM.FIELDSTATS u8 p; BM.CONVERT p SPARSE; BM.REM p 0..80000000",
+                "BM.COUNT OR p; BM.MEMBERS OR p; BM.STORE new OR p; BM.BITOP OR new p; BM.COMPARE \
+                 p s; BM.SERIES k... p s; BM.HISTOGRAM KEYS p; BM.FUNNEL KEYS p; BM.FIELDSTATS u8 \
+                 p; BM.CONVERT p SPARSE; BM.REM p 0..80000000",
                 "bitmill.max-work",
             ),
             (
                 "bitmill.max-cells 1",
                 "1000000",
-                "BM.MEMBERS LIMIT 2 OR s; BM.SERIES k... p s; BM.FIELDCOUNTS u1 s; BM.CALENDAR TO 1 KEYS s",
+                "BM.MEMBERS LIMIT 2 OR s; BM.SERIES k... p s; BM.FIELDCOUNTS u1 s; BM.CALENDAR TO \
+                 1 KEYS s",
                 "bitmill.max-cells",
             ),
             (

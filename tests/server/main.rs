@@ -59,7 +59,8 @@ fn on_each_encoding(test: impl Fn(&mut Client, &dyn Fn(&mut Client, &str))) {
     });
 }
 
-/// Shares `count` seeds out over the servers. Each starts with no keys, and any kernels and threads.
+/// Shares `count` seeds out over the servers. Each starts with no keys, and any kernels and
+/// threads.
 fn for_seeds(count: u64, test: impl Fn(&mut Client, &mut Rng)) {
     let servers: Vec<_> = Flavor::installed().iter().map(|flavor| flavor.start("")).collect();
     for (seed, server) in (0..count).zip(servers.iter().cycle()) {

@@ -145,7 +145,8 @@ fn retention() {
                 if first_only { "FIRST" } else { "" },
             );
             let command = format!(
-                "BM.RETENTION {segment} {mode} {by} {first} {periods} KEYS {cohort_range} {return_range}"
+                "BM.RETENTION {segment} {mode} {by} {first} {periods} KEYS {cohort_range} \
+                 {return_range}"
             );
             client.check(command, list((0..cohorts.len()).map(row)));
         }

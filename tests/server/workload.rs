@@ -39,7 +39,8 @@ fn random_write(client: &mut Client, rng: &mut Rng) -> Vec<Line> {
         5 => format!("BM.ADD {bitmap} {}", rng.u64(..)),
         6 => format!("BM.REM b[1..4] {items} {id}..{}", id + rng.u32(..9999)),
         7 => format!(
-            "BM.STORE {bitmap} {expiry} \"atleast(2, days...) & ~x | any(y)\" b[1..3] b5 {other} b[4..4]"
+            "BM.STORE {bitmap} {expiry} \"atleast(2, days...) & ~x | any(y)\" b[1..3] b5 {other} \
+             b[4..4]"
         ),
         8 => format!("BM.STORE {bitmap} {encoding} XOR {other} b[2..4]"),
         9 => {

@@ -1,4 +1,5 @@
-//! Bloom filters beside RedisBloom: the same commands, sent to a server with each. Each filter starts half full.
+//! Bloom filters beside RedisBloom: the same commands, sent to a server with each. Each filter
+//! starts half full.
 
 use std::ops::Range;
 use std::path::Path;

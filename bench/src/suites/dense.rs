@@ -8,7 +8,7 @@ use fearless_simd::{Level, dispatch, prelude::*, u8x64};
 
 use super::STOCK;
 use crate::days::{self, USERS};
-use crate::measure::{Job, longest_pause, medians, memory_peak, race};
+use crate::measure::{Job, longest_pause, medians, memory_peak, race, race_for_cpu};
 use crate::table::{Figure, NO_WORSE, Table, Target};
 
 pub fn run(table: &mut Table) {
@@ -78,16 +78,22 @@ pub fn run(table: &mut Table) {
     let extra = memory_peak(&server, || drop(union.run(client)));
     table.bounded("Extra memory of a union count", extra, Some(Figure::Bytes(4e6)));
 
-    for (case, count, bytes, repeats) in [
-        ("Union of 365 keys of 125 KB", 365, 125_000, 1),
-        ("Union of 7 keys of 1 KB", 7, 1000, 2000),
-    ] {
-        let keys = days::load(client, "small", days::month(bytes * 8, count));
-        let ours = Job::one(split("BM.COUNT OR").args(&keys)).repeated(repeats);
-        let stock = Job::stock([("OR", keys)]).repeated(repeats);
-        table.row(case, STOCK, race(client, &ours, &stock), NO_WORSE);
-        let ours = Job::one(format!("BM.COUNT OR small[1..{count}]")).repeated(repeats);
-        table.row("The same, as a range", STOCK, race(client, &ours, &stock), NO_WORSE);
+    small_keys(table, client);
+}
+
+fn small_keys(table: &mut Table, client: &mut Client) {
+    let keys = days::load(client, "year", days::month(1_000_000, 365));
+    let both = race(client, &Job::one("BM.COUNT OR year[1..365]"), &Job::stock([("OR", keys)]));
+    table.row("Union of 365 keys of 125 KB", STOCK, both, NO_WORSE);
+
+    let keys = days::load(client, "week", days::month(8000, 7));
+    let stock = Job::stock([("OR", keys.clone())]).repeated(5000);
+    for (form, arguments) in [("listed", keys.join(" ")), ("as a range", "week[1..7]".into())] {
+        let ours = Job::one(format!("BM.COUNT OR {arguments}")).repeated(5000);
+        let case = format!("Union of 7 keys of 1 KB, {form}");
+        table.row(&case, STOCK, race(client, &ours, &stock), NO_WORSE);
+        let both = race_for_cpu(client, &ours, &stock);
+        table.row("The same, with parsing and replying", STOCK, both, NO_WORSE);
     }
 }
 

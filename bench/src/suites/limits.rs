@@ -89,7 +89,7 @@ pub fn run() {
         client.setup("COPY span span1; CONFIG RESETSTAT");
         client.refuses(line, "past");
         let stats = client.ok("INFO commandstats").text();
-        let micros = stats.lines().find(|line| line.starts_with("cmdstat_BM")).and_then(|line| {
+        let micros = stats.lines().find(|line| line.starts_with("cmdstat_bm")).and_then(|line| {
             line.split(',').find_map(|field| field.strip_prefix("usec=")?.parse().ok())
         });
         let time = Figure::Micros(micros.expect("the command was counted"));

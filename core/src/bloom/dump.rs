@@ -61,7 +61,8 @@ impl Manifest {
         existing.map(loading_header).transpose()?;
         if !data.starts_with(&SIGNATURE) {
             refuse!(
-                "received bad data: this is not a bitmill dump, and another implementation's cannot be loaded"
+                "received bad data: this is not a bitmill dump, and another implementation's \
+                 cannot be loaded"
             );
         }
         let manifest =
@@ -121,7 +122,8 @@ pub fn load(buffer: &mut impl Buffer, cursor: i64, chunk: &[u8]) -> Result<()> {
             .for_each(|part| digest.write(part));
         if digest.finish() != manifest.digest.get() {
             refuse!(
-                "received bad data: the chunks do not match the dump's digest; did the filter change during the dump?"
+                "received bad data: the chunks do not match the dump's digest; did the filter \
+                 change during the dump?"
             );
         }
         buffer.resize(size);

@@ -153,8 +153,8 @@ impl Blueprint {
         let Some(layer) = plan(parameters.capacity) else {
             let widen = |fits: u64, bit: u64| plan(fits + bit).map_or(fits, |_| fits + bit);
             refuse!(
-                "the filter would pass the size limit of {} bytes; at this error rate a capacity of \
-                 {} would fit",
+                "the filter would pass the size limit of {} bytes; at this error rate a capacity \
+                 of {} would fit",
                 limits.value_len,
                 (0..31).rev().map(|bit| 1 << bit).fold(0, widen)
             );

@@ -9,7 +9,7 @@ use crate::kernels::Op;
 use crate::{Error, Result, Span, error, refuse};
 
 /// In one request, once groups are written out as keys and the formula once for each stretch.
-pub const MAX_OPERANDS: usize = 250_000;
+const MAX_OPERANDS: usize = 250_000;
 
 /// Collects the sources of one scan.
 #[derive(Default)]

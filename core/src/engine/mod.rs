@@ -22,8 +22,7 @@ mod workers;
 
 use std::sync::atomic::{AtomicU64, Ordering};
 
-pub use lower::MAX_OPERANDS;
-pub use piece::Piece;
+pub(crate) use piece::Piece;
 pub use selection::{Selection, contains};
 pub(crate) use source::field_work;
 pub use store::Rendered;

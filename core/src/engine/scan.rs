@@ -1,4 +1,5 @@
-//! Plans a pass over sources: how wide its tiles are, what it costs, and how it splits over threads.
+//! Plans a pass over sources: how wide its tiles are, what it costs, and how it splits over
+//! threads.
 
 use std::ops::ControlFlow;
 

@@ -21,9 +21,12 @@ impl<'a> Query<'a> {
         }
         let (names, given) = (&formula.names, inputs.arguments.len());
         if given < names.len() || (given > names.len() && formula.surplus.is_none()) {
+            let remedy = match formula.root {
+                Expr::Name(_) => "to read keys as they are, start with a formula such as OR",
+                _ => "each name takes one key or range, and name... takes the surplus",
+            };
             refuse!(
-                "the formula has {} name(s) [{}] but {given} key argument(s) follow; each name \
-                 takes one key or range, and name... takes the surplus",
+                "the formula has {} name(s) [{}] but {given} key argument(s) follow; {remedy}",
                 names.len(),
                 names.join(", ")
             );

@@ -18,7 +18,8 @@ impl Formula {
     pub fn parse(text: &[u8]) -> Result<Self> {
         if text.len() > MAX_LEN {
             refuse!(
-                "a formula may be at most {MAX_LEN} bytes long; use a range or name... for many keys"
+                "a formula may be at most {MAX_LEN} bytes long; use a range or name... for many \
+                 keys"
             );
         }
         let lone = text.trim_ascii();

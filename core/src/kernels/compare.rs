@@ -22,7 +22,8 @@ impl Kernels {
             dispatch!(self.simd, simd => compare(simd, lines, fields, width, low, extent));
         }
         if width <= WIDEST_IN_A_WORD {
-            return dispatch!(self.simd, simd => compare_eights(simd, rest, later, width, low, extent));
+            dispatch!(self.simd, simd => compare_eights(simd, rest, later, width, low, extent));
+            return;
         }
         let mask = u64::MAX >> (64 - width);
         for (byte, first) in rest.iter_mut().zip((0..).step_by(8)) {

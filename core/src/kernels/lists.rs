@@ -28,7 +28,8 @@ impl Kernels {
     }
 }
 
-/// Writes positions whether or not there are so many, since a branch for each would be mispredicted.
+/// Writes positions whether or not there are so many, since a branch for each would be
+/// mispredicted.
 #[inline(always)]
 fn list<S: Simd>(simd: S, chunk: &[u8], out: &mut [[u8; 2]]) {
     let mut listed = 0;

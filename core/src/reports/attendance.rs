@@ -69,7 +69,11 @@ impl Calendar<'_> {
         let offset = |text: &[u8]| {
             let number = str::from_utf8(text).ok().and_then(|text| text.trim().parse().ok());
             number.ok_or_else(|| {
-                error!("with a single key FROM and TO are offsets, not {}; dates need a range of months or years", Quoted(text))
+                error!(
+                    "with a single key FROM and TO are offsets, not {}; dates need a range of \
+                     months or years, such as [202406..202406]",
+                    Quoted(text)
+                )
             })
         };
         let first = self.from.map_or(Ok(self.base), offset)?;

@@ -53,7 +53,8 @@ impl<'a> Retention<'a> {
     ) -> Result<Vec<Cohort>> {
         let (Some(cohort_steps), Some(return_steps)) = (cohorts.steps, returns.steps) else {
             refuse!(
-                "the cohorts and the returns must each be a range, such as signup:[2024-06-01..2024-06-30]"
+                "the cohorts and the returns must each be a range, such as \
+                 signup:[2024-06-01..2024-06-30]"
             );
         };
         if cohort_steps.first != return_steps.first {

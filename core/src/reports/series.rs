@@ -141,7 +141,8 @@ impl<'q, 'a> Compiler<'q, 'a> {
             let steps = self.moving[name].insert(periods(group, self.by)?).len();
             if self.steps != 0 && self.steps != steps {
                 refuse!(
-                    "moving groups need equal lengths, but '{spelling}' has {steps} steps and an earlier one {}",
+                    "moving groups need equal lengths, but '{spelling}' has {steps} steps and an \
+                     earlier one {}",
                     self.steps
                 );
             }
@@ -183,7 +184,8 @@ impl<'q, 'a> Compiler<'q, 'a> {
             Expr::Prev(name) => Track::Previous(Box::new(self.stepping(*name, expr)?), false),
             Expr::Name(name) | Expr::Field { name, .. } => self.stepping(*name, expr)?,
             _ => refuse!(
-                "last() and before() are groups; write any(last(7, day)), all(...) or atleast(n, ...)"
+                "last() and before() are groups; write any(last(7, day)), all(...) or atleast(n, \
+                 ...)"
             ),
         };
         Ok(input(track, inputs))

@@ -14,7 +14,7 @@ use crate::{Damage, Limits, Result, refuse};
 
 /// The most that a sparse bitmap may take when packed: half of a string, since edits leave a value
 /// at up to twice its packed size.
-pub fn size_limit(limits: &Limits) -> usize {
+fn size_limit(limits: &Limits) -> usize {
     limits.value_len / 2
 }
 

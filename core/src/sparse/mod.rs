@@ -19,7 +19,7 @@ mod read;
 mod verify;
 
 pub(crate) use batch::{apply, estimate, growth_for};
-pub use build::{Builder, size_limit};
+pub use build::Builder;
 pub(crate) use cursor::Cursor;
 pub(crate) use edit::Editor;
 pub use layout::{ARRAY_MAX, Kind};

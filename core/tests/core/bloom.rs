@@ -1,4 +1,5 @@
-//! The filter's promise: never a false negative, and false positives at or under the rate asked for.
+//! The filter's promise: never a false negative, and false positives at or under the rate asked
+//! for.
 
 use std::fmt::Write;
 
@@ -55,7 +56,8 @@ fn count_present(value: &[u8], hashes: &[Hash]) -> usize {
     flags.iter().filter(|&&flag| flag).count()
 }
 
-/// Fills a filter to `growth` times its capacity, and returns its measured rate over the requested one.
+/// Fills a filter to `growth` times its capacity, and returns its measured rate over the requested
+/// one.
 fn measure(parameters: Parameters, growth: u64, items: Items, absent: &[Hash]) -> f64 {
     let (mut value, total) = (empty_filter(parameters), parameters.capacity * growth);
     let mut offered = 0;

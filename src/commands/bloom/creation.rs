@@ -51,40 +51,32 @@ impl Creation {
         Ok(creation)
     }
 
-    /// The options up to and including `ITEMS`. A keyword may be cut to its first three letters.
+    /// The options up to and including `ITEMS`.
     pub fn for_insert(request: &Request) -> Result<Self> {
         let (mut creation, mut scales) = (Self::from_settings(), true);
-        let worded = |text: &'static str| move |_| bare_error(text);
         loop {
             let word = request.next()?;
-            let given = word.bytes();
-            let is = |keyword: &str| {
-                given.len() >= 3
-                    && keyword
-                        .as_bytes()
-                        .get(..given.len())
-                        .is_some_and(|start| start.eq_ignore_ascii_case(given))
-            };
-            match () {
-                () if is("ITEMS") => break,
-                () if is("CAPACITY") => {
-                    creation.parameters.capacity =
-                        capacity(request.next()?).map_err(worded("Bad capacity"))?
+            let parameters = &mut creation.parameters;
+            match insert_keyword(word) {
+                Some("ITEMS") => break,
+                Some("CAPACITY") => {
+                    parameters.capacity =
+                        capacity(request.next()?).or(Err(bare_error("Bad capacity")))?;
                 }
-                () if is("ERROR") => {
-                    creation.parameters.error =
-                        error_rate(request.next()?).map_err(worded("Bad error rate"))?
+                Some("ERROR") => {
+                    parameters.error =
+                        error_rate(request.next()?).or(Err(bare_error("Bad error rate")))?;
                 }
-                () if is("EXPANSION") => {
-                    creation.parameters.expansion =
-                        expansion(request.next()?).map_err(worded("Bad expansion"))?
+                Some("EXPANSION") => {
+                    parameters.expansion =
+                        expansion(request.next()?).or(Err(bare_error("Bad expansion")))?;
                 }
-                () if is("NOCREATE") => creation.is_allowed = false,
-                () if is("NONSCALING") => scales = false,
-                () if word.is("EX") => {
+                Some("NOCREATE") => creation.is_allowed = false,
+                Some("NONSCALING") => scales = false,
+                _ if word.is("EX") => {
                     creation.deadline = Some(request.deadline_in(request.next()?)?)
                 }
-                () => return Err(bare_error("Unknown argument received")),
+                _ => return Err(bare_error("Unknown argument received")),
             }
         }
         if !scales {
@@ -93,7 +85,8 @@ impl Creation {
         Ok(creation)
     }
 
-    /// The options up to and including `ITEMS`. Each of the window's `filters` gets its share of the error.
+    /// The options up to and including `ITEMS`. Each of the window's `filters` gets its share of
+    /// the error.
     pub fn for_dedupe(request: &Request, filters: usize) -> Result<Self> {
         let (options, mut creation) = (request.options()?, Self::from_settings());
         request.expect("ITEMS")?;
@@ -104,12 +97,21 @@ impl Creation {
             options.value("ERROR").map_or(Ok(error), error_rate)? / filters as f64;
         if creation.parameters.error < MIN_ERROR {
             refuse!(
-                "each of the {filters} filters would get an error rate below {MIN_ERROR:e}; raise ERROR"
+                "each of the {filters} filters would get an error rate below {MIN_ERROR:e}; raise \
+                 ERROR"
             );
         }
         creation.deadline = request.deadline(&options)?;
         Ok(creation)
     }
+}
+
+/// A keyword may be cut to its first three letters.
+fn insert_keyword(word: &Text) -> Option<&'static str> {
+    let given = word.bytes().to_ascii_uppercase();
+    ["ITEMS", "CAPACITY", "ERROR", "EXPANSION", "NOCREATE", "NONSCALING"]
+        .into_iter()
+        .find(|keyword| given.len() >= 3 && keyword.as_bytes().starts_with(&given))
 }
 
 fn error_rate(text: &Text) -> Result<f64> {

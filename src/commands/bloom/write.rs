@@ -102,9 +102,12 @@ fn add_items<'t>(
         let blueprint = Blueprint::new(creation.parameters, request.limits())?;
         blueprint.write(key.create(blueprint.size()));
     }
-    let outcomes =
-        add_all(&mut key, hashes, request.limits()).inspect_err(|_| _ = is_new && key.delete())?;
+    let outcomes = add_all(&mut key, hashes, request.limits());
+    if outcomes.is_err() && is_new {
+        key.delete();
+    }
     drop(key);
+    let outcomes = outcomes?;
 
     if is_new {
         publish_creation(request, name, creation);
