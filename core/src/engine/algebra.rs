@@ -11,7 +11,7 @@ use crate::kernels::{Kernels, Op, STREAMS};
 use crate::plain;
 
 /// The widest tile. With eight streams, wider ones read no faster, and crowd the cache.
-pub const MAX_TILE: usize = 64 << 10;
+pub const MAX_TILE: usize = 128 << 10;
 
 static ONES: [u8; MAX_TILE] = [0xff; MAX_TILE];
 

@@ -178,12 +178,7 @@ impl Plan {
             Self::Between(..) => (1 + depth + waiting, 2 * depth),
             Self::Streak(..) => (2 * count, 4 * count),
         };
-        let inner = operands.iter().map(Self::load);
-        let inner = inner.fold(Load::default(), |a, b| Load {
-            rows: a.rows.max(b.rows),
-            passes: a.passes + b.passes,
-        });
-        inner + Load { rows, passes: passes as f64 }
+        Load::in_turn(operands.iter().map(Self::load)) + Load { rows, passes: passes as f64 }
     }
 
     pub fn evaluate<'a>(&self, operands: &impl Operands<'a>) -> Bits<'a> {

@@ -27,6 +27,16 @@ pub struct Load {
     pub passes: f64,
 }
 
+impl Load {
+    /// Of jobs that each let go of their rows before the next.
+    pub fn in_turn(loads: impl Iterator<Item = Self>) -> Self {
+        loads.fold(Self::default(), |a, b| Self {
+            rows: a.rows.max(b.rows),
+            passes: a.passes + b.passes,
+        })
+    }
+}
+
 impl std::ops::Add for Load {
     type Output = Self;
 

@@ -149,16 +149,10 @@ fn fold<S: Simd, const N: usize>(
 #[inline(always)]
 fn count<S: Simd>(simd: S, bytes: &[u8]) -> u64 {
     let (lines, tail) = bytes.as_chunks();
-    // Four streams read memory faster than one.
-    let quarter = lines.len() / 4;
-    let [a, b, c, d] = std::array::from_fn(|part| &lines[part * quarter..][..quarter]);
     let mut total = zeros(simd);
-    for (((a, b), c), d) in a.iter().zip(b).zip(c).zip(d) {
-        for line in [a, b, c, d] {
-            total += read(simd, line).count_ones();
-        }
-    }
-    for line in &lines[4 * quarter..] {
+    for line in lines {
+        // A lone stream needs a longer lead.
+        prefetch(line, 32 * LINE);
         total += read(simd, line).count_ones();
     }
     total.reduce_sum() + tail.iter().map(|byte| u64::from(byte.count_ones())).sum::<u64>()

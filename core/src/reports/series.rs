@@ -29,7 +29,7 @@ pub fn series(query: &Query, by: Option<Unit>, engine: &Engine) -> Result<Vec<(L
         compiler.lowering.at = Some(span.first);
         let track = compiler.track(&query.formula.root)?;
         if !matches!(track, Track::Fixed(Plan::Constant(false))) {
-            let load = track.load(steps) + Load { rows: 1, passes: steps as f64 / 2.0 };
+            let load = track.visiting_load(steps) + Load { rows: 1, passes: steps as f64 / 2.0 };
             scans.push((span, track, Scan::of_all(compiler.lowering.sources.take(), span, load)));
         }
     }
@@ -41,11 +41,13 @@ pub fn series(query: &Query, by: Option<Unit>, engine: &Engine) -> Result<Vec<(L
     for (span, track, scan) in scans {
         // The last total is the number of ids visited. All others have the step's background.
         let totals = scan.tally(engine, steps + 1, |tile, totals| {
-            let (wanted, rows) = (tile.wanted(), track.rows(steps, tile));
+            let wanted = tile.wanted();
             totals[steps] += tile.algebra.count(&wanted);
-            for step in shown.clone() {
-                totals[step] += tile.algebra.count_both(&rows[step], &wanted);
-            }
+            track.for_each_row(steps, tile, |(step, row)| {
+                if shown.contains(&step) {
+                    totals[step] += tile.algebra.count_both(&row, &wanted);
+                }
+            });
         })?;
         let unvisited = span.count() - u128::from(totals[steps]);
         for (step, background) in backgrounds(&track, steps).into_iter().enumerate() {
@@ -69,7 +71,9 @@ fn backgrounds(track: &Track, steps: usize) -> Vec<bool> {
     }
     let scratch = Scratch::default();
     let algebra = Algebra { kernels: Kernels::active(), scratch: &scratch, len: LINE };
-    track.rows(steps, &Nothing(algebra)).iter().map(|row| algebra.count(row) > 0).collect()
+    let mut values = Vec::with_capacity(steps);
+    track.for_each_row(steps, &Nothing(algebra), |(_, row)| values.push(algebra.count(&row) > 0));
+    values
 }
 
 struct Compiler<'q, 'a> {

@@ -42,7 +42,30 @@ impl Reach {
 }
 
 impl Track {
-    pub fn rows<'a>(&self, steps: usize, tile: &impl Operands<'a>) -> Vec<Bits<'a>> {
+    /// Visits each step's row. Rows that need no other are read one at a time, in wide tiles.
+    pub fn for_each_row<'a>(
+        &self,
+        steps: usize,
+        tile: &impl Operands<'a>,
+        visit: impl FnMut((usize, Bits<'a>)),
+    ) {
+        match self {
+            Self::Moving(plans) => {
+                plans.iter().map(|plan| plan.evaluate(tile)).enumerate().for_each(visit)
+            }
+            _ => self.rows(steps, tile).into_iter().enumerate().for_each(visit),
+        }
+    }
+
+    /// Of [`Track::for_each_row`].
+    pub fn visiting_load(&self, steps: usize) -> Load {
+        match self {
+            Self::Moving(plans) => Load::in_turn(plans.iter().map(Plan::load)),
+            _ => self.load(steps),
+        }
+    }
+
+    fn rows<'a>(&self, steps: usize, tile: &impl Operands<'a>) -> Vec<Bits<'a>> {
         let algebra = tile.algebra();
         match self {
             Self::Fixed(plan) => vec![algebra.unpacked(plan.evaluate(tile)); steps],
@@ -83,7 +106,7 @@ impl Track {
         }
     }
 
-    pub fn load(&self, steps: usize) -> Load {
+    fn load(&self, steps: usize) -> Load {
         let each_step = |passes: f64| Load { rows: steps, passes: steps as f64 * passes };
         match self {
             Self::Fixed(plan) => plan.load() + Load { rows: 1, passes: 0.0 },
