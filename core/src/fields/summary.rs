@@ -16,6 +16,7 @@ const FIELD_WORK: f64 = 100.0;
 trait Tally: Send {
     fn new(kind: FieldType) -> Self;
     fn add(&mut self, raw: u64, times: u128);
+    fn add_each(&mut self, raws: &[u64]);
     fn merge(&mut self, other: Self);
 }
 
@@ -42,7 +43,15 @@ impl Tally for Stats {
         self.merge(Self { kind: self.kind, count: times, sum, min: value, max: value });
     }
 
-    #[inline]
+    fn add_each(&mut self, raws: &[u64]) {
+        let mut batch = Self { count: raws.len() as u128, ..Self::new(self.kind) };
+        for value in raws.iter().map(|&raw| self.kind.value(raw)) {
+            batch.sum += i128::from(value);
+            (batch.min, batch.max) = (batch.min.min(value), batch.max.max(value));
+        }
+        self.merge(batch);
+    }
+
     fn merge(&mut self, other: Self) {
         self.count += other.count;
         self.sum += other.sum;
@@ -62,6 +71,10 @@ impl Tally for Counts {
     #[inline]
     fn add(&mut self, raw: u64, times: u128) {
         self.0[raw as usize] += times;
+    }
+
+    fn add_each(&mut self, raws: &[u64]) {
+        raws.iter().for_each(|&raw| self.add(raw, 1));
     }
 
     fn merge(&mut self, other: Self) {
@@ -148,9 +161,8 @@ impl<T: Tally> Reader<'_, T> {
         match (stored, self.bitmap, piece) {
             (None, ..) => {}
             (_, _, Piece::Ids(ids)) => {
-                for &id in *ids {
-                    self.add(self.kind.read(self.bitmap, id)?, 1);
-                }
+                let raws = ids.iter().map(|&id| self.kind.read(self.bitmap, id));
+                self.add_each(&raws.collect::<Result<Vec<_>, _>>()?);
             }
             (Some(ids), Bitmap::Plain(bytes), _) => self.read_part(0, bytes, ids, piece),
             (Some(ids), Bitmap::Sparse(sparse), _) => {
@@ -172,27 +184,51 @@ impl<T: Tally> Reader<'_, T> {
         self.zeros = self.zeros.saturating_sub(times.into());
     }
 
+    fn add_each(&mut self, raws: &[u64]) {
+        self.tally.add_each(raws);
+        self.zeros = self.zeros.saturating_sub(raws.len() as u128);
+    }
+
     /// Reads the fields of the piece's ids within `ids`. `bytes` begin with field `first`.
     fn read_part(&mut self, first: u64, bytes: &[u8], ids: Span, piece: &Piece) {
         let width = self.kind.width;
-        let field = |id: u64| plain::read_field(bytes, (id - first) * u64::from(width), width);
-        let Piece::Span(_) = piece else {
-            return piece.for_each_within(ids, |id| self.add(field(id), 1));
-        };
-        let mut next = ids.first;
-        if 8 % width == 0 && ids.count() > 4096 {
-            // Counting bytes, then splitting each of their 256 values, is many times quicker.
-            let per_byte = u64::from(8 / width);
-            let (from, to) = ((next - first).div_ceil(per_byte), (ids.last - first) / per_byte);
-            (next..first + from * per_byte).for_each(|id| self.add(field(id), 1));
-            for (byte, times) in (0..=255).zip(count_bytes(&bytes[from as usize..to as usize])) {
-                for at in (0..8).step_by(width as usize).filter(|_| times > 0) {
-                    self.add(plain::read_field(&[byte], at, width), times);
-                }
-            }
-            next = first + to * per_byte;
+        if !matches!(piece, Piece::Span(_)) || 8 % width != 0 || ids.count() <= 4096 {
+            return self.read_fields(first, bytes, ids, piece);
         }
-        (next..=ids.last).for_each(|id| self.add(field(id), 1));
+        // Counting bytes, then splitting each of their 256 values, is many times quicker.
+        let per_byte = u64::from(8 / width);
+        let (from, to) = ((ids.first - first) / per_byte + 1, (ids.last - first) / per_byte);
+        for (byte, times) in (0..=255).zip(count_bytes(&bytes[from as usize..to as usize])) {
+            for at in (0..8).step_by(width as usize).filter(|_| times > 0) {
+                self.add(plain::read_field(&[byte], at, width), times);
+            }
+        }
+        self.read_fields(first, bytes, Span { last: first + from * per_byte - 1, ..ids }, piece);
+        self.read_fields(first, bytes, Span { first: first + to * per_byte, ..ids }, piece);
+    }
+
+    /// In batches, so that each step is a tight loop of its own.
+    fn read_fields(&mut self, first: u64, bytes: &[u8], ids: Span, piece: &Piece) {
+        let (mut batch, mut len) = ([0; 256], 0);
+        piece.for_each_within(ids, |id| {
+            batch[len] = id - first;
+            len += 1;
+            if len == batch.len() {
+                self.read_batch(bytes, &mut batch);
+                len = 0;
+            }
+        });
+        self.read_batch(bytes, &mut batch[..len]);
+    }
+
+    /// `batch` holds the numbers of fields in `bytes`.
+    #[inline(never)]
+    fn read_batch(&mut self, bytes: &[u8], batch: &mut [u64]) {
+        let width = self.kind.width;
+        for field in &mut *batch {
+            *field = plain::read_field(bytes, *field * u64::from(width), width);
+        }
+        self.add_each(batch);
     }
 }
 
