@@ -70,9 +70,14 @@ pub fn run() {
         ),
         ("`max-cells`", "A calendar of a million days", "BM.CALENDAR TO 999999 KEYS s1"),
         ("Size", "A plain string of 512 MB", "BM.BITOP NOT out last"),
+        (
+            "`max-work`",
+            "`BM.FIELDSTATS` of 160 million fields",
+            "BM.FIELDSTATS u3 out ids(1,160000000)",
+        ),
         ("Size", "A Bloom filter of 512 MB", "BM.BF.RESERVE out 0.01 359000000"),
         ("Size", "`BM.VERIFY` of it", "BM.VERIFY out"),
-        ("Size", "`BM.ADD` of a span of 600 billion ids", "BM.ADD span 0..600000000000"),
+        ("Size", "`BM.ADD` of a span of 500 billion ids", "BM.ADD span 0..500000000000"),
         ("Size", "`BM.INFO` of it", "BM.INFO span"),
         ("Size", "`BM.VERIFY` of it", "BM.VERIFY span"),
         ("Size", "`BM.STORE` of a span of 800 billion ids", "BM.STORE span ids(0,800000000000)"),
@@ -84,10 +89,10 @@ pub fn run() {
     for (limit, line) in [
         ("Size", "BM.ADD k 0..18446744073709551615"),
         ("`max-keys`", "BM.COUNT OR k[0..99999999999]"),
-        ("`max-work`", "BM.RETENTION KEYS span[1..1] span[1..1]"),
+        ("`max-work`", "BM.FIELDSTATS u3 last"),
     ] {
-        client.setup("COPY span span1; CONFIG RESETSTAT");
-        client.refuses(line, "past");
+        client.ok("CONFIG RESETSTAT");
+        client.refuses(line, if limit == "Size" { "size limit" } else { limit.trim_matches('`') });
         let stats = client.ok("INFO commandstats").text();
         let micros = stats.lines().find(|line| line.starts_with("cmdstat_bm")).and_then(|line| {
             line.split(',').find_map(|field| field.strip_prefix("usec=")?.parse().ok())
