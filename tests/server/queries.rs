@@ -56,7 +56,8 @@ fn mistakes_name_their_cause() {
         for (query, cause) in [
             ("\"b & ~a\" a b", "order of first appearance"),
             ("\"x & y\" a", "2 name(s) [x, y] but 1"),
-            ("x a a", "name... takes the surplus"),
+            ("x a a", "start with a formula such as OR"),
+            ("\"x & y\" a a a", "name... takes the surplus"),
             ("\"any(x...) & any(y...)\" a a", "only one name"),
             ("day d[1..3]", "any(day) or all(day)"),
             ("~x a", "no bounds"),
@@ -190,7 +191,8 @@ fn scans_skip_what_cannot_matter_and_thread_only_when_large() {
         assert_eq!(cost("BM.COUNT OR k[1..20]", "8388608"), (20 << 20, 1));
         assert_eq!(cost("BM.COUNT AND k[1..20]", "0"), (9 << 20, 1));
         assert_eq!(cost("BM.COUNT \"ids(512, 1023) & any(k)\" k[1..20]", "512"), (20 * 64, 0));
-        assert_eq!(cost("BM.MEMBERS LIMIT 1 OR k[1..20]", "[0, [0]]"), (20 << 16, 0));
+        let one_tile = 128 << 10;
+        assert_eq!(cost("BM.MEMBERS LIMIT 1 OR k[1..20]", "[0, [0]]"), (20 * one_tile, 0));
         assert_eq!(cost("BM.CHECK 5 OR k[1..20]", "1"), (0, 0));
     });
 }
