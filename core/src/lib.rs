@@ -1,26 +1,21 @@
-//! Everything in bitmill that knows nothing of Redis. It works on borrowed bytes.
+//! Everything in bitmill that knows nothing of Redis.
+//!
+//! Each module uses only those that come before it here: `span`, `error` and `limits`; `kernels`;
+//! `format`; `bitmap`; `bloom`; `query`; `engine`; `reports`.
 
-mod bitmap;
+pub mod bitmap;
 pub mod bloom;
-pub mod container;
-pub mod edit;
 pub mod engine;
 mod error;
-pub mod fields;
-pub mod formula;
-pub mod inputs;
+pub mod format;
 pub mod kernels;
 pub mod limits;
-pub mod plain;
-pub mod portable;
-pub mod ranges;
+pub mod query;
 pub mod reports;
 pub mod span;
-pub mod sparse;
-mod value;
 
-pub use bitmap::{Bitmap, WRONG_TYPE};
-pub use error::{Damage, Error, Quoted, Result};
+pub use bitmap::Bitmap;
+pub use error::{Damage, Denial, Error, Excess, Fault, Quoted, Result};
+pub use format::{Buffer, Encoding};
 pub use limits::Limits;
 pub use span::Span;
-pub use value::{Buffer, Encoding};

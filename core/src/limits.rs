@@ -1,6 +1,6 @@
 //! What one request may cost. Each check runs before the cost is paid.
 
-use crate::{Error, Result, refuse};
+use crate::{Excess, Result};
 
 /// The longest string that the module API can make.
 pub const MAX_VALUE_LEN: usize = 512 << 20;
@@ -29,52 +29,22 @@ impl Limits {
         cells: usize::MAX,
     };
 
-    pub fn check_work(&self, work: u64) -> Result<()> {
-        if work > self.work {
-            refuse!(
-                "the request is estimated at {work} bytes of work, past bitmill.max-work ({}); \
-                 ask about fewer keys or ids, or raise the setting",
-                self.work
-            );
-        }
-        Ok(())
+    pub fn check_work(&self, needed: u64) -> Result<()> {
+        allow(needed <= self.work, Excess::Work { needed, most: self.work })
     }
 
     pub fn check_cells(&self, cells: u128) -> Result<()> {
-        if cells > self.cells as u128 {
-            refuse!(
-                "the reply would hold {cells} cells, past bitmill.max-cells ({}); \
-                 ask for less, or raise the setting",
-                self.cells
-            );
-        }
-        Ok(())
+        let needed = cells.try_into().unwrap_or(u64::MAX);
+        allow(cells <= self.cells as u128, Excess::Cells { needed, most: self.cells })
     }
 
-    pub fn check_value_len(&self, len: u64) -> Result<()> {
-        if len > self.value_len as u64 {
-            refuse!(
-                "the value would take {len} bytes, past the size limit of a string ({}); \
-                 high ids need the sparse encoding",
-                self.value_len
-            );
-        }
-        Ok(())
+    pub fn check_value_len(&self, needed: u64) -> Result<()> {
+        allow(needed <= self.value_len as u64, Excess::ValueLen { needed, most: self.value_len })
     }
 
-    pub fn check_new_bytes(&self, bytes: usize) -> Result<()> {
-        if bytes > self.new_bytes {
-            refuse!(
-                "the request needs {bytes} new bytes, past bitmill.max-new-bytes ({})",
-                self.new_bytes
-            );
-        }
-        if bytes > self.room {
-            return Err(Error::Reply(format!(
-                "OOM the request needs {bytes} new bytes, more than is left under 'maxmemory'"
-            )));
-        }
-        Ok(())
+    pub fn check_new_bytes(&self, needed: usize) -> Result<()> {
+        allow(needed <= self.new_bytes, Excess::NewBytes { needed, most: self.new_bytes })?;
+        allow(needed <= self.room, Excess::Memory { needed })
     }
 
     /// Checks a string that grows from `old` to `new` bytes.
@@ -84,5 +54,31 @@ impl Limits {
         }
         self.check_value_len(new)?;
         self.check_new_bytes(new as usize - old)
+    }
+}
+
+#[inline]
+fn allow(is_within: bool, otherwise: Excess) -> Result<()> {
+    if is_within { Ok(()) } else { Err(otherwise.into()) }
+}
+
+/// What an edit will take.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Cost {
+    pub work: u64,
+    pub new_bytes: usize,
+}
+
+impl Cost {
+    pub fn check(self, limits: &Limits) -> Result<()> {
+        limits.check_work(self.work)?;
+        limits.check_new_bytes(self.new_bytes)
+    }
+}
+
+impl std::ops::AddAssign for Cost {
+    fn add_assign(&mut self, more: Self) {
+        self.work += more.work;
+        self.new_bytes += more.new_bytes;
     }
 }

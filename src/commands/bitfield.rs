@@ -1,7 +1,7 @@
 //! The twins of Redis's `BITFIELD` and `BITFIELD_RO`.
 
-use bitmill_core::fields::FieldType;
-use bitmill_core::fields::bitfield::{self, Action, Operation, Overflow};
+use bitmill_core::bitmap::fields::FieldType;
+use bitmill_core::bitmap::fields::bitfield::{self, Action, Operation, Overflow};
 use bitmill_core::{Bitmap, Result, error, refuse};
 
 use super::bits::{bad_offset, check_offset};
@@ -13,6 +13,7 @@ use crate::server::{Event, Text};
 pub fn field_type(text: &Text) -> Result<FieldType> {
     FieldType::parse(text.bytes()).ok_or_else(|| {
         error!(
+            Argument,
             "Invalid bitfield type. Use something like i16 u8. Note that u64 is not supported \
             but i64 is."
         )
@@ -22,7 +23,7 @@ pub fn field_type(text: &Text) -> Result<FieldType> {
 pub fn read(request: &Request) -> Result<Reply> {
     let (name, operations) = (request.key()?, parse(request.unread())?);
     if bitfield::highest_written(&operations).is_some() {
-        refuse!("BITFIELD_RO only supports the GET subcommand");
+        refuse!(Argument, "BITFIELD_RO only supports the GET subcommand");
     }
     get(request, name, &operations)
 }
@@ -69,7 +70,7 @@ fn parse(mut arguments: &[Text]) -> Result<Vec<Operation>> {
                 operations.push(operation(kind, offset, |fits| match strict(value.bytes()) {
                     _ if !fits => Err(bad_offset()),
                     Some(value) => Ok(action(value, overflow)),
-                    None => refuse!("{NOT_AN_INTEGER}"),
+                    None => refuse!(Argument, "{NOT_AN_INTEGER}"),
                 })?);
                 rest
             }
@@ -80,10 +81,11 @@ fn parse(mut arguments: &[Text]) -> Result<Vec<Operation>> {
                     ("FAIL", Overflow::Fail),
                 ];
                 let named = modes.iter().find(|(name, _)| mode.is(name));
-                overflow = named.ok_or_else(|| error!("Invalid OVERFLOW type specified"))?.1;
+                overflow =
+                    named.ok_or_else(|| error!(Argument, "Invalid OVERFLOW type specified"))?.1;
                 rest
             }
-            _ => refuse!("syntax error"),
+            _ => refuse!(Argument, "syntax error"),
         };
     }
     Ok(operations)

@@ -1,8 +1,8 @@
 //! The twins of Redis's `SETBIT`, `GETBIT`, `BITCOUNT` and `BITPOS`, down to their errors.
 
-use bitmill_core::edit::{self, Written};
+use bitmill_core::bitmap::edit::{self, Written};
 
-use bitmill_core::formula::Query;
+use bitmill_core::query::formula::Query;
 use bitmill_core::{Bitmap, Encoding, Error, Result, Span, error, refuse};
 
 use crate::reply::Reply;
@@ -14,7 +14,7 @@ use crate::server::{Event, Text};
 const SMALL_COUNT: usize = 1 << 20;
 
 pub fn bad_offset() -> Error {
-    error!("bit offset is not an integer or out of range")
+    error!(Argument, "bit offset is not an integer or out of range")
 }
 
 /// A plain string has Redis's limit on offsets; a sparse one has none.
@@ -30,7 +30,7 @@ pub fn setbit(request: &Request) -> Result<Reply> {
     let on = match request.next()?.bytes() {
         b"0" => false,
         b"1" => true,
-        _ => refuse!("bit is not an integer or out of range"),
+        _ => refuse!(Argument, "bit is not an integer or out of range"),
     };
     let (mut key, ()) = request.open_bitmap(name, |bitmap| {
         check_offset(request, bitmap, offset)?;
@@ -62,12 +62,12 @@ struct Indexes {
 
 fn index(text: Option<&Text>) -> Result<Option<i128>> {
     let parse = |text: &Text| strict(text.bytes()).filter(|&index: &i128| index >= i64::MIN.into());
-    text.map(|text| parse(text).ok_or_else(|| error!("{NOT_AN_INTEGER}"))).transpose()
+    text.map(|text| parse(text).ok_or_else(|| error!(Argument, "{NOT_AN_INTEGER}"))).transpose()
 }
 
 fn is_in_bits(unit: Option<&Text>) -> Result<bool> {
     match unit {
-        Some(unit) if !unit.is("BIT") && !unit.is("BYTE") => refuse!("syntax error"),
+        Some(unit) if !unit.is("BIT") && !unit.is("BYTE") => refuse!(Argument, "syntax error"),
         _ => Ok(unit.is_some_and(|unit| unit.is("BIT"))),
     }
 }
@@ -90,7 +90,7 @@ pub fn bitcount(request: &Request) -> Result<Reply> {
     request.group()?;
     let given = request.unread();
     if matches!(given.len(), 1 | 4..) {
-        refuse!("syntax error");
+        refuse!(Argument, "syntax error");
     }
     let indexes = Indexes {
         start: index(given.first())?.unwrap_or(0),
@@ -119,12 +119,12 @@ pub fn bitpos(request: &Request) -> Result<Reply> {
     let name = request.key()?;
     let bit = match strict::<i64>(request.next()?.bytes()) {
         Some(bit @ (0 | 1)) => bit == 1,
-        Some(_) => refuse!("The bit argument must be 1 or 0."),
-        None => refuse!("{NOT_AN_INTEGER}"),
+        Some(_) => refuse!(Argument, "The bit argument must be 1 or 0."),
+        None => refuse!(Argument, "{NOT_AN_INTEGER}"),
     };
     let given = request.unread();
     if given.len() > 3 {
-        refuse!("syntax error");
+        refuse!(Argument, "syntax error");
     }
     // In the order in which Redis finds fault with them.
     let indexes = Indexes {

@@ -1,9 +1,9 @@
 //! Moving a bitmap between encodings, and in and out of portable Roaring.
 
 use bitmill_core::engine::{Engine, Rendered, Selection};
-use bitmill_core::inputs::Key;
-use bitmill_core::portable::{self, Format};
-use bitmill_core::sparse::Builder;
+use bitmill_core::format::portable::{self, Format};
+use bitmill_core::format::sparse::Builder;
+use bitmill_core::query::inputs::Key;
 use bitmill_core::{Bitmap, Encoding, Error, Limits, Result, Span};
 
 use super::replay;
@@ -166,7 +166,7 @@ fn convert_one(
             {
                 Ok(Some(sparse))
             }
-            Err(error @ Error::Damaged(_)) => Err(error),
+            Err(error @ Error::Damaged { .. }) => Err(error),
             // It is larger when sparse, or too large to be sparse at all.
             _ => as_plain(),
         },

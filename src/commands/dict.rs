@@ -53,6 +53,7 @@ impl<'a> Dictionary<'a> {
             HashKey::open(request.context, name, request.route.command.effect != Effect::Reads)?;
         if !hash.exists {
             refuse!(
+                Argument,
                 "no dictionary at {}; BM.DICT.CREATE makes one, whose ids start at 0",
                 Quoted(name.bytes())
             );
@@ -63,8 +64,8 @@ impl<'a> Dictionary<'a> {
     fn of(hash: HashKey<'a>, name: &Text) -> Result<Self> {
         if hash.get(&OwnedText::new(FORMAT_FIELD)).is_none_or(|format| format.bytes() != FORMAT) {
             let name = Quoted(name.bytes());
-            return Err(Error::Reply(format!(
-                "WRONGTYPE the hash {name} is not a dictionary of this version of bitmill"
+            return Err(Error::WrongType(Some(
+                format!("the hash {name} is not a dictionary of this version of bitmill").into(),
             )));
         }
         let next = hash

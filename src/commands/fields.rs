@@ -1,10 +1,11 @@
 //! Summaries of packed fields.
 
 use bitmill_core::Result;
+use bitmill_core::bitmap::fields::FieldType;
 use bitmill_core::engine::{Engine, Selection};
-use bitmill_core::fields::{FieldType, summary};
-use bitmill_core::formula::{Formula, Query};
-use bitmill_core::inputs::Key;
+use bitmill_core::query::formula::{Formula, Query};
+use bitmill_core::query::inputs::Key;
+use bitmill_core::reports::fields as summary;
 
 use super::bitfield::field_type;
 use crate::reply::Reply;

@@ -1,6 +1,7 @@
 //! Adding, removing and finding ids in single bitmaps.
 
-use bitmill_core::edit::{Cost, SpanEdit};
+use bitmill_core::bitmap::edit::SpanEdit;
+use bitmill_core::limits::Cost;
 use bitmill_core::{Bitmap, Result, Span};
 
 use super::replay;

@@ -1,7 +1,7 @@
 //! Describing and verifying a value of any of the three encodings.
 
 use bitmill_core::bloom::Filter;
-use bitmill_core::sparse::Kind;
+use bitmill_core::format::sparse::Kind;
 use bitmill_core::{Bitmap, Encoding, Result, Span};
 
 use crate::reply::Reply;

@@ -1,8 +1,8 @@
 //! Questions about the ids that a formula selects.
 
 use bitmill_core::engine::{self, Selection};
-use bitmill_core::formula::{Formula, Query};
-use bitmill_core::inputs::Key;
+use bitmill_core::query::formula::{Formula, Query};
+use bitmill_core::query::inputs::Key;
 use bitmill_core::{Result, Span, refuse, reports};
 
 use crate::reply::Reply;
@@ -29,7 +29,7 @@ pub fn members(request: &Request) -> Result<Reply> {
     let options = request.options()?;
     let limit = options.number("LIMIT")?.unwrap_or(DEFAULT_PAGE.min(request.limits().cells as u64));
     if limit == 0 {
-        refuse!("LIMIT must be at least 1");
+        refuse!(Argument, "LIMIT must be at least 1");
     }
     request.limits().check_cells(limit.into())?;
     let (limit, descending) = (limit as usize, options.has("REV"));

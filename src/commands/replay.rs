@@ -26,7 +26,7 @@ pub fn replay(request: &Request) -> Result<Reply> {
         let is_enveloped = route.syntax.keys_move && route.command.effect != Effect::Reads;
         is_enveloped.then(|| request.forward(route, arguments))
     });
-    reply
-        .flatten()
-        .ok_or_else(|| error!("BM.REPLAY does not carry {}", Quoted(arguments[0].bytes())))?
+    reply.flatten().ok_or_else(|| {
+        error!(Argument, "BM.REPLAY does not carry {}", Quoted(arguments[0].bytes()))
+    })?
 }

@@ -1,8 +1,8 @@
 //! Whole reports in one command.
 
 use bitmill_core::Result;
-use bitmill_core::inputs::{Inputs, Key};
-use bitmill_core::ranges::Unit;
+use bitmill_core::query::inputs::{Inputs, Key};
+use bitmill_core::query::ranges::Unit;
 use bitmill_core::reports::attendance::{self, Attendance, Calendar};
 use bitmill_core::reports::{self, Funnel, Order, Retention, Returning};
 

@@ -1,8 +1,8 @@
 //! The commands that replace a key with the result of a formula.
 
 use bitmill_core::engine::{Rendered, Selection};
-use bitmill_core::formula::{Formula, Query, Word};
-use bitmill_core::inputs::Key;
+use bitmill_core::query::formula::{Formula, Query, Word};
+use bitmill_core::query::inputs::Key;
 use bitmill_core::{Encoding, Result, error};
 
 use super::replay;
@@ -57,14 +57,14 @@ pub fn store(request: &Request) -> Result<Reply> {
 fn parse_sizes(text: &Text) -> Result<Vec<usize>> {
     let sizes =
         text.bytes().split(|&byte| byte == b',').map(|size| number::strict(size.trim_ascii()));
-    sizes
-        .collect::<Option<_>>()
-        .ok_or_else(|| error!("GROUP-SIZES takes numbers with commas between, such as 7,1"))
+    sizes.collect::<Option<_>>().ok_or_else(|| {
+        error!(Argument, "GROUP-SIZES takes numbers with commas between, such as 7,1")
+    })
 }
 
 pub fn bitop(request: &Request) -> Result<Reply> {
     let operation = request.next()?;
-    let word = Word::parse(operation.bytes()).ok_or_else(|| error!("syntax error"))?;
+    let word = Word::parse(operation.bytes()).ok_or_else(|| error!(Argument, "syntax error"))?;
     let (dest, sources) = (request.key()?, request.unread_keys());
     let (result, length) = request.with_inputs(sources, |inputs| {
         let selection = Selection::new(&Query::of_word(word, inputs.flatten())?)?;

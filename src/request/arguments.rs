@@ -38,13 +38,14 @@ impl<'r> Options<'r> {
 impl<'a> Request<'a> {
     pub fn wrong_arity(&self) -> Error {
         let name = self.route.command.registered_name(self.route.is_alias);
-        error!("wrong number of arguments for '{name}' command")
+        error!(Argument, "wrong number of arguments for '{name}' command")
     }
 
     /// An error that ends with the command's syntax.
     pub fn usage(&self, fault: impl std::fmt::Display) -> Error {
         let command = self.route.command;
         error!(
+            Argument,
             "syntax error: {fault}; the form is {} {}",
             command.name.to_string_lossy(),
             command.syntax
@@ -118,8 +119,10 @@ impl<'a> Request<'a> {
             self.unread().first().and_then(|text| self.route.syntax.option(text))
         {
             match given.iter().find(|earlier| option.words.contains(&earlier.0)) {
-                Some(&(earlier, _)) if earlier == word => refuse!("{word} is given twice"),
-                Some((earlier, _)) => refuse!("{earlier} and {word} conflict; keep one"),
+                Some(&(earlier, _)) if earlier == word => {
+                    refuse!(Argument, "{word} is given twice")
+                }
+                Some((earlier, _)) => refuse!(Argument, "{earlier} and {word} conflict; keep one"),
                 None => given.push((word, self.next.get())),
             }
             self.next()?;

@@ -7,16 +7,13 @@
 
 use std::cell::Cell;
 
-use bitmill_core::ranges::hash_tag;
-use bitmill_core::{Error, Quoted, Result, error, refuse};
+use bitmill_core::query::ranges::hash_tag;
+use bitmill_core::{Denial, Result, error, refuse};
 
 use super::{KeyArgument, Route};
 use crate::server::{Context, Refusal, Text};
 use crate::syntax::{Access, Syntax};
 use crate::table::Effect;
-
-const NO_PERMISSION: &str = "NOPERM this user has no permissions to access one of the keys that \
-                             the arguments stand for; ACL LOG names it";
 
 /// Where the added keys are among a probe's arguments. Those that are only read come first.
 #[derive(Clone, Copy)]
@@ -62,6 +59,7 @@ pub fn check(
     }
     if route.command.effect == Effect::Reads && context.has_untrackable_client() {
         refuse!(
+            Argument,
             "before Redis 7.2, CLIENT TRACKING cannot follow the keys of a range; list the keys, \
              or use a connection without tracking"
         );
@@ -96,12 +94,10 @@ pub fn probe(
     PROBE.set(None);
 
     outcome.map_err(|refusal| match refusal {
-        Refusal::Acl => Error::Reply(NO_PERMISSION.into()),
-        Refusal::NotServedHere => {
-            Error::Reply("TRYAGAIN the slot of the keys is being migrated".into())
-        }
-        Refusal::ClusterDown => Error::Reply("CLUSTERDOWN The cluster is down".into()),
-        Refusal::Other(why) => error!("the server would not check the keys: {why}"),
+        Refusal::Acl => Denial::Acl.into(),
+        Refusal::NotServedHere => Denial::Migrating.into(),
+        Refusal::ClusterDown => Denial::ClusterDown.into(),
+        Refusal::Other(why) => error!(Argument, "the server would not check the keys: {why}"),
     })
 }
 
@@ -110,9 +106,5 @@ fn check_slot(key: &KeyArgument) -> Result<()> {
     if key.names().all(|name| hash_tag(name.bytes()) == tag) {
         return Ok(());
     }
-    Err(Error::Reply(format!(
-        "CROSSSLOT the keys of {} must share its slot; put a {{hash tag}} outside the brackets, as \
-         in active:{{7}}:[2024-06-01..2024-06-30]",
-        Quoted(key.text.bytes())
-    )))
+    Err(Denial::CrossSlot(key.text.bytes().into()).into())
 }

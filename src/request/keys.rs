@@ -1,6 +1,6 @@
 //! Finds a command's key arguments and expands their ranges.
 
-use bitmill_core::ranges::{KeyPattern, Steps};
+use bitmill_core::query::ranges::{KeyPattern, Steps};
 use bitmill_core::{Quoted, Result, refuse};
 use smallvec::SmallVec;
 
@@ -39,7 +39,7 @@ impl KeyArgument<'_> {
     /// Refuses a missing key if the range is `strict`.
     pub fn allow_missing(&self, name: &Text) -> Result<()> {
         if self.steps.is_some_and(|steps| steps.strict) {
-            refuse!("key {} is missing, and the range is strict", Quoted(name.bytes()));
+            refuse!(Argument, "key {} is missing, and the range is strict", Quoted(name.bytes()));
         }
         Ok(())
     }
@@ -76,6 +76,7 @@ pub fn expand<'a>(
 fn spend(budget: &mut u64, count: u128, text: &[u8]) -> Result<()> {
     if count > u128::from(*budget) {
         refuse!(
+            Argument,
             "with {} ({count} keys) the command has more keys than bitmill.max-keys ({}); ask \
              about fewer, or raise the setting",
             Quoted(text),
@@ -95,6 +96,7 @@ fn expand_one(key: &mut KeyArgument, budget: &mut u64) -> Result<()> {
             spend(budget, 1, text)
         }
         KeyPattern::Range(_) if !key.slot.takes_range => refuse!(
+            Argument,
             "{} is a range, but a single key belongs here; write \\[ for a literal bracket",
             Quoted(text)
         ),

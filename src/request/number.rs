@@ -25,7 +25,7 @@ fn digits_value(digits: &[u8]) -> Option<u64> {
 pub fn whole(text: &Text, what: &str) -> Result<u64> {
     let text = text.bytes();
     digits_value(text.trim_ascii()).ok_or_else(|| {
-        error!("{what} must be a whole number from 0 to 2^64-1, not {}", Quoted(text))
+        error!(Argument, "{what} must be a whole number from 0 to 2^64-1, not {}", Quoted(text))
     })
 }
 
@@ -45,7 +45,11 @@ pub fn spans(texts: &[Text]) -> Result<Vec<Span>> {
     let checked = |text: &Text| {
         let text = text.bytes();
         span(text).ok_or_else(|| {
-            error!("{} is not an id from 0 to 2^64-1, or a span lo..hi with lo <= hi", Quoted(text))
+            error!(
+                Argument,
+                "{} is not an id from 0 to 2^64-1, or a span lo..hi with lo <= hi",
+                Quoted(text)
+            )
         })
     };
     let mut spans = texts.iter().map(checked).collect::<Result<_>>()?;

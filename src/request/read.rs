@@ -1,6 +1,6 @@
 //! Lends the bytes of keys.
 
-use bitmill_core::inputs::{Argument, Inputs, Key};
+use bitmill_core::query::inputs::{Argument, Inputs, Key};
 use bitmill_core::{Bitmap, Result};
 use smallvec::SmallVec;
 

@@ -5,7 +5,7 @@
 
 use std::sync::LazyLock;
 
-use bitmill_core::sparse::Sparse;
+use bitmill_core::format::sparse::Sparse;
 use bitmill_core::{Bitmap, Buffer, Encoding, Result, refuse};
 
 use super::{Options, Request, number};
@@ -32,7 +32,9 @@ impl<'a> Request<'a> {
             .and_then(|millis| millis.checked_add(self.context.now()))
         {
             Some(at) => Ok(Deadline(at)),
-            None => refuse!("invalid expire time: EX must be a positive number of seconds"),
+            None => {
+                refuse!(Argument, "invalid expire time: EX must be a positive number of seconds")
+            }
         }
     }
 

@@ -112,7 +112,7 @@ fn serve(context: &Context, index: usize, is_alias: bool, arguments: &[Text]) {
     if let Err(why) = contained(|| module::serve(context, index, is_alias, arguments)) {
         context.log(c"warning", &format!("{:?}: {why}", COMMANDS[index].name));
         if !context.wants_key_positions() {
-            context.send(&Reply::Error(error!("{why}; this is a bug in bitmill")));
+            context.send(&Reply::Error(error!(Internal, "{why}; this is a bug in bitmill")));
         }
     }
 }

@@ -3,7 +3,7 @@
 use std::marker::PhantomData;
 use std::ptr::{null, null_mut};
 
-use bitmill_core::{Buffer, Error, Result, WRONG_TYPE};
+use bitmill_core::{Buffer, Error, Result};
 use libc::{c_char, c_int};
 use redis_module::raw::{self, RedisModuleKey, RedisModuleString};
 
@@ -31,7 +31,7 @@ impl<'c> Handle<'c> {
         match unsafe { api!(RedisModule_KeyType)(self.raw) } as isize {
             raw::REDISMODULE_KEYTYPE_EMPTY => Ok(false),
             found if found == wanted => Ok(true),
-            _ => Err(Error::Reply(WRONG_TYPE.into())),
+            _ => Err(Error::WRONG_TYPE),
         }
     }
 

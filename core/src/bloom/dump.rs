@@ -12,7 +12,7 @@ use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
 
 use super::Filter;
 use super::layout::{HEADER_LEN, Header};
-use crate::{Buffer, Damage, Encoding, Error, Limits, Result, WRONG_TYPE, error, refuse};
+use crate::{Buffer, Damage, Encoding, Error, Limits, Result, error, refuse};
 
 pub const CHUNK_LEN: usize = 16 << 20;
 /// The cursor that comes with the manifest. Each later one is 1 more than the bytes sent so far.
@@ -33,7 +33,7 @@ pub struct Manifest {
 pub(super) const MANIFEST_LEN: usize = size_of::<Manifest>();
 
 fn bad_data() -> Error {
-    error!("received bad data")
+    error!(Data, "received bad data")
 }
 
 /// The chunk after `cursor`, and its own cursor: 0 with no bytes at the end.
@@ -61,6 +61,7 @@ impl Manifest {
         existing.map(loading_header).transpose()?;
         if !data.starts_with(&SIGNATURE) {
             refuse!(
+                Data,
                 "received bad data: this is not a bitmill dump, and another implementation's \
                  cannot be loaded"
             );
@@ -92,7 +93,7 @@ impl Manifest {
 
 fn loading_header(value: &[u8]) -> Result<Header> {
     if Encoding::of(value) != Encoding::Bloom {
-        return Err(Error::Reply(WRONG_TYPE.into()));
+        return Err(Error::WRONG_TYPE);
     }
     Some(*Header::open(value)?).filter(|header| header.loading != 0).ok_or_else(bad_data)
 }
@@ -110,10 +111,10 @@ pub fn load(buffer: &mut impl Buffer, cursor: i64, chunk: &[u8]) -> Result<()> {
     let (start, size) = (HEADER_LEN + header.loaded.get() as usize, manifest.header.size());
     let end = start + chunk.len();
     if cursor - 1 != (end - HEADER_LEN) as i64 {
-        refuse!("invalid offset - no link found");
+        refuse!(Data, "invalid offset - no link found");
     }
     if end > size {
-        refuse!("invalid chunk - Too big for current filter");
+        refuse!(Data, "invalid chunk - Too big for current filter");
     }
     if end == size {
         let mut digest = XxHash3_64::new();
@@ -122,6 +123,7 @@ pub fn load(buffer: &mut impl Buffer, cursor: i64, chunk: &[u8]) -> Result<()> {
             .for_each(|part| digest.write(part));
         if digest.finish() != manifest.digest.get() {
             refuse!(
+                Data,
                 "received bad data: the chunks do not match the dump's digest; did the filter \
                  change during the dump?"
             );

@@ -6,9 +6,9 @@ use super::layout::{HEADER_LEN, Header, Layer};
 use super::probe::{BLOCK_BITS, Block, Hash, MAX_PROBES, checked_count};
 use super::sizing::{items_for_fill, power};
 use super::{MAX_ERROR, MAX_LAYERS, MIN_ERROR, Parameters};
+use crate::format::signature::checksum;
 use crate::kernels::{Kernels, LINE, prefetch};
-use crate::value::checksum;
-use crate::{Damage, Encoding, Error, Result, WRONG_TYPE, refuse};
+use crate::{Damage, Encoding, Error, Result, refuse};
 
 /// How many items' blocks are requested from memory at once. Only requests that are close together
 /// have their addresses translated side by side.
@@ -38,11 +38,14 @@ impl<'a> Filter<'a> {
     /// Checks everything but the blocks, which are checked as they are used.
     pub fn open(bytes: &'a [u8]) -> Result<Self> {
         if Encoding::of(bytes) != Encoding::Bloom {
-            return Err(Error::Reply(WRONG_TYPE.into()));
+            return Err(Error::WRONG_TYPE);
         }
         let header = Header::open(bytes)?;
         if header.loading != 0 {
-            refuse!("the filter is only half loaded; send its other chunks, or delete it");
+            refuse!(
+                Argument,
+                "the filter is only half loaded; send its other chunks, or delete it"
+            );
         }
         Ok(Self::with_table(header, bytes)?)
     }

@@ -9,8 +9,10 @@ use super::dump::MANIFEST_LEN;
 use super::probe::{Hash, Probe, seal_empty_blocks};
 use super::sizing::{Geometry, geometry};
 use super::{MAX_ERROR, Parameters};
+use crate::format::signature::{
+    BLOOM_SIGNATURE, Signature, WRONG_LENGTH, checksum, open_header, seal_header,
+};
 use crate::kernels::LINE;
-use crate::value::{BLOOM_SIGNATURE, Signature, WRONG_LENGTH, checksum, open_header, seal_header};
 use crate::{Damage, Limits, Result, refuse};
 
 pub const VERSION: u16 = 1;
@@ -153,6 +155,7 @@ impl Blueprint {
         let Some(layer) = plan(parameters.capacity) else {
             let widen = |fits: u64, bit: u64| plan(fits + bit).map_or(fits, |_| fits + bit);
             refuse!(
+                Argument,
                 "the filter would pass the size limit of {} bytes; at this error rate a capacity \
                  of {} would fit",
                 limits.value_len,

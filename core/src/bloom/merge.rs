@@ -15,7 +15,11 @@ pub fn merge(filters: &[(&[u8], Filter)], limits: &Limits) -> Result<Vec<u8>> {
     let (shape, layer) = (first.parameters(), first.layers[0]);
     for (name, filter) in filters {
         if filter.layer_count() > 1 {
-            refuse!("{} has grown past its first capacity, so it cannot be merged", Quoted(name));
+            refuse!(
+                Data,
+                "{} has grown past its first capacity, so it cannot be merged",
+                Quoted(name)
+            );
         }
         let other = filter.parameters();
         let difference = match other {
@@ -32,6 +36,7 @@ pub fn merge(filters: &[(&[u8], Filter)], limits: &Limits) -> Result<Vec<u8>> {
             _ => continue,
         };
         refuse!(
+            Data,
             "{} and {} differ in {difference}, so they cannot be merged",
             Quoted(first_name),
             Quoted(name)
@@ -55,6 +60,7 @@ pub fn merge(filters: &[(&[u8], Filter)], limits: &Limits) -> Result<Vec<u8>> {
     // Each layer is sized with a margin, which also covers the noise of the estimate.
     if items > planned_items(shape.capacity, shape.error_of_layer(0)) {
         refuse!(
+            Data,
             "the union holds about {items} items, past the capacity of {}; reserve the filters for \
              the size of their union",
             shape.capacity

@@ -2,8 +2,9 @@
 
 use twox_hash::XxHash3_128;
 
+use crate::Damage;
+use crate::format::plain;
 use crate::kernels::{Kernels, LINE};
-use crate::{Damage, plain};
 
 pub const BLOCK_BITS: u64 = 496;
 /// Where a block's last two bytes are. They make its 16-bit words add up to 1, modulo 65535, which

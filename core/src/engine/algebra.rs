@@ -6,9 +6,9 @@ use smallvec::SmallVec;
 use zerocopy::little_endian::U16;
 
 use super::bits::{Bits, Dense, Row, Scratch};
-use crate::container::{Container, Run};
+use crate::format::container::{Container, Run};
+use crate::format::plain;
 use crate::kernels::{Kernels, Op, STREAMS};
-use crate::plain;
 
 /// The widest tile. With eight streams, wider ones read no faster, and crowd the cache.
 pub const MAX_TILE: usize = 128 << 10;

@@ -7,7 +7,7 @@ use std::rc::Rc;
 
 use zerocopy::little_endian::U16;
 
-use crate::container::{Container, Run};
+use crate::format::container::{Container, Run};
 use crate::kernels::LINE;
 
 /// Positions within a tile. Only tiles of at most one chunk have arrays and runs.

@@ -2,8 +2,8 @@
 
 use super::algebra::{Algebra, Batch};
 use super::bits::{Bits, Row};
+use crate::format::plain;
 use crate::kernels::{Kernels, LINE, Op, STREAMS};
-use crate::plain;
 
 pub struct Counters<'a> {
     algebra: Algebra<'a>,

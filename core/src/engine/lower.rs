@@ -2,10 +2,10 @@
 
 use super::plan::Plan;
 use super::source::Source;
-use crate::fields::FieldTest;
-use crate::formula::{Aggregate, Expr, Name, Query, Word};
-use crate::inputs::Key;
+use crate::bitmap::fields::FieldTest;
 use crate::kernels::Op;
+use crate::query::formula::{Aggregate, Expr, Name, Query, Word};
+use crate::query::inputs::Key;
 use crate::{Error, Result, Span, error, refuse};
 
 /// In one request, once groups are written out as keys and the formula once for each stretch.
@@ -46,6 +46,7 @@ impl<'a> Sources<'a> {
         self.operands += more;
         if self.operands > MAX_OPERANDS {
             refuse!(
+                Formula,
                 "the formula expands to more than {MAX_OPERANDS} operands; repeat large groups \
                  and ids() less"
             );
@@ -85,6 +86,7 @@ impl<'q, 'a> Lowering<'q, 'a> {
 
     pub fn unbounded() -> Error {
         error!(
+            Formula,
             "the formula is true for ids that are in no key, so it has no bounds; add \
              \"& ids(lo, hi)\", or \"& everyone\" with a key of all ids"
         )
@@ -112,7 +114,7 @@ impl<'q, 'a> Lowering<'q, 'a> {
                 Plan::aggregate(*aggregate, self.spread(operands)?)
             }
             Expr::Last(..) | Expr::Before(_) | Expr::Prev(_) => {
-                refuse!("last(), before() and prev() work only in BM.SERIES")
+                refuse!(Formula, "last(), before() and prev() work only in BM.SERIES")
             }
         })
     }
@@ -146,6 +148,7 @@ impl<'q, 'a> Lowering<'q, 'a> {
         let (group, name) = (self.query.groups[name], self.query.spelling(name));
         if group.plural {
             refuse!(
+                Formula,
                 "'{name}' is a group of keys; write any({name}) or all({name}), or use BM.SERIES"
             );
         }

@@ -28,7 +28,7 @@ pub(crate) use source::field_work;
 pub use store::Rendered;
 pub use workers::Workers;
 
-use crate::formula::Query;
+use crate::query::formula::Query;
 use crate::{Limits, Result};
 
 /// Bytes of plain strings and containers that scans have read.

@@ -3,7 +3,7 @@
 use std::ops::ControlFlow;
 
 use crate::Span;
-use crate::container::{Container, members_from};
+use crate::format::container::{Container, members_from};
 
 pub enum Piece<'t> {
     Span(Span),

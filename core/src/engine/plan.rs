@@ -4,8 +4,8 @@ use super::algebra::Algebra;
 use super::bits::Bits;
 use super::counters::Counters;
 use super::scan::Load;
-use crate::formula::Aggregate;
 use crate::kernels::{Op, STREAMS};
+use crate::query::formula::Aggregate;
 
 /// Where a plan's numbered sources come from. Each is asked for at most once per tile.
 pub trait Operands<'a> {

@@ -10,10 +10,10 @@ use super::plan::Plan;
 use super::scan::{Load, Scan, cuts};
 use super::tile::{Frame, Tile};
 use super::{Engine, Piece};
-use crate::fields::FieldType;
-use crate::formula::{Query, Word};
-use crate::inputs::{Group, Key};
+use crate::bitmap::fields::FieldType;
 use crate::kernels::Op;
+use crate::query::formula::{Query, Word};
+use crate::query::inputs::{Group, Key};
 use crate::{Bitmap, Error, Result, Span};
 
 /// Counting, listing or storing the result.

@@ -5,11 +5,11 @@ use std::sync::atomic::Ordering;
 use super::BYTES_SCANNED;
 use super::algebra::Algebra;
 use super::bits::Scratch;
-use crate::formula::{Expr, Query, Word};
-use crate::inputs::Key;
+use crate::format::sparse::Sparse;
 use crate::kernels::{Kernels, LINE, Op, STREAMS};
+use crate::query::formula::{Expr, Query, Word};
+use crate::query::inputs::Key;
 use crate::span::CHUNK_BYTES;
-use crate::sparse::Sparse;
 use crate::{Bitmap, Damage, Limits};
 
 const MOST_BYTES: usize = 256 << 10;

@@ -4,12 +4,13 @@ use zerocopy::little_endian::U16;
 
 use super::algebra::Algebra;
 use super::bits::Bits;
-use crate::container::Container;
-use crate::fields::{FieldTest, FieldType, for_each_part};
+use crate::bitmap::fields::{FieldTest, FieldType, for_each_part};
+use crate::format::container::Container;
+use crate::format::plain;
+use crate::format::sparse::{ARRAY_MAX, Cursor};
 use crate::kernels::Kernels;
 use crate::span::{CHUNK_BYTES, CHUNK_IDS, chunk_of};
-use crate::sparse::{ARRAY_MAX, Cursor};
-use crate::{Bitmap, Damage, Span, plain};
+use crate::{Bitmap, Damage, Span};
 
 /// The work of finding a container and starting on it.
 const CONTAINER_WORK: f64 = 300.0;

@@ -4,11 +4,12 @@ use std::ops::ControlFlow;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use super::{Engine, Piece, Selection};
-use crate::container::Container;
+use crate::format::container::Container;
+use crate::format::plain;
+use crate::format::sparse::Builder;
 use crate::kernels::Op;
 use crate::span::{CHUNK_BYTES, CHUNK_IDS, chunk_of};
-use crate::sparse::Builder;
-use crate::{Encoding, Result, Span, plain};
+use crate::{Encoding, Result, Span};
 
 /// Turning a bitset into an array or runs costs more than reading it.
 const ENCODING_WORK: u64 = 2;

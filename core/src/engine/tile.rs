@@ -8,8 +8,9 @@ use super::algebra::Algebra;
 use super::bits::Bits;
 use super::plan::Operands;
 use super::source::Reader;
+use crate::format::plain;
 use crate::kernels::Op;
-use crate::{Damage, Span, plain};
+use crate::{Damage, Span};
 
 /// Which id each position of a tile stands for.
 #[derive(Clone, Copy)]

@@ -4,7 +4,7 @@ use fearless_simd::{dispatch, prelude::*, u8x64, u16x32, u32x16};
 
 use super::Kernels;
 use super::line::{LINE, Line, lines_mut, load, write};
-use crate::plain;
+use crate::format::plain;
 
 impl Kernels {
     /// Roughly the work of [`Kernels::compare`] for each byte of fields.

@@ -1,9 +1,10 @@
 //! One user's days and streaks, from a key per day or from keys of the user's own.
 
 use super::Label;
-use crate::inputs::{Group, Key};
-use crate::ranges::{Step, Steps, Unit, parse_date};
-use crate::{Damage, Error, Limits, Quoted, Result, Span, error, plain, refuse};
+use crate::format::plain;
+use crate::query::inputs::{Group, Key};
+use crate::query::ranges::{Step, Steps, Unit, parse_date};
+use crate::{Damage, Error, Limits, Quoted, Result, Span, error, refuse};
 
 #[derive(Debug, PartialEq, Eq)]
 pub struct Attendance {
@@ -70,6 +71,7 @@ impl Calendar<'_> {
             let number = str::from_utf8(text).ok().and_then(|text| text.trim().parse().ok());
             number.ok_or_else(|| {
                 error!(
+                    Report,
                     "with a single key FROM and TO are offsets, not {}; dates need a range of \
                      months or years, such as [202406..202406]",
                     Quoted(text)
@@ -99,6 +101,7 @@ impl Calendar<'_> {
                 Step { unit: Unit::Year, index: steps.first.index - 1 }
             }
             other => refuse!(
+                Report,
                 "a calendar needs a key for each week, month or year, not a range of {}; for a key \
                  per day use BM.HISTORY",
                 other.plural()
@@ -109,16 +112,18 @@ impl Calendar<'_> {
         };
         let label = |index| Step { unit: Unit::Day, index };
         let covered = Span { first: first_day(0), last: first_day(keys.len()) - 1 };
-        let day =
-            |text: &[u8]| match parse_date(text).map_err(|why| error!("bad FROM or TO: {why}"))? {
-                Step { unit: Unit::Day, index } if covered.contains(index) => Ok(index),
-                _ => refuse!(
-                    "{} is not one of the days that the keys cover, {} to {}",
-                    Quoted(text),
-                    label(covered.first),
-                    label(covered.last)
-                ),
-            };
+        let day = |text: &[u8]| match parse_date(text)
+            .map_err(|why| error!(Report, "bad FROM or TO: {why}"))?
+        {
+            Step { unit: Unit::Day, index } if covered.contains(index) => Ok(index),
+            _ => refuse!(
+                Report,
+                "{} is not one of the days that the keys cover, {} to {}",
+                Quoted(text),
+                label(covered.first),
+                label(covered.last)
+            ),
+        };
         let span = ordered(
             self.from.map_or(Ok(covered.first), day)?,
             self.to.map_or(Ok(covered.last), day)?,
@@ -147,7 +152,7 @@ impl Calendar<'_> {
 
 fn ordered(from: u64, to: u64) -> Result<Span> {
     Span::new(from, to)
-        .ok_or_else(|| error!("the calendar starts after TO; check FROM, TO and BASE"))
+        .ok_or_else(|| error!(Report, "the calendar starts after TO; check FROM, TO and BASE"))
 }
 
 fn read_days(key: &Key, offsets: Span, days: &mut Vec<bool>) -> Result<()> {

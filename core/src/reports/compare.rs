@@ -6,7 +6,7 @@ use crate::engine::Engine;
 use crate::engine::lower::Sources;
 use crate::engine::plan::Plan;
 use crate::engine::scan::Load;
-use crate::inputs::Group;
+use crate::query::inputs::Group;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Overlap {

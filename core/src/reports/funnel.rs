@@ -8,8 +8,8 @@ use crate::engine::counters::Counters;
 use crate::engine::lower::Sources;
 use crate::engine::plan::Plan;
 use crate::engine::scan::Load;
-use crate::inputs::{Group, Key};
 use crate::kernels::Op;
+use crate::query::inputs::{Group, Key};
 use crate::{Result, refuse};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -35,7 +35,7 @@ impl<'a> Funnel<'a> {
         engine.limits.check_cells(steps.len() as u128)?;
         if self.order == Order::Any {
             if self.window.is_some() {
-                refuse!("WINDOW needs the steps in order; add ORDERED or STRICT");
+                refuse!(Report, "WINDOW needs the steps in order; add ORDERED or STRICT");
             }
             return self.in_any_order(steps, engine);
         }
@@ -45,6 +45,7 @@ impl<'a> Funnel<'a> {
             .position(|step| covered(step).is_none() || covered(step) != covered(&steps[0]))
         {
             refuse!(
+                Report,
                 "with ORDERED or STRICT every step must be a range over the same periods, and step \
                  {} is not",
                 odd + 1

@@ -7,7 +7,7 @@ use crate::engine::bits::Bits;
 use crate::engine::counters::Counters;
 use crate::engine::lower::Sources;
 use crate::engine::scan::Load;
-use crate::inputs::Key;
+use crate::query::inputs::Key;
 
 pub fn histogram(keys: &[Key], segment: Option<&Key>, engine: &Engine) -> Result<Vec<u64>> {
     engine.limits.check_cells(keys.len() as u128)?;

@@ -2,9 +2,9 @@
 
 pub mod attendance;
 mod compare;
+pub mod fields;
 mod funnel;
 mod histogram;
-mod periods;
 mod retention;
 mod series;
 mod track;
@@ -19,12 +19,10 @@ use crate::engine::Engine;
 use crate::engine::lower::Sources;
 use crate::engine::plan::Plan;
 use crate::engine::scan::{Load, Scan};
-use crate::inputs::Key;
 use crate::kernels::Op;
+use crate::query::inputs::Key;
+use crate::query::periods::Label;
 use crate::{Result, Span};
-
-/// A step's date, its number, or its key's name.
-pub type Label = Vec<u8>;
 
 /// The ids that `WHERE` allows.
 fn segment_plan<'a>(sources: &mut Sources<'a>, segment: Option<&Key<'a>>) -> Plan {

@@ -1,6 +1,5 @@
 //! The cohort table: of the ids in each cohort, how many return in each later period.
 
-use super::periods::{Period, periods};
 use super::{Label, scan_within, segment_plan};
 use crate::engine::Engine;
 use crate::engine::algebra::Algebra;
@@ -8,9 +7,10 @@ use crate::engine::bits::Bits;
 use crate::engine::lower::Sources;
 use crate::engine::plan::Plan;
 use crate::engine::scan::Load;
-use crate::inputs::{Group, Key};
 use crate::kernels::Op;
-use crate::ranges::Unit;
+use crate::query::inputs::{Group, Key};
+use crate::query::periods::{Period, periods};
+use crate::query::ranges::Unit;
 use crate::{Result, refuse};
 
 /// Which returns cell `k` counts.
@@ -53,12 +53,14 @@ impl<'a> Retention<'a> {
     ) -> Result<Vec<Cohort>> {
         let (Some(cohort_steps), Some(return_steps)) = (cohorts.steps, returns.steps) else {
             refuse!(
+                Report,
                 "the cohorts and the returns must each be a range, such as \
                  signup:[2024-06-01..2024-06-30]"
             );
         };
         if cohort_steps.first != return_steps.first {
             refuse!(
+                Report,
                 "the cohorts start at {} but the returns at {}; start both ranges on the same step",
                 cohort_steps.first,
                 return_steps.first

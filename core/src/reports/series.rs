@@ -1,7 +1,6 @@
 //! One count for each step of a formula's moving groups.
 
 use super::Label;
-use super::periods::{Period, periods};
 use super::track::{Reach, Track};
 use crate::engine::Engine;
 use crate::engine::algebra::Algebra;
@@ -9,9 +8,10 @@ use crate::engine::bits::{Bits, Scratch};
 use crate::engine::lower::Lowering;
 use crate::engine::plan::{Operands, Plan};
 use crate::engine::scan::{Load, Scan};
-use crate::formula::{Aggregate, Expr, Name, Query};
 use crate::kernels::{Kernels, LINE, Op};
-use crate::ranges::Unit;
+use crate::query::formula::{Aggregate, Expr, Name, Query};
+use crate::query::periods::{Period, periods};
+use crate::query::ranges::Unit;
 use crate::{Result, refuse};
 
 pub fn series(query: &Query, by: Option<Unit>, engine: &Engine) -> Result<Vec<(Label, u128)>> {
@@ -94,6 +94,7 @@ impl<'q, 'a> Compiler<'q, 'a> {
         compiler.survey(&query.formula.root)?;
         if compiler.steps == 0 {
             refuse!(
+                Report,
                 "a series needs a moving group: a range or name... that is not a direct operand of \
                  any() or its kin, as in BM.SERIES day active:[2024-06-01..2024-06-30]"
             );
@@ -132,10 +133,13 @@ impl<'q, 'a> Compiler<'q, 'a> {
             (self.lowering.query.groups[name], self.lowering.query.spelling(name));
         match *expr {
             _ if !group.plural => {
-                refuse!("last(), before() and prev() need a group, and '{spelling}' is one key")
+                refuse!(
+                    Report,
+                    "last(), before() and prev() need a group, and '{spelling}' is one key"
+                )
             }
             Expr::Field { .. } if self.by.is_some() => {
-                refuse!("BY cannot merge the packed fields of '{spelling}'")
+                refuse!(Report, "BY cannot merge the packed fields of '{spelling}'")
             }
             Expr::Last(width, _) => self.warm_up = self.warm_up.max(width as usize - 1),
             Expr::Prev(_) => self.warm_up = self.warm_up.max(1),
@@ -145,6 +149,7 @@ impl<'q, 'a> Compiler<'q, 'a> {
             let steps = self.moving[name].insert(periods(group, self.by)?).len();
             if self.steps != 0 && self.steps != steps {
                 refuse!(
+                    Report,
                     "moving groups need equal lengths, but '{spelling}' has {steps} steps and an \
                      earlier one {}",
                     self.steps
@@ -188,6 +193,7 @@ impl<'q, 'a> Compiler<'q, 'a> {
             Expr::Prev(name) => Track::Previous(Box::new(self.stepping(*name, expr)?), false),
             Expr::Name(name) | Expr::Field { name, .. } => self.stepping(*name, expr)?,
             _ => refuse!(
+                Report,
                 "last() and before() are groups; write any(last(7, day)), all(...) or atleast(n, \
                  ...)"
             ),
@@ -248,7 +254,7 @@ impl<'q, 'a> Compiler<'q, 'a> {
     /// A streak lies in a window if one ends at a step far enough into it.
     fn streak(&mut self, length: usize, operands: &[Expr]) -> Result<Track> {
         let [operand @ (Expr::Last(_, name) | Expr::Before(name))] = operands else {
-            refuse!("a streak that moves takes one group, as in streak(3, last(7, day))");
+            refuse!(Report, "a streak that moves takes one group, as in streak(3, last(7, day))");
         };
         let ending = Box::new(Track::Window(
             Op::And,

@@ -1,6 +1,6 @@
 //! Ranges as people type them.
 
-use bitmill_core::ranges::KeyPattern;
+use bitmill_core::query::ranges::KeyPattern;
 
 fn expand(text: &str) -> Result<Vec<String>, String> {
     let mut names = Vec::new();

@@ -1,8 +1,8 @@
 //! The sparse encoding against CRoaring, with edits aimed at the containers' thresholds.
 
-use bitmill_core::edit::{SpanEdit, write_bits};
-use bitmill_core::portable::{self, Format};
-use bitmill_core::sparse::{ARRAY_MAX, Builder, Sparse};
+use bitmill_core::bitmap::edit::{SpanEdit, write_bits};
+use bitmill_core::format::portable::{self, Format};
+use bitmill_core::format::sparse::{ARRAY_MAX, Builder, Sparse};
 use bitmill_core::{Bitmap, Limits, Span};
 use croaring::{Bitmap64, Portable};
 use fastrand::Rng;

@@ -2,8 +2,8 @@
 #![no_main]
 
 use bitmill_core::engine::{Selection, contains};
-use bitmill_core::formula::{Formula, Query};
-use bitmill_core::inputs::{Argument, Inputs, Key};
+use bitmill_core::query::formula::{Formula, Query};
+use bitmill_core::query::inputs::{Argument, Inputs, Key};
 use bitmill_core::{Bitmap, Span, reports};
 use bitmill_fuzz::{check_message, with_engine};
 

@@ -1,8 +1,8 @@
 //! Portable Roaring is refused, or becomes a sound value that exports to the same set.
 #![no_main]
 
-use bitmill_core::portable::{Format, export, import};
-use bitmill_core::sparse::Sparse;
+use bitmill_core::format::portable::{Format, export, import};
+use bitmill_core::format::sparse::Sparse;
 use bitmill_core::{Bitmap, Limits};
 use bitmill_fuzz::{LIMITS, check_message};
 

@@ -3,7 +3,7 @@
 
 use std::collections::HashSet;
 
-use bitmill_core::ranges::KeyPattern;
+use bitmill_core::query::ranges::KeyPattern;
 use bitmill_fuzz::check_message;
 
 libfuzzer_sys::fuzz_target!(|text: &[u8]| {

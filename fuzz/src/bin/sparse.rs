@@ -3,13 +3,13 @@
 
 use std::sync::LazyLock;
 
-use bitmill_core::edit::{SpanEdit, check_bits, write_bits};
+use bitmill_core::bitmap::edit::{SpanEdit, check_bits, write_bits};
+use bitmill_core::bitmap::fields::{FieldType, summary};
 use bitmill_core::engine::Selection;
-use bitmill_core::fields::{FieldType, summary};
-use bitmill_core::formula::{Formula, Query};
-use bitmill_core::inputs::{Argument, Inputs, Key};
-use bitmill_core::portable::{Format, export};
-use bitmill_core::sparse::{Builder, Sparse};
+use bitmill_core::format::portable::{Format, export};
+use bitmill_core::format::sparse::{Builder, Sparse};
+use bitmill_core::query::formula::{Formula, Query};
+use bitmill_core::query::inputs::{Argument, Inputs, Key};
 use bitmill_core::{Bitmap, Encoding, Result, Span, reports};
 use bitmill_fuzz::{LIMITS, Patches, patch, reseal, with_engine};
 use libfuzzer_sys::arbitrary::{self, Arbitrary};

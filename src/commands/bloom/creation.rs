@@ -33,8 +33,9 @@ impl Creation {
         let (mut expansion, mut scales) = (None, true);
         while let Ok(word) = request.next() {
             if word.is("EXPANSION") {
-                expansion =
-                    Some(self::expansion(request.next().map_err(|_| error!("no expansion"))?)?);
+                expansion = Some(self::expansion(
+                    request.next().map_err(|_| error!(Argument, "no expansion"))?,
+                )?);
             } else if word.is("NONSCALING") {
                 scales = false;
             } else if word.is("EX") {
@@ -97,6 +98,7 @@ impl Creation {
             options.value("ERROR").map_or(Ok(error), error_rate)? / filters as f64;
         if creation.parameters.error < MIN_ERROR {
             refuse!(
+                Argument,
                 "each of the {filters} filters would get an error rate below {MIN_ERROR:e}; raise \
                  ERROR"
             );
@@ -120,19 +122,21 @@ fn error_rate(text: &Text) -> Result<f64> {
         .and_then(|text| text.parse::<f64>().ok())
         .filter(|rate| !rate.is_nan())
     {
-        None => refuse!("bad error rate"),
+        None => refuse!(Argument, "bad error rate"),
         Some(rate) if rate <= 0.0 || rate >= 1.0 => {
-            refuse!("error rate must be in the range (0.000000, 1.000000)")
+            refuse!(Argument, "error rate must be in the range (0.000000, 1.000000)")
         }
-        Some(rate) if rate < MIN_ERROR => refuse!("the smallest error rate is {MIN_ERROR:e}"),
+        Some(rate) if rate < MIN_ERROR => {
+            refuse!(Argument, "the smallest error rate is {MIN_ERROR:e}")
+        }
         Some(rate) => Ok(rate),
     }
 }
 
 fn in_range(text: &Text, what: &str, least: u64, most: u64) -> Result<u64> {
-    let number: i64 = number::strict(text.bytes()).ok_or_else(|| error!("bad {what}"))?;
+    let number: i64 = number::strict(text.bytes()).ok_or_else(|| error!(Argument, "bad {what}"))?;
     let number = u64::try_from(number).ok().filter(|number| (least..=most).contains(number));
-    number.ok_or_else(|| error!("{what} must be in the range [{least}, {most}]"))
+    number.ok_or_else(|| error!(Argument, "{what} must be in the range [{least}, {most}]"))
 }
 
 fn capacity(text: &Text) -> Result<u64> {

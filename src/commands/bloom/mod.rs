@@ -26,10 +26,10 @@ fn hash_all(items: &[Text]) -> SmallVec<[Hash; 1]> {
 }
 
 fn not_found() -> Error {
-    error!("not found")
+    error!(Argument, "not found")
 }
 
 /// Some of the errors that clients know have no `ERR` before them.
-fn bare_error(text: &str) -> Error {
-    Error::Reply(text.into())
+fn bare_error(text: &'static str) -> Error {
+    Error::Verbatim(text)
 }

@@ -22,7 +22,8 @@ pub fn scandump(request: &Request) -> Result<Reply> {
 
 pub fn loadchunk(request: &Request) -> Result<Reply> {
     let name = request.key()?;
-    let cursor = number::strict(request.next()?.bytes()).ok_or_else(|| error!("{NOT_NUMERIC}"))?;
+    let cursor =
+        number::strict(request.next()?.bytes()).ok_or_else(|| error!(Argument, "{NOT_NUMERIC}"))?;
     let data = request.next()?.bytes();
     let mut key = StringKey::open(request.context, name)?;
     if cursor == MANIFEST_CURSOR {

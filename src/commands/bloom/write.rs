@@ -22,7 +22,7 @@ pub fn reserve(request: &Request) -> Result<Reply> {
     let mut key = StringKey::open(request.context, name)?;
     if let Some(bytes) = key.value() {
         Filter::open(bytes)?;
-        refuse!("item exists");
+        refuse!(Argument, "item exists");
     }
     let blueprint = Blueprint::new(creation.parameters, request.limits())?;
     blueprint.write(key.create(blueprint.size()));
@@ -132,8 +132,8 @@ fn reply_for(outcome: Added, name: &Text) -> Reply {
     match outcome {
         Added::New => Reply::Flag(true),
         Added::Present => Reply::Flag(false),
-        Added::CannotGrow => Reply::Error(error!("problem inserting into filter")),
-        Added::Full => Reply::Error(error!("non scaling filter is full")),
+        Added::CannotGrow => Reply::Error(error!(Argument, "problem inserting into filter")),
+        Added::Full => Reply::Error(error!(Argument, "non scaling filter is full")),
         Added::Damaged => Reply::Error(Error::from(ALTERED_BLOCK).in_key(name.bytes())),
     }
 }

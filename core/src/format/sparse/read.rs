@@ -5,8 +5,8 @@ use zerocopy::FromBytes;
 use super::cursor::{Cursor, Slot};
 use super::layout::{Entry, HEADER_LEN, Header, Kind, Page, VERSION};
 use crate::Damage;
+use crate::format::signature::{SPARSE_SIGNATURE, WRONG_LENGTH, open_header};
 use crate::span::{CHUNK_IDS, Span, chunk_of};
-use crate::value::{SPARSE_SIGNATURE, WRONG_LENGTH, open_header};
 
 const MISCOUNTED: Damage = Damage("its counts do not add up");
 

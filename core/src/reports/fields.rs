@@ -2,10 +2,11 @@
 
 use std::ops::ControlFlow;
 
-use super::{FieldType, for_each_part};
+use crate::bitmap::fields::{FieldType, for_each_part};
 use crate::engine::{Engine, Piece, Selection, field_work};
-use crate::inputs::Key;
-use crate::{Bitmap, Damage, Result, Span, plain, refuse};
+use crate::format::plain;
+use crate::query::inputs::Key;
+use crate::{Bitmap, Damage, Result, Span, refuse};
 
 /// The widest type for which every value can have a counter of its own.
 pub const MAX_COUNTED_WIDTH: u32 = 16;
@@ -96,6 +97,7 @@ pub fn counts(
 ) -> Result<Vec<(i64, u128)>> {
     if kind.width > MAX_COUNTED_WIDTH {
         refuse!(
+            Report,
             "values are counted for types of up to {MAX_COUNTED_WIDTH} bits; for {kind}, use \
              BM.FIELDSTATS or count a comparison such as \"{kind}(a) >= 100\""
         );

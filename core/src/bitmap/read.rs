@@ -1,11 +1,10 @@
 //! One bitmap on either encoding, and the questions that it answers without the engine.
 
-use crate::container::Container;
+use crate::format::container::Container;
+use crate::format::plain;
+use crate::format::sparse::Sparse;
 use crate::span::{CHUNK_BYTES, Span};
-use crate::sparse::Sparse;
-use crate::{Damage, Encoding, Error, Result, plain};
-
-pub const WRONG_TYPE: &str = "WRONGTYPE Operation against a key holding the wrong kind of value";
+use crate::{Damage, Encoding, Error, Result};
 
 #[derive(Clone, Copy, Debug)]
 pub enum Bitmap<'a> {
@@ -22,7 +21,7 @@ impl<'a> Bitmap<'a> {
         match Encoding::of(bytes) {
             Encoding::Plain => Ok(Self::Plain(bytes)),
             Encoding::Sparse => Ok(Self::Sparse(Sparse::open(bytes)?)),
-            Encoding::Bloom => Err(Error::Reply(WRONG_TYPE.into())),
+            Encoding::Bloom => Err(Error::WRONG_TYPE),
         }
     }
 

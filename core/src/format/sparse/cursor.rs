@@ -3,7 +3,7 @@
 use super::Sparse;
 use super::layout::{Entry, ITEM_LEN, Page};
 use crate::Damage;
-use crate::container::Container;
+use crate::format::container::Container;
 use crate::kernels::Op;
 use crate::span::{CHUNK_BYTES, CHUNK_IDS, Span, chunk_of};
 

@@ -7,7 +7,7 @@ mod parse;
 pub use bind::Query;
 
 use crate::Span;
-use crate::fields::{Comparison, FieldType};
+use crate::bitmap::fields::{Comparison, FieldType};
 use crate::kernels::Op;
 
 pub const MAX_LEN: usize = 4096;

@@ -3,8 +3,8 @@
 use zerocopy::little_endian::U16;
 use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
 
+use crate::format::plain;
 use crate::kernels::{Kernels, Op, prefetch};
-use crate::plain;
 use crate::span::{CHUNK_BYTES, Span};
 
 /// Consecutive positions, both ends included.

@@ -3,7 +3,7 @@
 use std::fmt::Display;
 
 use super::{Aggregate, Expr, Formula, MAX_DEPTH, MAX_LEN, Name, Word};
-use crate::fields::{Comparison, FieldType};
+use crate::bitmap::fields::{Comparison, FieldType};
 use crate::kernels::Op;
 use crate::{Error, Quoted, Result, Span, error, refuse};
 
@@ -18,6 +18,7 @@ impl Formula {
     pub fn parse(text: &[u8]) -> Result<Self> {
         if text.len() > MAX_LEN {
             refuse!(
+                Formula,
                 "a formula may be at most {MAX_LEN} bytes long; use a range or name... for many \
                  keys"
             );
@@ -25,6 +26,7 @@ impl Formula {
         let lone = text.trim_ascii();
         match Word::parse(lone) {
             Some(Word::Not) => refuse!(
+                Formula,
                 "NOT counts padding and knows no population, so only BM.BITOP takes it; write \
                  \"everyone & ~a\" or \"ids(lo, hi) & ~a\""
             ),
@@ -33,6 +35,7 @@ impl Formula {
         }
         if OPTION_WORDS.iter().any(|word| lone.eq_ignore_ascii_case(word.as_bytes())) {
             refuse!(
+                Formula,
                 "{} is not an option here, and an option word is never a formula",
                 Quoted(lone)
             );
@@ -79,7 +82,7 @@ impl<'t> Parser<'t> {
     }
 
     fn fault(&self, at: usize, what: impl Display) -> Error {
-        error!("bad formula at position {}: {what}", at + 1)
+        error!(Formula, "bad formula at position {}: {what}", at + 1)
     }
 
     fn unexpected(&mut self, wanted: impl Display) -> Error {

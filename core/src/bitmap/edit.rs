@@ -3,38 +3,21 @@
 //! A write is planned against the bitmap as it is, which may refuse it, and then applied to its
 //! buffer. So a command can check all its keys before it changes any.
 
+use crate::format::plain;
+use crate::format::sparse::{self, Editor};
 use crate::kernels::Op;
+use crate::limits::Cost;
 use crate::span::Span;
-use crate::sparse::{self, Editor};
-use crate::{Bitmap, Buffer, Encoding, Limits, Result, plain, refuse};
+use crate::{Bitmap, Buffer, Encoding, Limits, Result, refuse};
 
 /// The most that setting or clearing one id adds to a packed sparse value: an entry and a page.
 const BYTES_PER_ID: usize = 32;
-
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Cost {
-    pub work: u64,
-    pub new_bytes: usize,
-}
-
-impl Cost {
-    pub fn check(self, limits: &Limits) -> Result<()> {
-        limits.check_work(self.work)?;
-        limits.check_new_bytes(self.new_bytes)
-    }
-}
-
-impl std::ops::AddAssign for Cost {
-    fn add_assign(&mut self, more: Self) {
-        self.work += more.work;
-        self.new_bytes += more.new_bytes;
-    }
-}
 
 /// How many bytes a plain string must grow by to reach `id`.
 fn plain_growth(bytes: &[u8], id: u64, limits: &Limits) -> Result<usize> {
     if id / 8 >= limits.value_len.max(bytes.len()) as u64 {
         refuse!(
+            Argument,
             "id {id} is out of range for a plain string, whose size limit is {} bytes; \
              a sparse bitmap holds any id",
             limits.value_len

@@ -7,11 +7,12 @@ use super::layout::{
     Block, Entry, Header, ITEM_LEN, Kind, OUT_OF_BOUNDS, PAGE_ENTRIES, Page, Shape, roomy,
 };
 use super::{Builder, Sparse};
-use crate::container::{Container, Run, members_from};
+use crate::format::container::{Container, Run, members_from};
+use crate::format::plain;
 use crate::kernels::{LINE, prefetch};
 use crate::limits::MAX_VALUE_LEN;
 use crate::span::{CHUNK_BYTES, CHUNK_IDS, Span, chunk_of};
-use crate::{Buffer, Damage, plain};
+use crate::{Buffer, Damage};
 
 const PAGE_LEN: usize = PAGE_ENTRIES * ITEM_LEN;
 

@@ -4,9 +4,9 @@ use zerocopy::little_endian::{U16, U32, U64};
 use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout, transmute, transmute_ref};
 
 use crate::Damage;
-use crate::container::{Container, Run};
+use crate::format::container::{Container, Run};
+use crate::format::signature::{SPARSE_SIGNATURE, Signature, seal_header};
 use crate::span::{CHUNK_BITS, CHUNK_BYTES};
-use crate::value::{SPARSE_SIGNATURE, Signature, seal_header};
 
 pub const VERSION: u16 = 1;
 pub const HEADER_LEN: usize = size_of::<Header>();

@@ -58,6 +58,7 @@ impl KeyPattern {
             }
             if range.is_some() {
                 refuse!(
+                    Range,
                     "{} holds two ranges; give one range per argument, or write \\[ for a literal \
                      bracket",
                     Quoted(argument)
@@ -72,10 +73,10 @@ impl KeyPattern {
         text.extend_from_slice(rest);
         let Some((prefix, brackets)) = range else { return Ok(Self::Escaped(text)) };
         if argument.len() > MAX_NAME_LEN {
-            refuse!("a key range may be at most {MAX_NAME_LEN} bytes long");
+            refuse!(Range, "a key range may be at most {MAX_NAME_LEN} bytes long");
         }
         let (spelling, steps) = parse_brackets(brackets)
-            .map_err(|why| error!("bad range in {}: {why}", Quoted(argument)))?;
+            .map_err(|why| error!(Range, "bad range in {}: {why}", Quoted(argument)))?;
         Ok(Self::Range(KeyRange { prefix, suffix: text, spelling, steps }))
     }
 }
@@ -154,6 +155,7 @@ impl KeyRange {
                     write_date(step, format, &mut name)?;
                     if !seen.insert(name[self.prefix.len()..].to_vec()) {
                         refuse!(
+                            Range,
                             "the format {} gives {step} the same name as an earlier step; add the \
                              missing field or separator, or use coarser bounds",
                             Quoted(format)
@@ -163,7 +165,7 @@ impl KeyRange {
             }
             name.extend_from_slice(&self.suffix);
             if name.len() > MAX_NAME_LEN {
-                refuse!("a key of a range may be at most {MAX_NAME_LEN} bytes long");
+                refuse!(Range, "a key of a range may be at most {MAX_NAME_LEN} bytes long");
             }
             visit(&name);
         }
@@ -174,7 +176,7 @@ impl KeyRange {
 fn write_date(step: Step, format: &[u8], name: &mut Vec<u8>) -> Result<()> {
     let written = BrokenDownTime::from(step.start()).format(format, name);
     written.map_err(|why| {
-        error!("bad date format {}: {}", Quoted(format), Quoted(why.to_string().as_bytes()))
+        error!(Range, "bad date format {}: {}", Quoted(format), Quoted(why.to_string().as_bytes()))
     })
 }
 
@@ -193,7 +195,7 @@ fn check_week_year(step: Step, format: &[u8]) -> Result<()> {
         && has(b"V")
         && has(b"Yy")
     {
-        refuse!("week {step} lies in two calendar years; write its year as %G, not %Y");
+        refuse!(Range, "week {step} lies in two calendar years; write its year as %G, not %Y");
     }
     Ok(())
 }

@@ -1,13 +1,12 @@
 //! Small numbers packed side by side, as `BITFIELD ... #n` writes them: field `n` is id `n`'s.
 
 pub mod bitfield;
-pub mod summary;
 
 use std::fmt;
 
+use crate::format::sparse::Cursor;
 use crate::kernels::Kernels;
 use crate::span::CHUNK_BYTES;
-use crate::sparse::Cursor;
 use crate::{Bitmap, Damage, Span};
 
 /// A `BITFIELD` type: `u1` to `u63`, or `i1` to `i64`.

@@ -6,8 +6,8 @@ use super::cursor::Slot;
 use super::encode::Draft;
 use super::layout::{ITEM_LEN, PAGE_ENTRIES, Shape};
 use super::{Builder, Editor, Sparse};
-use crate::container::{Container, Run};
-use crate::edit::Cost;
+use crate::format::container::{Container, Run};
+use crate::limits::Cost;
 use crate::span::{CHUNK_IDS, Span, chunk_of};
 use crate::{Buffer, Damage, Limits, Result};
 

@@ -4,7 +4,7 @@ use super::Sparse;
 use super::encode::shape_of;
 use super::layout::Kind;
 use crate::Damage;
-use crate::container::Container;
+use crate::format::container::Container;
 
 fn ensure(sound: bool, otherwise: &'static str) -> Result<(), Damage> {
     if sound { Ok(()) } else { Err(Damage(otherwise)) }

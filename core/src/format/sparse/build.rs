@@ -8,7 +8,7 @@ use super::encode::encode;
 use super::layout::{
     Block, Entry, HEADER_LEN, Header, ITEM_LEN, Kind, PAGE_ENTRIES, Page, Shape, packed_size, roomy,
 };
-use crate::container::{Container, Run};
+use crate::format::container::{Container, Run};
 use crate::span::{CHUNK_BYTES, Span, chunk_of};
 use crate::{Damage, Limits, Result, refuse};
 
@@ -21,6 +21,7 @@ fn size_limit(limits: &Limits) -> usize {
 pub(super) fn check_packed_size(size: u128, limits: &Limits) -> Result<()> {
     if size > size_limit(limits) as u128 {
         refuse!(
+            Argument,
             "the sparse bitmap would take at least {size} bytes, past its size limit ({}); \
              each 65,536 ids of a span take 20 bytes",
             size_limit(limits)

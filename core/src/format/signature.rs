@@ -1,4 +1,4 @@
-//! Tells the three encodings apart, and lends their bytes for editing.
+//! Tells the three encodings apart, and seals their headers.
 
 use crate::Damage;
 
@@ -72,25 +72,3 @@ pub(crate) fn open_header<'a>(
 }
 
 pub(crate) const WRONG_LENGTH: Damage = Damage("its length is not the one recorded in its header");
-
-/// A value that can be edited in place.
-pub trait Buffer {
-    fn bytes(&self) -> &[u8];
-    fn bytes_mut(&mut self) -> &mut [u8];
-    /// New bytes are zero. `len` is at most [`crate::limits::MAX_VALUE_LEN`].
-    fn resize(&mut self, len: usize);
-}
-
-impl Buffer for Vec<u8> {
-    fn bytes(&self) -> &[u8] {
-        self
-    }
-
-    fn bytes_mut(&mut self) -> &mut [u8] {
-        self
-    }
-
-    fn resize(&mut self, len: usize) {
-        Vec::resize(self, len, 0);
-    }
-}

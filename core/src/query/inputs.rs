@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use crate::Bitmap;
-use crate::ranges::Steps;
+use crate::query::ranges::Steps;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Key<'a> {

@@ -3,8 +3,8 @@
 use smallvec::{SmallVec, smallvec};
 
 use super::{Aggregate, Expr, Formula, Name, Word};
-use crate::inputs::{Group, Inputs};
 use crate::kernels::Op;
+use crate::query::inputs::{Group, Inputs};
 use crate::{Quoted, Result, Span, refuse};
 
 /// A formula with a group of keys for each name.
@@ -26,6 +26,7 @@ impl<'a> Query<'a> {
                 _ => "each name takes one key or range, and name... takes the surplus",
             };
             refuse!(
+                Binding,
                 "the formula has {} name(s) [{}] but {given} key argument(s) follow; {remedy}",
                 names.len(),
                 names.join(", ")
@@ -41,6 +42,7 @@ impl<'a> Query<'a> {
                 |inputs: Inputs| inputs.arguments.iter().any(|a| a.text == spelling.as_bytes());
             if is_among(inputs) && !is_among(own) {
                 refuse!(
+                    Binding,
                     "the name '{spelling}' would stand for the key {}, not for the key \
                      '{spelling}': names take keys in order of first appearance; reorder the keys \
                      or change the name",
@@ -65,6 +67,7 @@ impl<'a> Query<'a> {
                 Ok(Self { formula, groups })
             }
             _ => refuse!(
+                Binding,
                 "GROUP-SIZES needs one size for each name, and they must add up to the keys"
             ),
         }
@@ -73,10 +76,20 @@ impl<'a> Query<'a> {
     /// A `BITOP` word over `group`, with Redis's rules for the number of sources.
     pub fn of_word(word: Word, group: Group<'a>) -> Result<Self> {
         match (word, group.keys.len()) {
-            (_, 0) => refuse!("wrong number of arguments: {} needs at least one key", word.name()),
-            (Word::Not, 2..) => refuse!("BITOP NOT must be called with a single source key."),
+            (_, 0) => refuse!(
+                Binding,
+                "wrong number of arguments: {} needs at least one key",
+                word.name()
+            ),
+            (Word::Not, 2..) => {
+                refuse!(Binding, "BITOP NOT must be called with a single source key.")
+            }
             (Word::Diff | Word::Diff1 | Word::AndOr, 1) => {
-                refuse!("BITOP {} must be called with at least two source keys.", word.name())
+                refuse!(
+                    Binding,
+                    "BITOP {} must be called with at least two source keys.",
+                    word.name()
+                )
             }
             _ => Ok(Self { formula: word.into(), groups: smallvec![group] }),
         }

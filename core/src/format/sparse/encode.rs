@@ -3,7 +3,7 @@
 use zerocopy::IntoBytes;
 
 use super::layout::{Kind, Shape};
-use crate::container::{Container, Run};
+use crate::format::container::{Container, Run};
 use crate::kernels::{Kernels, Op};
 use crate::span::{CHUNK_BYTES, Span};
 

@@ -5,9 +5,9 @@
 
 use roaring::RoaringBitmap;
 
-use crate::container::Container;
+use crate::format::container::Container;
+use crate::format::sparse::Builder;
 use crate::span::Span;
-use crate::sparse::Builder;
 use crate::{Bitmap, Limits, Result, error, refuse};
 
 /// The work of passing one byte through the `roaring` crate.
@@ -22,7 +22,7 @@ pub enum Format {
 /// Reads a portable bitmap into a sparse value, whose length reaches its highest id.
 pub fn import(format: Format, mut input: &[u8], limits: &Limits) -> Result<Vec<u8>> {
     let invalid =
-        |why: &dyn std::fmt::Display| error!("the data is not portable {format:?}: {why}");
+        |why: &dyn std::fmt::Display| error!(Data, "the data is not portable {format:?}: {why}");
     limits.check_work(input.len() as u64 * WORK_PER_BYTE)?;
     let mut builder = Builder::default();
     let (mut length, mut next_prefix) = (0, 0);
@@ -67,7 +67,7 @@ fn take<const N: usize>(input: &mut &[u8]) -> Option<[u8; N]> {
 
 pub fn export(format: Format, bitmap: Bitmap, limits: &Limits) -> Result<Vec<u8>> {
     if let Some(last) = bitmap.last()?.filter(|&id| format == Format::Roaring32 && id >> 32 != 0) {
-        refuse!("id {last} does not fit in 32 bits; export as ROARING64");
+        refuse!(Data, "id {last} does not fit in 32 bits; export as ROARING64");
     }
     // A container takes two bytes an id at most, and 22 more if it has a bucket to itself.
     let (containers, payload) = match bitmap {

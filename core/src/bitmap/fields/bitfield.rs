@@ -1,7 +1,7 @@
 //! The operations of `BITFIELD`, on either encoding.
 
 use super::FieldType;
-use crate::edit::{self, Written};
+use crate::bitmap::edit::{self, Written};
 use crate::{Bitmap, Buffer, Limits, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -1,9 +1,11 @@
 //! The steps of a report: the keys of a group one by one, or merged into calendar periods.
 
-use super::Label;
-use crate::inputs::{Group, Key};
-use crate::ranges::{Step, Unit};
+use crate::query::inputs::{Group, Key};
+use crate::query::ranges::{Step, Unit};
 use crate::{Result, refuse};
+
+/// A step's date, its number, or its key's name.
+pub type Label = Vec<u8>;
 
 pub struct Period<'a> {
     pub keys: &'a [Key<'a>],
@@ -24,11 +26,12 @@ pub fn periods<'a>(group: Group<'a>, by: Option<Unit>) -> Result<Vec<Period<'a>>
         group.keys.chunks(1).enumerate().map(|(index, keys)| Period { keys, step: step(index) });
     let Some(by) = by else { return Ok(singly.collect()) };
     let Some(steps) = group.steps.filter(|steps| steps.first.unit != Unit::Number) else {
-        refuse!("BY needs a range of dates, not of numbers or a list of keys");
+        refuse!(Report, "BY needs a range of dates, not of numbers or a list of keys");
     };
     let unit = steps.first.unit;
     if unit > by || (unit, by) == (Unit::Week, Unit::Month) {
         refuse!(
+            Report,
             "BY cannot merge {} into {}; use keys of days or hours",
             unit.plural(),
             by.plural()

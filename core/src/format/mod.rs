@@ -1,0 +1,11 @@
+//! How sets of ids are laid out in bytes: in our own values, and in other systems'.
+
+mod buffer;
+pub mod container;
+pub mod plain;
+pub mod portable;
+pub mod signature;
+pub mod sparse;
+
+pub use buffer::Buffer;
+pub use signature::Encoding;
