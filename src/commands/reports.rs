@@ -92,7 +92,8 @@ pub fn calendar(request: &Request) -> Result<Reply> {
         to: options.value("TO").map(Text::bytes),
         base: options
             .value("BASE")
-            .map_or(Ok(0), |text| request.choose(text, &[("0", 0), ("1", 1)]))?,
+            .map(|text| request.choose(text, &[("0", 0), ("1", 1)]))
+            .transpose()?,
         grace: options.has("GRACE"),
     };
     with_keys(request, Some(1), |_, inputs| {

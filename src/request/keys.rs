@@ -1,6 +1,6 @@
 //! Finds a command's key arguments and expands their ranges.
 
-use bitmill_core::query::ranges::{KeyPattern, Steps};
+use bitmill_core::query::ranges::{Clock, KeyPattern, Steps, Zone};
 use bitmill_core::{Quoted, Result, refuse};
 use smallvec::SmallVec;
 
@@ -89,7 +89,8 @@ fn spend(budget: &mut u64, count: u128, text: &[u8]) -> Result<()> {
 
 fn expand_one(key: &mut KeyArgument, budget: &mut u64) -> Result<()> {
     let text = key.text.bytes();
-    match KeyPattern::parse(text)? {
+    let unix_seconds = std::time::UNIX_EPOCH.elapsed().map_or(0, |time| time.as_secs() as i64);
+    match KeyPattern::parse(text, Clock { unix_seconds, zone: Zone::UTC })? {
         KeyPattern::Literal => spend(budget, 1, text),
         KeyPattern::Escaped(name) => {
             key.expanded.push(OwnedText::new(name));

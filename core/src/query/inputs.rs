@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
+use super::ranges::Steps;
 use crate::Bitmap;
-use crate::query::ranges::Steps;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Key<'a> {
@@ -28,11 +28,26 @@ pub struct Group<'a> {
     pub plural: bool,
 }
 
-impl Group<'_> {
-    /// What a report calls key number `index`.
+impl<'a> Group<'a> {
+    /// The keys of each step in order. A step has one key, except that a `%U` or `%W` week that
+    /// New Year splits has two, which count as their union. In a list, each key is a step.
+    pub fn by_step(self) -> impl Iterator<Item = &'a [Key<'a>]> {
+        let split = self.steps.filter(|steps| steps.has_split_step());
+        let mut sizes = split.map(|steps| steps.iter().map(move |step| steps.keys_of(step)));
+        let mut keys = self.keys;
+        std::iter::from_fn(move || {
+            keys.split_off(..sizes.as_mut().map_or(Some(1), Iterator::next)?)
+        })
+    }
+
+    pub fn step_count(self) -> usize {
+        self.steps.map_or(self.keys.len(), |steps| steps.step_count() as usize)
+    }
+
+    /// What a report calls step number `index`. It walks the steps, so use `periods` for them all.
     pub fn label(&self, index: usize) -> Vec<u8> {
-        match self.steps {
-            Some(steps) => steps.first.plus(index as u64).to_string().into(),
+        match self.steps.and_then(|steps| steps.iter().nth(index)) {
+            Some(step) => step.to_string().into(),
             None => self.keys[index].name.to_vec(),
         }
     }

@@ -1,16 +1,19 @@
-//! The steps of a report: the keys of a group one by one, or merged into calendar periods.
+//! The rows of a report: the steps of a group one by one, or merged into longer periods.
 
-use crate::query::inputs::{Group, Key};
-use crate::query::ranges::{Step, Unit};
+use super::inputs::{Group, Key};
+use super::ranges::{Step, Steps, Unit};
 use crate::{Result, refuse};
 
 /// A step's date, its number, or its key's name.
 pub type Label = Vec<u8>;
 
 pub struct Period<'a> {
+    /// They count as their union.
     pub keys: &'a [Key<'a>],
     /// `None` in a list of keys.
     pub step: Option<Step>,
+    /// False if the range covers only a part of a period of `BY`.
+    pub is_whole: bool,
 }
 
 impl Period<'_> {
@@ -21,27 +24,50 @@ impl Period<'_> {
 
 /// A first or last period holds only the keys inside the range.
 pub fn periods<'a>(group: Group<'a>, by: Option<Unit>) -> Result<Vec<Period<'a>>> {
-    let step = |index: usize| group.steps.map(|steps| steps.first.plus(index as u64));
-    let singly =
-        group.keys.chunks(1).enumerate().map(|(index, keys)| Period { keys, step: step(index) });
-    let Some(by) = by else { return Ok(singly.collect()) };
-    let Some(steps) = group.steps.filter(|steps| steps.first.unit != Unit::Number) else {
-        refuse!(Report, "BY needs a range of dates, not of numbers or a list of keys");
-    };
+    match (by, group.steps) {
+        (None, steps) => {
+            let mut steps = steps.into_iter().flat_map(Steps::iter);
+            let singly = |keys| Period { keys, step: steps.next(), is_whole: true };
+            Ok(group.by_step().map(singly).collect())
+        }
+        (Some(by), Some(steps)) if steps.first.unit != Unit::Number => merge(group.keys, steps, by),
+        _ => refuse!(Report, "BY needs a range of dates, not of numbers or a list of keys"),
+    }
+}
+
+fn merge<'a>(mut keys: &'a [Key<'a>], steps: Steps, by: Unit) -> Result<Vec<Period<'a>>> {
     let unit = steps.first.unit;
-    if unit > by || (unit, by) == (Unit::Week, Unit::Month) {
+    if unit > by || (unit == Unit::Week && by != Unit::Week) {
         refuse!(
             Report,
-            "BY cannot merge {} into {}; use keys of days or hours",
+            "BY cannot merge {} into {}; use keys of {}",
             unit.plural(),
-            by.plural()
+            by.plural(),
+            if by == Unit::Hour { "hours or minutes" } else { "days or hours" }
         );
     }
-    let containing: Vec<_> = steps.iter().map(|step| Step::containing(step.start(), by)).collect();
-    let mut keys = group.keys;
-    let merged = containing.chunk_by(|a, b| a == b).map(|same| Period {
-        keys: keys.split_off(..same.len()).expect("a key for each step"),
-        step: Some(same[0]),
-    });
-    Ok(merged.collect())
+    let (mut periods, mut rest) = (Vec::new(), steps.iter().peekable());
+    while let Some(first) = rest.next() {
+        let period = first.enclosing(by);
+        let (whole, mut last, mut count) = (period.instants(), first, steps.keys_of(first));
+        while let Some(next) = rest.next_if(|step| step.instants().start < whole.end) {
+            (last, count) = (next, count + steps.keys_of(next));
+        }
+        let covered = first.instants().start..last.instants().end;
+        if covered.end > whole.end {
+            refuse!(
+                Report,
+                "BY cannot merge steps of {} into {}, since the one from {last} lies in two; use \
+                 shorter keys, or a longer period",
+                last.length(),
+                by.plural()
+            );
+        }
+        periods.push(Period {
+            keys: keys.split_off(..count).expect("a group holds the keys of its steps"),
+            step: Some(period),
+            is_whole: covered == whole && !steps.halves(first),
+        });
+    }
+    Ok(periods)
 }

@@ -1,8 +1,7 @@
 //! One user's days and streaks, from a key per day or from keys of the user's own.
 
-use super::Label;
-use crate::format::plain;
 use crate::query::inputs::{Group, Key};
+use crate::query::periods::Label;
 use crate::query::ranges::{Step, Steps, Unit, parse_date};
 use crate::{Damage, Error, Limits, Quoted, Result, Span, error, refuse};
 
@@ -39,8 +38,10 @@ fn in_key<T>(key: &Key, read: Result<T, Damage>) -> Result<T> {
 
 /// One id across a key per day.
 pub fn history(id: u64, group: Group, grace: bool) -> Result<Attendance> {
-    let days: Result<Vec<_>> =
-        group.keys.iter().map(|key| in_key(key, key.bitmap().get(id))).collect();
+    let attended = |keys: &[Key]| {
+        keys.iter().try_fold(false, |found, key| Ok(found | in_key(key, key.bitmap().get(id))?))
+    };
+    let days: Result<Vec<_>> = group.by_step().map(attended).collect();
     Ok(Attendance::new(&days?, grace, |day| group.label(day)))
 }
 
@@ -50,18 +51,18 @@ pub struct Calendar<'a> {
     /// Offsets for a single key, and dates for a range.
     pub from: Option<&'a [u8]>,
     pub to: Option<&'a [u8]>,
-    /// The offset of a period's first day.
-    pub base: u64,
+    /// The offset of a period's first day, if the request gives one. The default is 0.
+    pub base: Option<u64>,
     pub grace: bool,
 }
 
 impl Calendar<'_> {
     pub fn run(self, group: Group, limits: &Limits) -> Result<Attendance> {
         let mut attendance = match group.steps {
-            Some(steps) => self.of_periods(group.keys, steps, limits)?,
+            Some(steps) => self.of_periods(group, steps, limits)?,
             None => self.of_key(&group.keys[0], limits)?,
         };
-        // The server is not told which day it is.
+        // Only `TO` says which day a streak must reach to be current.
         attendance.current = attendance.current.filter(|_| self.to.is_some());
         Ok(attendance)
     }
@@ -78,7 +79,7 @@ impl Calendar<'_> {
                 )
             })
         };
-        let first = self.from.map_or(Ok(self.base), offset)?;
+        let first = self.from.map_or(Ok(self.base.unwrap_or(0)), offset)?;
         let span = match self.to {
             Some(to) => Some(ordered(first, offset(to)?)?),
             None => in_key(key, key.bitmap().last())?.and_then(|last| Span::new(first, last)),
@@ -86,43 +87,26 @@ impl Calendar<'_> {
         let mut days = Vec::new();
         if let Some(span) = span {
             limits.check_cells(span.count())?;
-            read_days(key, span, &mut days)?;
+            days.resize(span.count() as usize, false);
+            mark_days(key, span.first, &mut days)?;
         }
         Ok(Attendance::new(&days, self.grace, |day| (first + day as u64).to_string().into()))
     }
 
-    fn of_periods(self, keys: &[Key], steps: Steps, limits: &Limits) -> Result<Attendance> {
-        let years = 1970..=2199;
-        let first_period = match steps.first.unit {
-            Unit::Week | Unit::Month | Unit::Year => steps.first,
-            Unit::Number
-                if years.contains(&steps.first.index) && years.contains(&steps.last.index) =>
-            {
-                Step { unit: Unit::Year, index: steps.first.index - 1 }
+    fn of_periods(self, group: Group, steps: Steps, limits: &Limits) -> Result<Attendance> {
+        let covered = Span { first: days_of(steps.first)?.first, last: days_of(steps.last)?.last };
+        let day = |text: &[u8]| {
+            let date = parse_date(text).map_err(|why| error!(Report, "bad FROM or TO: {why}"))?;
+            if date.unit != Unit::Day || !covered.contains(date.days().first) {
+                refuse!(
+                    Report,
+                    "{} is not one of the days that the keys cover, {} to {}",
+                    Quoted(text),
+                    Step::day(covered.first),
+                    Step::day(covered.last)
+                );
             }
-            other => refuse!(
-                Report,
-                "a calendar needs a key for each week, month or year, not a range of {}; for a key \
-                 per day use BM.HISTORY",
-                other.plural()
-            ),
-        };
-        let first_day = |period: usize| {
-            Step::containing(first_period.plus(period as u64).start(), Unit::Day).index
-        };
-        let label = |index| Step { unit: Unit::Day, index };
-        let covered = Span { first: first_day(0), last: first_day(keys.len()) - 1 };
-        let day = |text: &[u8]| match parse_date(text)
-            .map_err(|why| error!(Report, "bad FROM or TO: {why}"))?
-        {
-            Step { unit: Unit::Day, index } if covered.contains(index) => Ok(index),
-            _ => refuse!(
-                Report,
-                "{} is not one of the days that the keys cover, {} to {}",
-                Quoted(text),
-                label(covered.first),
-                label(covered.last)
-            ),
+            Ok(date.days().first)
         };
         let span = ordered(
             self.from.map_or(Ok(covered.first), day)?,
@@ -130,24 +114,50 @@ impl Calendar<'_> {
         )?;
         limits.check_cells(span.count())?;
 
-        let mut days = Vec::new();
-        for (period, key) in keys.iter().enumerate() {
-            let start = first_day(period);
-            if let Some(part) =
-                span.intersect(Span { first: start, last: first_day(period + 1) - 1 })
-            {
-                let offset = |day| day - start + self.base;
-                read_days(
-                    key,
-                    Span { first: offset(part.first), last: offset(part.last) },
-                    &mut days,
-                )?;
+        let mut days = vec![false; span.count() as usize];
+        for (step, keys) in steps.iter().zip(group.by_step()) {
+            let period = days_of(step)?;
+            for key in keys {
+                let base = self.base_of(key, period)?;
+                if let Some(part) = span.intersect(period) {
+                    let shown = &mut days[(part.first - span.first) as usize..];
+                    let offset = part.first - period.first + base;
+                    mark_days(key, offset, &mut shown[..part.count() as usize])?;
+                }
             }
         }
         Ok(Attendance::new(&days, self.grace, |day| {
-            label(span.first + day as u64).to_string().into()
+            Step::day(span.first + day as u64).to_string().into()
         }))
     }
+
+    /// A key that counts its days from 1 would otherwise be read a day late, and lose its last.
+    fn base_of(self, key: &Key, period: Span) -> Result<u64> {
+        let length = period.count() as u64;
+        if self.base.is_none() && in_key(key, key.bitmap().get(length))? {
+            refuse!(
+                Report,
+                "key {} has bit {length} set, just past its {length} days; add BASE 1 if its \
+                 first day is bit 1, or BASE 0 to ignore that bit",
+                Quoted(key.name)
+            );
+        }
+        Ok(self.base.unwrap_or(0))
+    }
+}
+
+/// The days that the key of `step` holds.
+fn days_of(step: Step) -> Result<Span> {
+    let period = step.as_year().filter(|year| year.size == 1).unwrap_or(step);
+    if period.unit < Unit::Day || (period.unit, period.size) == (Unit::Day, 1) {
+        refuse!(
+            Report,
+            "a calendar needs a key for each week, month, quarter or year, not a range of {}; for \
+             a key per day use BM.HISTORY",
+            step.unit.plural()
+        );
+    }
+    Ok(period.days())
 }
 
 fn ordered(from: u64, to: u64) -> Result<Span> {
@@ -155,11 +165,12 @@ fn ordered(from: u64, to: u64) -> Result<Span> {
         .ok_or_else(|| error!(Report, "the calendar starts after TO; check FROM, TO and BASE"))
 }
 
-fn read_days(key: &Key, offsets: Span, days: &mut Vec<bool>) -> Result<()> {
-    for first in (offsets.first..=offsets.last).step_by(64) {
-        let width = (offsets.last - first).min(63) + 1;
-        let bits = in_key(key, key.bitmap().read_field(first, width as u32))? << (64 - width);
-        days.extend((0..width).map(|day| plain::get(&bits.to_be_bytes(), day)));
+/// Marks each of `days` whose bit is set in `key`. The first is the bit at `offset`.
+fn mark_days(key: &Key, offset: u64, days: &mut [bool]) -> Result<()> {
+    for (index, days) in days.chunks_mut(64).enumerate() {
+        let field = key.bitmap().read_field(offset + index as u64 * 64, days.len() as u32);
+        let bits = in_key(key, field)?;
+        days.iter_mut().rev().enumerate().for_each(|(bit, day)| *day |= bits >> bit & 1 == 1);
     }
     Ok(())
 }

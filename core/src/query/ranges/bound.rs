@@ -1,86 +1,47 @@
-//! Reads the bounds of a range. Nothing is guessed: a doubtful spelling is an error.
+//! Reads a bound of a range of dates. Nothing is guessed: a doubtful spelling is an error.
+
+use std::ops::RangeInclusive;
 
 use jiff::civil::{Date, DateTime, ISOWeekDate, Weekday};
 use smallvec::SmallVec;
 
-use super::{Spelling, Step, Unit};
+use super::layout::Layout;
+use super::modifiers::{is_digits, parse_number};
+use super::step::{Calendar, Step};
+use super::steps::skipped_between;
+use super::time::{Seconds, seconds};
+use super::unit::Unit;
 use crate::Quoted;
 
 /// Bare digits are dates only in these years, so that few numbers can be mistaken for one.
-const COMPACT_YEARS: std::ops::RangeInclusive<u64> = 1970..=2199;
+const COMPACT_YEARS: RangeInclusive<u64> = 1970..=2199;
 
-pub(super) fn parse_pair(
-    from: &[u8],
-    to: &[u8],
-    format: Option<&[u8]>,
-    int: bool,
-) -> Result<(Spelling, Step, Step), String> {
-    let numeric = |text: &[u8]| is_digits(text) && (int || ![6, 8, 10].contains(&text.len()));
-    if int || (format.is_none() && numeric(from) && numeric(to)) {
-        return parse_numbers(from, to);
-    }
-    if format.is_none() && is_digits(from) && is_digits(to) && (numeric(from) || numeric(to)) {
-        return Err("6, 8 or 10 digits are read as a date; add |int to read numbers".into());
-    }
-    let (first, last) = (Bound::parse(from)?, Bound::parse(to)?);
-    let alike =
-        first.step.unit == last.step.unit && (format.is_some() || first.format == last.format);
-    if !alike {
-        return Err(differently_spelled(from, to));
-    }
-    let spelling = match format {
-        Some(format) => Spelling::Format(format.to_vec()),
-        None if first.padded && last.padded => Spelling::LikeBounds(first.format),
-        None => {
-            let unpadded = first.format.replace('%', "%-").replacen("%-", "%", 1);
-            return Err(format!(
-                "unpadded bounds do not show how the other keys are spelled; pad them, or add a \
-                 format such as |{unpadded}"
-            ));
-        }
-    };
-    Ok((spelling, first.step, last.step))
+/// The most units between now and a relative bound.
+const MAX_DISTANCE: u64 = 99_999;
+
+#[derive(Clone, Copy)]
+pub(super) struct Bound<'a> {
+    pub text: &'a [u8],
+    pub period: Step,
+    /// How the date is spelled. `None` for a relative bound.
+    pub layout: Option<Layout>,
+    pub is_padded: bool,
 }
 
-/// Reads one year-first date, in any spelling that a bound may have.
+/// Reads one year-first date, in any spelling that an absolute bound may have.
 pub fn parse_date(text: &[u8]) -> Result<Step, String> {
-    Ok(Bound::parse(text.trim_ascii())?.step)
+    Ok(Bound::absolute(text.trim_ascii(), Calendar::ISO)?.period)
 }
 
-fn differently_spelled(from: &[u8], to: &[u8]) -> String {
-    format!(
-        "{} and {} are spelled differently; spell both as the keys do",
-        Quoted(from),
-        Quoted(to)
-    )
-}
-
-fn is_digits(text: &[u8]) -> bool {
-    !text.is_empty() && text.iter().all(u8::is_ascii_digit)
-}
-
-fn number(digits: &[u8]) -> Option<u64> {
-    str::from_utf8(digits).ok().filter(|_| is_digits(digits))?.parse().ok()
-}
-
-fn parse_numbers(from: &[u8], to: &[u8]) -> Result<(Spelling, Step, Step), String> {
-    let step = |text| match number(text) {
-        Some(index) => Ok(Step { unit: Unit::Number, index }),
-        None => Err(format!("{} is not a whole number below 2^64", Quoted(text))),
+/// If `text` starts as a relative bound does, its unit and what follows the word.
+pub(super) fn relative_unit(text: &[u8]) -> Option<(Unit, &[u8])> {
+    let (word, rest) = text.split_at(text.iter().take_while(|b| b.is_ascii_alphabetic()).count());
+    let unit = match word {
+        [] => None,
+        _ if word.eq_ignore_ascii_case(b"today") => Some(Unit::Day),
+        _ => Unit::named(word).filter(|&unit| unit != Unit::Day),
     };
-    let (first, last) = (step(from)?, step(to)?);
-    let padded = [from, to].iter().any(|text| matches!(text, [b'0', _, ..]));
-    if padded && from.len() != to.len() {
-        return Err(differently_spelled(from, to));
-    }
-    Ok((Spelling::Number { width: if padded { from.len() } else { 0 } }, first, last))
-}
-
-struct Bound {
-    step: Step,
-    /// The strftime format of this spelling, once padded.
-    format: String,
-    padded: bool,
+    Some((unit?, rest.trim_ascii()))
 }
 
 /// Digits, and the separator before them.
@@ -90,17 +51,37 @@ struct Field<'a> {
     digits: &'a [u8],
 }
 
-impl Bound {
-    fn parse(text: &[u8]) -> Result<Self, String> {
+impl<'a> Bound<'a> {
+    pub fn parse(text: &'a [u8], calendar: Calendar, now: Seconds) -> Result<Self, String> {
+        let Some((unit, distance)) = relative_unit(text) else {
+            return Self::absolute(text, calendar);
+        };
+        let period =
+            parse_distance(distance).and_then(|distance| from_now(unit, distance, calendar, now));
+        let period = period.ok_or_else(|| {
+            format!(
+                "{} is not a relative bound; follow the word by + or - and a number up to \
+                 {MAX_DISTANCE}, as in today-29, and stay within the years 1000 to 9998",
+                Quoted(text)
+            )
+        })?;
+        Ok(Self { text, period, layout: None, is_padded: true })
+    }
+
+    fn absolute(text: &'a [u8], calendar: Calendar) -> Result<Self, String> {
         let unknown = || {
             format!(
-                "{} is not a number or a date such as 2024-06-01, 20240601, 2024-06, 2024-W23 or \
-                 2024-06-01T13; write \\[ for a literal bracket",
+                "{} is not a number or a date such as 2024-06-01, 20240601, 2024-06, 2024-W23, \
+                 2024-Q2, 2024-06-01T13:05 or today-29; write \\[ for a literal bracket",
                 Quoted(text)
             )
         };
-        let fields = split_fields(text).ok_or_else(unknown)?;
-        let (year, rest) = fields.split_first().ok_or_else(unknown)?;
+        let mut fields = SmallVec::new();
+        split_fields(text, &mut fields);
+        let [year, rest @ ..] = &fields[..] else { return Err(unknown()) };
+        if fields.iter().any(|field| field.digits.is_empty()) {
+            return Err(unknown());
+        }
         if year.digits.len() < 4 && !rest.is_empty() {
             return Err(format!(
                 "{} does not start with a four-digit year; write the bounds year first, and add a \
@@ -111,72 +92,124 @@ impl Bound {
         if year.digits.len() != 4 || rest.iter().any(|field| field.digits.len() > 2) {
             return Err(unknown());
         }
-        let is_separator = |text: &[u8]| matches!(text, [] | [b'-' | b':' | b'/' | b'_' | b'.']);
-        let (unit, directives): (_, &[&str]) = match rest {
-            [] => (Unit::Year, &["%Y"]),
-            [Field { separator: [own @ .., b'W' | b'w'], .. }] if is_separator(own) => {
-                (Unit::Week, &["%G", "%V"])
-            }
-            [month, ..] if !is_separator(month.separator) => return Err(unknown()),
-            [_] => (Unit::Month, &["%Y", "%m"]),
-            [month, day, ..] if month.separator != day.separator => return Err(unknown()),
-            [_, _] => (Unit::Day, &["%Y", "%m", "%d"]),
-            [_, day, hour] if [day.separator, b"T", b"t", b" "].contains(&hour.separator) => {
-                (Unit::Hour, &["%Y", "%m", "%d", "%H"])
-            }
-            _ => return Err(unknown()),
-        };
+        let layout = layout_of(rest).ok_or_else(unknown)?;
 
-        let value = |index: usize, default| {
-            fields.get(index).and_then(|f| number(f.digits)).unwrap_or(default)
-        };
-        let compact = is_digits(text) && unit != Unit::Year;
-        let plausible = if compact { COMPACT_YEARS } else { 1000..=9998 }.contains(&value(0, 0));
-        let time = start_of(
-            unit,
-            value(0, 0) as i16,
-            [value(1, 1), value(2, 1), value(3, 0)].map(|n| n as i8),
-        );
-        let Some(time) = time.filter(|_| plausible) else {
+        let mut values = [0, 1, 1, 0, 0];
+        for (value, field) in values.iter_mut().zip(&fields) {
+            *value = field.digits.iter().fold(0, |n, digit| n * 10 + i16::from(digit - b'0'));
+        }
+        let compact = is_digits(text) && layout.unit != Unit::Year;
+        let years = if compact { COMPACT_YEARS } else { 1000..=9998 };
+        let Some(time) =
+            start_of(layout.unit, values).filter(|_| years.contains(&(values[0] as u64)))
+        else {
             let remedy = " in the years 1970 to 2199; add |int to read numbers, or give full \
                           dates and a format such as |%y%m%d";
             let remedy = if compact { remedy } else { "; check it against the calendar" };
             return Err(format!("{} is not a real date{remedy}", Quoted(text)));
         };
+        // A numbered week is an ISO week, wherever the range's own weeks start.
+        let calendar = Calendar { week_start: Weekday::Monday, ..calendar.local() };
+        let width = if layout.unit == Unit::Quarter { 1 } else { 2 };
+        Ok(Self {
+            text,
+            period: calendar.step_at(seconds(time), layout.unit),
+            layout: Some(layout),
+            is_padded: rest.iter().all(|field| field.digits.len() == width),
+        })
+    }
 
-        let mut format = String::with_capacity(16);
-        for (field, directive) in fields.iter().zip(directives) {
-            format.extend(field.separator.iter().copied().map(char::from));
-            format.push_str(directive);
-        }
-        let padded = rest.iter().all(|field| field.digits.len() == 2);
-        Ok(Self { step: Step::containing(time, unit), format, padded })
+    pub fn is_absolute(&self) -> bool {
+        self.layout.is_some()
     }
 }
 
-/// Splits at separators, and splits a compact date into its year and pairs of digits.
-fn split_fields(mut text: &[u8]) -> Option<SmallVec<[Field<'_>; 4]>> {
+fn parse_distance(text: &[u8]) -> Option<i64> {
+    let size = |digits: &[u8]| parse_number(digits.trim_ascii()).filter(|&n| n <= MAX_DISTANCE);
+    match text {
+        [] => Some(0),
+        [b'+', digits @ ..] => Some(size(digits)? as i64),
+        [b'-', digits @ ..] => Some(-(size(digits)? as i64)),
+        _ => None,
+    }
+}
+
+/// The period `distance` units after the current one. Minutes and hours are counted as keys are,
+/// so that `[hour-23..hour]` is 24 keys even when the clocks have just changed.
+fn from_now(unit: Unit, distance: i64, calendar: Calendar, now: Seconds) -> Option<Step> {
+    let local = calendar.zone.local(now);
+    let mut current = calendar.local().step_at(local, unit);
+    if unit <= Unit::Hour && calendar.in_utc {
+        current = Step { position: now - (local - current.start()), calendar, ..current };
+    }
+    let mut skipped = 0;
+    loop {
+        let ticks = (distance + distance.signum() * skipped) * unit.ticks() as i64;
+        let period = Step { position: current.position.checked_add_signed(ticks)?, ..current };
+        if unit > Unit::Hour || !period.is_in_calendar() {
+            return period.is_in_calendar().then_some(period);
+        }
+        let (first, last) = if distance < 0 { (period, current) } else { (current, period) };
+        match skipped_between(first, last) as i64 {
+            same if same == skipped => return Some(period),
+            more => skipped = more,
+        }
+    }
+}
+
+/// Splits at separators, and splits a compact date or time of day into pairs of digits.
+fn split_fields<'a>(mut text: &'a [u8], fields: &mut SmallVec<[Field<'a>; 5]>) {
     fn take<'a>(text: &mut &'a [u8], digits: bool) -> &'a [u8] {
         let len = text.iter().take_while(|byte| byte.is_ascii_digit() == digits).count();
         text.split_off(..len).unwrap_or_default()
     }
-    let mut fields = SmallVec::<[Field; 4]>::new();
-    let leading = take(&mut text, true);
-    let (year, pairs) =
-        leading.split_at(if [6, 8, 10].contains(&leading.len()) { 4 } else { leading.len() });
-    fields.push(Field { separator: b"", digits: year });
-    fields.extend(pairs.chunks(2).map(|digits| Field { separator: b"", digits }));
     while !text.is_empty() {
-        fields.push(Field { separator: take(&mut text, false), digits: take(&mut text, true) });
+        let separator = if fields.is_empty() { &[] } else { take(&mut text, false) };
+        let run = take(&mut text, true);
+        let (digits, pairs) = run.split_at(match (fields.len(), run.len()) {
+            (0, 6 | 8 | 10 | 12) => 4,
+            (3, 4) => 2,
+            (_, all) => all,
+        });
+        fields.push(Field { separator, digits });
+        pairs.chunks(2).for_each(|digits| fields.push(Field { separator: b"", digits }));
     }
-    fields.iter().all(|field| !field.digits.is_empty()).then_some(fields)
 }
 
-fn start_of(unit: Unit, year: i16, [month_or_week, day, hour]: [i8; 3]) -> Option<DateTime> {
-    if unit == Unit::Week {
-        return Some(
-            Date::from(ISOWeekDate::new(year, month_or_week, Weekday::Monday).ok()?).into(),
-        );
-    }
-    DateTime::new(year, month_or_week, day, hour, 0, 0, 0).ok()
+/// Recognises the fields after the year by their number and their separators.
+fn layout_of(fields: &[Field]) -> Option<Layout> {
+    let is_separator = |text: &[u8]| matches!(text, [] | [b'-' | b':' | b'/' | b'_' | b'.']);
+    let unit = match fields {
+        [] => Unit::Year,
+        [Field { separator: [own @ .., letter @ (b'W' | b'w' | b'Q' | b'q')], .. }] => {
+            let unit = if letter.eq_ignore_ascii_case(&b'W') { Unit::Week } else { Unit::Quarter };
+            let separators = [own.first().copied(), None, None, None];
+            return is_separator(own).then_some(Layout { unit, separators, letter: Some(*letter) });
+        }
+        [month, ..] if !is_separator(month.separator) => return None,
+        [_] => Unit::Month,
+        [month, day, ..] if month.separator != day.separator => return None,
+        [_, _] => Unit::Day,
+        [_, day, hour, ..] if ![day.separator, b"T", b"t", b" "].contains(&hour.separator) => {
+            return None;
+        }
+        [_, _, _] => Unit::Hour,
+        [_, _, _, minute] if is_separator(minute.separator) => Unit::Minute,
+        _ => return None,
+    };
+    let separators = std::array::from_fn(|index| fields.get(index)?.separator.first().copied());
+    Some(Layout { unit, separators, letter: None })
+}
+
+fn start_of(unit: Unit, [year, rest @ ..]: [i16; 5]) -> Option<DateTime> {
+    let [second_field, day, hour, minute] = rest.map(|value| value as i8);
+    let month = match unit {
+        Unit::Week => {
+            let monday = ISOWeekDate::new(year, second_field, Weekday::Monday).ok()?;
+            return Some(Date::from(monday).into());
+        }
+        Unit::Quarter => second_field.checked_mul(3)? - 2,
+        _ => second_field,
+    };
+    DateTime::new(year, month, day, hour, minute, 0, 0).ok()
 }
