@@ -1,8 +1,11 @@
 //! What the fuzz targets share. Any panic, hang or runaway allocation is a finding.
 
+use bitmill_core::bitmap::Fresh;
 use bitmill_core::bloom::{Blueprint, Filter, Hash, Parameters, add_all, merge};
 use bitmill_core::engine::{Engine, Workers};
-use bitmill_core::{Error, Limits};
+use bitmill_core::format::portable::{Format, Import, Text};
+use bitmill_core::format::sparse::Sparse;
+use bitmill_core::{Bitmap, Encoding, Error, Limits, Result};
 use twox_hash::XxHash3_64;
 
 /// Low enough that whatever they allow is quick.
@@ -63,4 +66,31 @@ pub fn use_filter(mut value: Vec<u8>) {
     let _ = merge(&[(b"a", filter), (b"b", filter)], &LIMITS);
     let _ = add_all(&mut value, &hashes(200), &LIMITS);
     Filter::open(&value).expect("adding keeps a filter readable");
+}
+
+fn import(
+    format: Format,
+    text: Text,
+    data: &[u8],
+    encoding: Encoding,
+    limits: &Limits,
+) -> Result<Vec<u8>> {
+    let fresh = Fresh::plan(Import::open(format, text, data, limits)?, encoding, limits)?;
+    let mut value = vec![0; fresh.size()];
+    fresh.write(&mut value);
+    Ok(value)
+}
+
+/// `data` is refused, or becomes a sound value that leaves and comes back the same, in either
+/// encoding.
+pub fn use_import(format: Format, text: Text, data: &[u8]) {
+    let load = |encoding| import(format, text, data, encoding, &LIMITS).inspect_err(check_message);
+    let Ok(value) = load(Encoding::Sparse) else { return };
+    let sparse = Sparse::open(&value).unwrap();
+    sparse.verify().unwrap();
+    let exported = Bitmap::Sparse(sparse).export(format, text, &Limits::NONE).unwrap();
+    assert!(import(format, text, &exported, Encoding::Sparse, &Limits::NONE).unwrap() == value);
+    if let Ok(plain) = load(Encoding::Plain) {
+        assert!(Bitmap::Plain(&plain).export(format, text, &Limits::NONE).unwrap() == exported);
+    }
 }

@@ -1,7 +1,8 @@
 //! Moving a bitmap between encodings, and in and out of portable Roaring.
 
+use bitmill_core::bitmap::Fresh;
 use bitmill_core::engine::{Engine, Rendered, Selection};
-use bitmill_core::format::portable::{self, Format};
+use bitmill_core::format::portable::{Format, Import, Text};
 use bitmill_core::format::sparse::Builder;
 use bitmill_core::query::inputs::Key;
 use bitmill_core::{Bitmap, Encoding, Error, Limits, Result, Span};
@@ -17,7 +18,7 @@ const FORMATS: [(&str, Format); 2] =
 
 pub fn export(request: &Request) -> Result<Reply> {
     let (name, format) = (request.key()?, request.keyword(&FORMATS)?);
-    let export = |bitmap| portable::export(format, bitmap, request.limits());
+    let export = |bitmap: Bitmap| bitmap.export(format, Text::None, request.limits());
     Ok(request.bitmap(name)?.map(export).transpose()?.into())
 }
 
@@ -25,7 +26,10 @@ pub fn import(request: &Request) -> Result<Reply> {
     let (name, merges) = (request.key()?, request.options()?.has("MERGE"));
     let (format, data) = (request.keyword(&FORMATS)?, request.next()?);
     request.end()?;
-    let incoming = portable::import(format, data.bytes(), request.limits())?;
+    let import = Import::open(format, Text::None, data.bytes(), request.limits())?;
+    let fresh = Fresh::plan(import, Encoding::Sparse, request.limits())?;
+    let mut incoming = vec![0; fresh.size()];
+    fresh.write(&mut incoming);
 
     let mut key = if merges {
         StringKey::open(request.context, name)?

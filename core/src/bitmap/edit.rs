@@ -3,18 +3,19 @@
 //! A write is planned against the bitmap as it is, which may refuse it, and then applied to its
 //! buffer. So a command can check all its keys before it changes any.
 
-use crate::format::plain;
+use super::read::Bitmap;
 use crate::format::sparse::{self, Editor};
+use crate::format::{Buffer, Encoding, plain};
 use crate::kernels::Op;
 use crate::limits::Cost;
 use crate::span::Span;
-use crate::{Bitmap, Buffer, Encoding, Limits, Result, refuse};
+use crate::{Limits, Result, refuse};
 
 /// The most that setting or clearing one id adds to a packed sparse value: an entry and a page.
 const BYTES_PER_ID: usize = 32;
 
 /// How many bytes a plain string must grow by to reach `id`.
-fn plain_growth(bytes: &[u8], id: u64, limits: &Limits) -> Result<usize> {
+pub(super) fn plain_growth(bytes: &[u8], id: u64, limits: &Limits) -> Result<usize> {
     if id / 8 >= limits.value_len.max(bytes.len()) as u64 {
         refuse!(
             Argument,
@@ -26,7 +27,7 @@ fn plain_growth(bytes: &[u8], id: u64, limits: &Limits) -> Result<usize> {
     Ok((id as usize / 8 + 1).saturating_sub(bytes.len()))
 }
 
-fn reach_plain(buffer: &mut impl Buffer, id: u64) -> bool {
+pub(super) fn reach_plain(buffer: &mut impl Buffer, id: u64) -> bool {
     let grows = id / 8 >= buffer.bytes().len() as u64;
     if grows {
         buffer.resize(id as usize / 8 + 1);
@@ -74,7 +75,7 @@ impl<'s> SpanEdit<'s> {
         for span in clipped(spans, bytes.len()) {
             let members = plain::count(bytes, span);
             changed += if on { span.count() as u64 - members } else { members };
-            plain::paint(bytes, if on { Op::Or } else { Op::AndNot }, span);
+            plain::paint(bytes, Op::setting(on), span);
         }
         Ok(changed)
     }

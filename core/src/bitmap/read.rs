@@ -1,10 +1,10 @@
 //! One bitmap on either encoding, and the questions that it answers without the engine.
 
 use crate::format::container::Container;
-use crate::format::plain;
 use crate::format::sparse::Sparse;
+use crate::format::{Encoding, plain};
 use crate::span::{CHUNK_BYTES, Span};
-use crate::{Damage, Encoding, Error, Result};
+use crate::{Damage, Error, Result};
 
 #[derive(Clone, Copy, Debug)]
 pub enum Bitmap<'a> {

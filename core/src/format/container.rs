@@ -3,9 +3,12 @@
 use zerocopy::little_endian::U16;
 use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
 
-use crate::format::plain;
-use crate::kernels::{Kernels, Op, prefetch};
-use crate::span::{CHUNK_BYTES, Span};
+use super::plain;
+use crate::Damage;
+use crate::kernels::Kernels;
+use crate::span::Span;
+
+pub(crate) const UNSORTED_ARRAY: Damage = Damage("an array is out of order");
 
 /// Consecutive positions, both ends included.
 #[derive(Clone, Copy, Debug, PartialEq, FromBytes, IntoBytes, Immutable, KnownLayout)]
@@ -68,6 +71,30 @@ impl<'a> Container<'a> {
             Self::Array(members) => members.len() as u64,
             Self::Runs(runs) => runs.iter().map(|run| run.span().count() as u64).sum(),
             Self::Bitset(bytes) => Kernels::active().count(bytes),
+        }
+    }
+
+    /// How many runs of consecutive members there are.
+    #[inline]
+    pub fn run_count(self) -> usize {
+        match self {
+            Self::Array(members) => {
+                let joins = |(a, b): (&U16, &U16)| u32::from(a.get()) + 1 == u32::from(b.get());
+                members.len()
+                    - neighbours(members).map(|pair| u32::from(joins(pair))).sum::<u32>() as usize
+            }
+            Self::Runs(runs) => runs.len(),
+            Self::Bitset(bytes) => Kernels::active().count_runs(bytes) as usize,
+        }
+    }
+
+    /// Appends the `count` members of a chunk as little-endian 16-bit numbers.
+    #[inline]
+    pub fn write_positions(self, count: usize, out: &mut Vec<u8>) {
+        match self {
+            Self::Array(members) => out.extend_from_slice(members.as_bytes()),
+            Self::Runs(_) => self.for_each(|member| out.extend((member as u16).to_le_bytes())),
+            Self::Bitset(bytes) => Kernels::active().list(bytes, count, out),
         }
     }
 
@@ -188,67 +215,16 @@ impl<'a> Container<'a> {
             Self::Bitset(bytes) => plain::ones(bytes).for_each(visit),
         }
     }
-
-    /// Applies `op` with a one to the bit of each member. `out` stands for the positions from
-    /// byte `skipped` on; members outside it are left out.
-    pub fn paint(self, op: Op, out: &mut [u8], skipped: usize) {
-        // A constant `op` in each call keeps the choice out of the loop.
-        match op {
-            Op::Or => self.paint_with(Op::Or, out, skipped),
-            Op::Xor => self.paint_with(Op::Xor, out, skipped),
-            Op::AndNot => self.paint_with(Op::AndNot, out, skipped),
-            Op::And => unreachable!("an intersection also changes the bits of non-members"),
-        }
-    }
-
-    #[inline(always)]
-    fn paint_with(self, op: Op, out: &mut [u8], skipped: usize) {
-        let origin = skipped as u64 * 8;
-        match self {
-            Self::Array(members) if skipped == 0 && out.len() >= CHUNK_BYTES => {
-                paint_chunk(op, members, out.first_chunk_mut().expect("a whole chunk"));
-            }
-            Self::Array(members) => {
-                for member in members_from(members, origin) {
-                    let position = u64::from(member.get());
-                    let at = (position as usize / 8).wrapping_sub(skipped);
-                    let Some(byte) = out.get_mut(at) else { break };
-                    *byte = op.apply(*byte, plain::mask(position));
-                }
-            }
-            Self::Runs(runs) => {
-                let Some(window) = Span::of_bytes(out.len() as u64) else { return };
-                for run in runs_from(runs, origin) {
-                    let Span { first, last } = run.span();
-                    let moved = Span { first: first.saturating_sub(origin), last: last - origin };
-                    let Some(visible) = moved.intersect(window) else { break };
-                    plain::paint(out, op, visible);
-                }
-            }
-            Self::Bitset(bytes) => {
-                for (byte, &bits) in out.iter_mut().zip(bytes.get(skipped..).unwrap_or_default()) {
-                    *byte = op.apply(*byte, bits);
-                }
-            }
-        }
-    }
 }
 
-/// Neighbours often share a byte and would wait for each other, so four quarters take turns.
-#[inline(always)]
-fn paint_chunk(op: Op, members: &[U16], out: &mut [u8; CHUNK_BYTES]) {
-    let mut paint = |member: &U16| {
-        let byte = &mut out[usize::from(member.get()) / 8];
-        *byte = op.apply(*byte, plain::mask(member.get().into()));
-    };
-    let (quarter, bytes) = (members.len() / 4, members.as_bytes());
-    let [a, b, c, d] = std::array::from_fn(|part| &members[part * quarter..][..quarter]);
-    for index in 0..quarter {
-        // The key's next container most likely follows this one.
-        prefetch(bytes, bytes.len() + index * 8);
-        [&a[index], &b[index], &c[index], &d[index]].into_iter().for_each(&mut paint);
-    }
-    members[4 * quarter..].iter().for_each(paint);
+fn neighbours(members: &[U16]) -> impl Iterator<Item = (&U16, &U16)> {
+    members.iter().zip(members.get(1..).unwrap_or_default())
+}
+
+/// Whether each member is above the one before. It has no branch, so that it is vectorised.
+#[inline]
+pub fn ascends(members: &[U16]) -> bool {
+    neighbours(members).fold(true, |ascends, (a, b)| ascends & (a.get() < b.get()))
 }
 
 /// The members from `position` on.
@@ -262,6 +238,6 @@ pub fn members_from(members: &[U16], position: u64) -> &[U16] {
 
 /// The runs that end at or after `position`.
 #[inline]
-fn runs_from(runs: &[Run], position: u64) -> &[Run] {
+pub(super) fn runs_from(runs: &[Run], position: u64) -> &[Run] {
     &runs[runs.partition_point(|run| run.span().last < position)..]
 }

@@ -2,6 +2,7 @@
 
 mod buffer;
 pub mod container;
+mod paint;
 pub mod plain;
 pub mod portable;
 pub mod signature;

@@ -1,17 +1,8 @@
 //! Bits in a byte string, in Redis's order. Reads past the end see zeros.
 
-use crate::kernels::{Kernels, Op};
+pub use crate::kernels::read_field;
+use crate::kernels::{Kernels, Op, word};
 use crate::span::Span;
-
-/// The 64 bits from byte `at` on, the first of them highest.
-#[inline]
-fn word(bytes: &[u8], at: usize) -> u64 {
-    let rest = bytes.get(at..).unwrap_or_default();
-    match rest.first_chunk() {
-        Some(word) => u64::from_be_bytes(*word),
-        None => rest.iter().enumerate().map(|(i, &byte)| u64::from(byte) << (56 - 8 * i)).sum(),
-    }
-}
 
 #[inline]
 pub fn mask(position: u64) -> u8 {
@@ -99,15 +90,4 @@ pub fn ones(bytes: &[u8]) -> impl Iterator<Item = u64> {
             Some(at as u64 * 8 + u64::from(lowest))
         })
     })
-}
-
-/// The `width` bits (1 to 64) from `position` on, as a number.
-#[inline]
-pub fn read_field(bytes: &[u8], position: u64, width: u32) -> u64 {
-    let (at, skipped) = ((position / 8) as usize, position as u32 % 8);
-    let mut bits = word(bytes, at) << skipped;
-    if skipped + width > 64 {
-        bits |= word(bytes, at + 8) >> (64 - skipped);
-    }
-    bits >> (64 - width)
 }

@@ -4,8 +4,8 @@
 
 use fearless_simd::{dispatch, prelude::*};
 
-use super::line::{LINE, Line, any, lines_mut, load, read, write, zeros};
-use super::{Kernels, STREAMS};
+use super::level::Kernels;
+use super::line::{LINE, Line, STREAMS, any, lines_mut, load, read, write, zeros};
 
 type Planes = [[u8; LINE]];
 

@@ -2,9 +2,9 @@
 
 use fearless_simd::{dispatch, prelude::*, u8x64, u16x32, u32x16};
 
-use super::Kernels;
+use super::level::Kernels;
 use super::line::{LINE, Line, lines_mut, load, write};
-use crate::format::plain;
+use super::word::read_field;
 
 impl Kernels {
     /// Roughly the work of [`Kernels::compare`] for each byte of fields.
@@ -28,7 +28,7 @@ impl Kernels {
         let mask = u64::MAX >> (64 - width);
         for (byte, first) in rest.iter_mut().zip((0..).step_by(8)) {
             *byte = (first..first + 8).fold(0, |bits, field| {
-                let value = plain::read_field(later, field * u64::from(width), width);
+                let value = read_field(later, field * u64::from(width), width);
                 bits << 1 | u8::from(value.wrapping_sub(low) & mask <= extent)
             });
         }

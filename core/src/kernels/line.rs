@@ -4,6 +4,10 @@ use fearless_simd::{prelude::*, u8x64, u64x8};
 
 pub const LINE: usize = 64;
 
+/// How many inputs a kernel reads side by side. The hardware prefetcher wants a few long streams:
+/// eight read 1.7 times as fast as one, and sixteen are slower again.
+pub const STREAMS: usize = 8;
+
 pub(super) type Line<S> = u64x8<S>;
 
 #[inline(always)]

@@ -4,7 +4,7 @@ use fearless_simd::{dispatch, prelude::*, u16x32};
 use zerocopy::IntoBytes;
 use zerocopy::little_endian::U16;
 
-use super::Kernels;
+use super::level::Kernels;
 use super::line::{LINE, Line, load, read};
 
 const LISTED_AT_ONCE: usize = 4;

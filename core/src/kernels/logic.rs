@@ -2,8 +2,9 @@
 
 use fearless_simd::{dispatch, prelude::*};
 
-use super::line::{LINE, Line, any, lines, lines_mut, load, read, write, zeros};
-use super::{Kernels, STREAMS, prefetch};
+use super::level::Kernels;
+use super::line::{LINE, Line, STREAMS, any, lines, lines_mut, load, read, write, zeros};
+use super::prefetch::prefetch;
 
 /// Asking for memory this far ahead is a twentieth faster than not asking; further is slower.
 const LINES_AHEAD: usize = 4;
@@ -18,6 +19,11 @@ pub enum Op {
 }
 
 impl Op {
+    /// What sets the bits of its right operand, or else clears them.
+    pub fn setting(on: bool) -> Self {
+        if on { Self::Or } else { Self::AndNot }
+    }
+
     #[inline(always)]
     pub fn apply<T>(self, a: T, b: T) -> T
     where

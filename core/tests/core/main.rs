@@ -2,7 +2,10 @@
 
 mod bloom;
 mod kernels;
+mod painting;
+mod portable;
 mod ranges;
+mod repair;
 mod sparse;
 
 /// Runs `test` once for each seed, and names the seed that fails.

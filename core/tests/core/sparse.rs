@@ -1,13 +1,16 @@
 //! The sparse encoding against CRoaring, with edits aimed at the containers' thresholds.
 
+use bitmill_core::bitmap::Merge;
 use bitmill_core::bitmap::edit::{SpanEdit, write_bits};
-use bitmill_core::format::portable::{self, Format};
-use bitmill_core::format::sparse::{ARRAY_MAX, Builder, Sparse};
-use bitmill_core::{Bitmap, Limits, Span};
+use bitmill_core::format::portable::{Format, Import, Text};
+use bitmill_core::format::sparse::{ARRAY_MAX, Builder, Sparse, Verifier};
+use bitmill_core::kernels::Op;
+use bitmill_core::{Bitmap, Damage, Encoding, Limits, Span};
 use croaring::{Bitmap64, Portable};
 use fastrand::Rng;
 
 use crate::for_seeds;
+use crate::portable::{import, random_set};
 
 struct Pair {
     value: Vec<u8>,
@@ -50,6 +53,15 @@ impl Pair {
         assert!(self.value.len() <= 2 * self.sparse().packed_size());
     }
 
+    fn merge(&mut self, more: &Bitmap64) {
+        let (before, value_before) = (self.oracle.cardinality(), self.value.clone());
+        self.oracle.or_inplace(more);
+        let added = merge(&mut self.value, more, &Limits::NONE).unwrap();
+        assert_eq!(added, self.oracle.cardinality() - before);
+        assert!(added > 0 || self.value == value_before);
+        assert!(self.value.len() <= 2 * self.sparse().packed_size());
+    }
+
     fn check(&self, rng: &mut Rng) {
         let (sparse, oracle) = (self.sparse(), &self.oracle);
         let bitmap = Bitmap::Sparse(sparse);
@@ -58,12 +70,11 @@ impl Pair {
             (sparse.count(), sparse.last().unwrap()),
             (oracle.cardinality(), oracle.maximum())
         );
-        let exported = portable::export(Format::Roaring64, bitmap, &Limits::NONE).unwrap();
+        let exported = bitmap.export(Format::Roaring64, Text::None, &Limits::NONE).unwrap();
         assert!(Bitmap64::try_deserialize::<Portable>(&exported).unwrap() == *oracle);
         // However it came about, one set has one packed form.
         let imported =
-            portable::import(Format::Roaring64, &oracle.serialize::<Portable>(), &Limits::NONE)
-                .unwrap();
+            import(Format::Roaring64, &oracle.serialize::<Portable>(), Encoding::Sparse).unwrap();
         let length = Sparse::open(&imported).unwrap().length();
         assert!(Builder::repack(sparse).unwrap().to_vec(length) == imported);
         assert_eq!(imported.len(), sparse.packed_size());
@@ -85,6 +96,12 @@ impl Pair {
             }
         }
     }
+}
+
+fn merge(value: &mut Vec<u8>, more: &Bitmap64, limits: &Limits) -> bitmill_core::Result<u64> {
+    let bytes = more.serialize::<Portable>();
+    let import = Import::open(Format::Roaring64, Text::None, &bytes, limits)?;
+    Merge::plan(import, Bitmap::open(value)?, limits)?.apply(value)
 }
 
 fn chunk_start(rng: &mut Rng) -> u64 {
@@ -165,20 +182,110 @@ fn scattered_ids_split_pages_and_give_space_back() {
 }
 
 #[test]
-fn malformed_portable_input_is_refused() {
-    let import = |format, bytes: &[u8]| {
-        portable::import(format, bytes, &Limits::NONE).map(drop).map_err(|e| e.to_string())
-    };
-    let sound = Bitmap64::of(&[1, 2, 1 << 40]).serialize::<Portable>();
-    assert_eq!(import(Format::Roaring64, &sound), Ok(()));
-    assert!((0..sound.len()).all(|len| import(Format::Roaring64, &sound[..len]).is_err()));
-    assert!(
-        import(Format::Roaring64, &[&sound[..], b"x"].concat())
-            .unwrap_err()
-            .contains("1 bytes follow")
-    );
-    assert!(import(Format::Roaring32, &sound).is_err());
-    let bucket = &Bitmap64::of(&[7]).serialize::<Portable>()[8..];
-    let twice = [&2u64.to_le_bytes(), bucket, bucket].concat();
-    assert!(import(Format::Roaring64, &twice).unwrap_err().contains("out of order"));
+fn merges_of_every_kind_of_container_into_every_other() {
+    for_seeds(25, |rng| {
+        let mut pair = Pair::new();
+        // A large value takes small merges in place, and a small one is rewritten.
+        if rng.bool() {
+            pair.merge(&(0..20_000).map(|_| rng.u64(..)).collect());
+        }
+        for _ in 0..8 {
+            let more = random_set(rng, &[0, 1, 2, 1 << 16, (1 << 48) - 1]);
+            pair.merge(&more);
+            pair.merge(&more);
+            pair.check(rng);
+        }
+    });
+}
+
+#[test]
+fn merging_one_id_follows_the_smaller_side() {
+    let (mut pair, mut rng) = (Pair::new(), Rng::with_seed(2));
+    pair.merge(&(0..100_000).map(|_| rng.u64(..)).collect());
+    let little = Limits { work: 20_000, new_bytes: 64, ..Limits::NONE };
+    assert_eq!(merge(&mut pair.value, &Bitmap64::of(&[77]), &little), Ok(1));
+}
+
+#[test]
+fn a_full_value_takes_ids_that_it_has_and_blames_no_span_for_others() {
+    let mut pair = Pair::new();
+    pair.merge(&(0..400 << 16).step_by(100).collect());
+    let full = Limits { value_len: 2 * pair.sparse().packed_size(), ..Limits::NONE };
+    assert_eq!(merge(&mut pair.value, &(0..1 << 16).step_by(100).collect(), &full), Ok(0));
+    let refusals = [
+        merge(&mut pair.value, &Bitmap64::of(&[1 << 50]), &full).unwrap_err(),
+        SpanEdit::plan(Bitmap::Sparse(pair.sparse()), &[Span::single(1 << 50)], true, &full)
+            .unwrap_err(),
+    ];
+    for refusal in refusals.map(|error| error.to_string()) {
+        assert!(refusal.contains("more keys") && !refusal.contains("span"), "{refusal}");
+    }
+}
+
+#[test]
+fn a_growing_value_is_compacted_again_and_again() {
+    for_seeds(4, |rng| {
+        let (mut pair, mut compactions) = (Pair::new(), 0);
+        let highest = [1 << 22, 1 << 26, 1 << 31][rng.usize(..3)];
+        for _ in 0..150_000 {
+            let size = pair.value.len();
+            pair.set(rng.u64(..highest), true);
+            if pair.value.len() < size {
+                compactions += 1;
+                assert!(pair.value.len() * 8 <= pair.sparse().packed_size() * 11);
+                pair.check(rng);
+            }
+        }
+        assert!((5..200).contains(&compactions), "{compactions}");
+    });
+}
+
+#[test]
+fn a_check_in_steps_finds_what_a_whole_one_does() {
+    let (mut pair, mut rng) = (Pair::new(), Rng::with_seed(3));
+    (0..6000).for_each(|_| pair.set(rng.u64(..1 << 26), true));
+    let mut damaged = 0;
+    for _ in 0..300 {
+        let mut value = pair.value.clone();
+        value[rng.usize(64..pair.value.len())] ^= 1 << rng.u8(..8);
+        let whole = Sparse::open(&value).unwrap().verify();
+        let (mut verifier, mut steps) = (Verifier::default(), 0);
+        let stepped = loop {
+            // The bytes may move between steps.
+            value = value.clone();
+            steps += 1;
+            match verifier.advance(Sparse::open(&value).unwrap(), 1) {
+                Ok(false) => {}
+                end => break end.map(drop),
+            }
+        };
+        assert_eq!(stepped, whole);
+        assert!(whole.is_err() || steps == pair.sparse().pages());
+        damaged += usize::from(whole.is_err());
+    }
+    assert!((100..300).contains(&damaged), "{damaged}");
+}
+
+#[test]
+fn a_stock_bitop_of_two_values_with_the_same_totals_is_caught() {
+    let spread = |last| (0..50).map(|n| n * 3).chain([last, 999]).collect::<Vec<u64>>();
+    for sets in [[vec![1, 2, 3], vec![1, 2, 4]], [spread(601), spread(602)]] {
+        let ways: [fn(&mut Pair, &[u64]); 3] = [
+            |pair, ids| pair.merge(&Bitmap64::of(ids)),
+            |pair, ids| ids.iter().for_each(|&id| pair.set(id, true)),
+            |pair, ids| pair.set_spans(ids.iter().copied().map(Span::single).collect(), true),
+        ];
+        for add in ways {
+            let [a, b] = sets.each_ref().map(|ids| {
+                let mut pair = Pair::new();
+                add(&mut pair, ids);
+                pair.value
+            });
+            for op in [Op::Or, Op::And] {
+                let mixed: Vec<_> = a.iter().zip(&b).map(|(&a, &b)| op.apply(a, b)).collect();
+                let damage = Damage("its header does not match its checksum");
+                assert_eq!(Bitmap::open(&mixed).unwrap_err(), damage.into());
+            }
+        }
+    }
 }

@@ -3,14 +3,15 @@
 
 use std::sync::LazyLock;
 
+use bitmill_core::bitmap::Merge;
 use bitmill_core::bitmap::edit::{SpanEdit, check_bits, write_bits};
 use bitmill_core::bitmap::fields::{FieldType, summary};
 use bitmill_core::engine::Selection;
-use bitmill_core::format::portable::{Format, export};
-use bitmill_core::format::sparse::{Builder, Sparse};
+use bitmill_core::format::portable::{Format, Import, Text};
+use bitmill_core::format::sparse::{Builder, Repair, Sparse};
 use bitmill_core::query::formula::{Formula, Query};
 use bitmill_core::query::inputs::{Argument, Inputs, Key};
-use bitmill_core::{Bitmap, Encoding, Result, Span, reports};
+use bitmill_core::{Bitmap, Encoding, Limits, Result, Span, reports};
 use bitmill_fuzz::{LIMITS, Patches, patch, reseal, with_engine};
 use libfuzzer_sys::arbitrary::{self, Arbitrary};
 
@@ -41,6 +42,9 @@ enum Action {
     Query(u8),
     Set(Id, bool),
     SetSpan(Id, u32, bool),
+    /// So many ids, so far apart.
+    Merge(Id, u16, u8),
+    Repair(Vec<u8>),
 }
 
 const FORMULAS: [&str; 6] =
@@ -67,7 +71,7 @@ fn act(value: &mut Vec<u8>, action: Action) -> Result<()> {
             if let Some(span) = all.and_then(|all| Span::new(id, all.last)) {
                 let _ = (bitmap.count(span), bitmap.find(true, span), bitmap.find(false, span));
             }
-            export(Format::Roaring64, bitmap, &LIMITS)?;
+            bitmap.export(Format::Roaring64, Text::None, &LIMITS)?;
         }
         Action::Query(choice) => query(bitmap, choice.into())?,
         Action::Set(id, on) => {
@@ -79,6 +83,22 @@ fn act(value: &mut Vec<u8>, action: Action) -> Result<()> {
             let edit = SpanEdit::plan(bitmap, &spans, on, &LIMITS)?;
             edit.cost.check(&LIMITS)?;
             edit.apply(value)?;
+        }
+        Action::Merge(first, count, stride) => {
+            let id = |n| first.get().wrapping_add(u64::from(n) * u64::from(stride)).to_le_bytes();
+            let list: Vec<_> = [10]
+                .into_iter()
+                .chain(u32::from(count).to_le_bytes())
+                .chain((0..count).flat_map(id))
+                .collect();
+            let import = Import::open(Format::StarRocks, Text::None, &list, &LIMITS)?;
+            Merge::plan(import, bitmap, &LIMITS)?.apply(value)?;
+        }
+        Action::Repair(stray) => {
+            if let Some(repair) = Repair::of(&[&value[..], &stray].concat(), &Limits::NONE)? {
+                *value = repair.builder.to_vec(repair.length);
+            }
+            Sparse::open(value).and_then(|sparse| sparse.verify()).expect("a repair is sound");
         }
     }
     Ok(())

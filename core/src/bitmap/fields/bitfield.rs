@@ -1,8 +1,10 @@
 //! The operations of `BITFIELD`, on either encoding.
 
-use super::FieldType;
+use super::kind::FieldType;
 use crate::bitmap::edit::{self, Written};
-use crate::{Bitmap, Buffer, Limits, Result};
+use crate::bitmap::read::Bitmap;
+use crate::format::Buffer;
+use crate::{Limits, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Overflow {

@@ -1,15 +1,17 @@
 //! Sets or clears many spans of a sparse value: first an estimate that reads all that the change
 //! will touch, then the change, which can no longer fail.
 
-use super::build::check_packed_size;
+use super::build::{Builder, check_packed_size, size_limit};
 use super::cursor::Slot;
-use super::encode::Draft;
-use super::layout::{ITEM_LEN, PAGE_ENTRIES, Shape};
-use super::{Builder, Editor, Sparse};
+use super::edit::Editor;
+use super::layout::{PAGE_ENTRIES, Shape, directory_size};
+use super::read::Sparse;
+use super::rewrite::Rewriter;
+use crate::format::buffer::Buffer;
 use crate::format::container::{Container, Run};
 use crate::limits::Cost;
 use crate::span::{CHUNK_IDS, Span, chunk_of};
-use crate::{Buffer, Damage, Limits, Result};
+use crate::{Damage, Limits, Result, refuse};
 
 /// The work of changing one container, apart from its payload.
 const CONTAINER_WORK: u64 = 2000;
@@ -59,8 +61,14 @@ pub fn growth_for(sparse: Sparse, growth: usize, limits: &Limits) -> Result<usiz
 
 /// The cost of a change, and whether it is quicker to write the whole value anew.
 pub fn estimate(sparse: Sparse, spans: &[Span], on: bool, limits: &Limits) -> Result<(Cost, bool)> {
-    if on {
-        check_packed_size(spans.iter().map(|&span| Builder::size_of_span(span)).sum(), limits)?;
+    let least_size: u128 = spans.iter().map(|&span| Builder::size_of_span(span)).sum();
+    if on && least_size > size_limit(limits) as u128 {
+        refuse!(
+            Argument,
+            "the sparse bitmap would take at least {least_size} bytes, past its size limit ({}); \
+             each 65,536 ids of a span take 20 bytes",
+            size_limit(limits)
+        );
     }
     let (mut touched, mut created, mut emptied, mut growth, mut bytes) = (0, 0, 0, 0, 0);
     for_each_chunk(sparse, spans, on, |_, slot, runs| {
@@ -75,7 +83,7 @@ pub fn estimate(sparse: Sparse, spans: &[Span], on: bool, limits: &Limits) -> Re
         bytes += most.size().min(ids as usize * 256) as u64;
         Ok(())
     })?;
-    let growth = growth + (created + created.div_ceil(PAGE_ENTRIES)) * ITEM_LEN;
+    let growth = growth + directory_size(created);
     let reshaped = created + emptied;
     let rebuilds = reshaped > PAGE_ENTRIES && reshaped * 256 > sparse.size();
     if rebuilds {
@@ -95,14 +103,12 @@ pub fn apply(
     let sparse = Sparse::open(buffer.bytes())?;
     let highest = spans.last().filter(|_| on).map(|span| span.last);
     if rebuilds {
-        let builder = rebuild(sparse, spans, on)?;
-        let changed = builder.count().abs_diff(sparse.count());
-        let length = sparse.length().max(highest.map_or(0, |id| id / 8 + 1));
-        if changed > 0 {
-            buffer.resize(builder.size());
-            builder.write(length, buffer.bytes_mut());
-        }
-        return Ok(changed);
+        let mut rewriter = Rewriter::new(sparse);
+        for_each_chunk(sparse, spans, on, |chunk, _, runs| {
+            rewriter.change(chunk, Container::Runs(runs), on)
+        })?;
+        let builder = rewriter.finish()?;
+        return replace(buffer, &builder, highest);
     }
 
     let (mut chunks, mut all_runs) = (Vec::new(), Vec::new());
@@ -117,27 +123,25 @@ pub fn apply(
         editor.reach(id);
     }
     for (chunk, runs) in chunks {
-        changed += editor.set_runs(chunk, &all_runs[runs], on)?;
+        changed += editor.change(chunk, Container::Runs(&all_runs[runs]), on)?;
     }
     editor.finish();
     Ok(changed)
 }
 
-fn rebuild(sparse: Sparse, spans: &[Span], on: bool) -> Result<Builder, Damage> {
-    let (mut builder, mut draft) = (Builder::default(), Draft::default());
-    let mut slots = sparse.slots().peekable();
-    for_each_chunk(sparse, spans, on, |chunk, slot, runs| {
-        while let Some(earlier) = slots.next_if(|slot| !slot.is_ok_and(|slot| slot.chunk > chunk)) {
-            if earlier?.chunk < chunk {
-                builder.copy(earlier?);
-            }
-        }
-        let old = slot.map_or(Container::EMPTY, |slot| slot.container);
-        builder.push_container(chunk, draft.changed(old, runs, on));
-        Ok(())
-    })?;
-    for slot in slots {
-        builder.copy(slot?);
+/// Gives a value the members of `builder`, which only adds to them or only removes, and makes it
+/// reach `highest`. Returns how many ids changed; if none did, no byte does.
+pub(super) fn replace(
+    buffer: &mut impl Buffer,
+    builder: &Builder,
+    highest: Option<u64>,
+) -> Result<u64, Damage> {
+    let sparse = Sparse::open(buffer.bytes())?;
+    let changed = builder.count().abs_diff(sparse.count());
+    let length = sparse.length().max(highest.map_or(0, |id| id / 8 + 1));
+    if changed > 0 {
+        buffer.resize(builder.size());
+        builder.write(length, buffer.bytes_mut());
     }
-    Ok(builder)
+    Ok(changed)
 }

@@ -2,19 +2,23 @@
 
 use zerocopy::IntoBytes;
 
-use super::Sparse;
 use super::cursor::Slot;
 use super::encode::encode;
 use super::layout::{
     Block, Entry, HEADER_LEN, Header, ITEM_LEN, Kind, PAGE_ENTRIES, Page, Shape, packed_size, roomy,
 };
+use super::read::Sparse;
 use crate::format::container::{Container, Run};
+use crate::format::signature::checksum;
 use crate::span::{CHUNK_BYTES, Span, chunk_of};
 use crate::{Damage, Limits, Result, refuse};
 
+/// How much of a new value its stamp is made from. Larger values hardly ever share their totals.
+const STAMPED_LEN: usize = 16 << 10;
+
 /// The most that a sparse bitmap may take when packed: half of a string, since edits leave a value
 /// at up to twice its packed size.
-fn size_limit(limits: &Limits) -> usize {
+pub(super) fn size_limit(limits: &Limits) -> usize {
     limits.value_len / 2
 }
 
@@ -23,7 +27,8 @@ pub(super) fn check_packed_size(size: u128, limits: &Limits) -> Result<()> {
         refuse!(
             Argument,
             "the sparse bitmap would take at least {size} bytes, past its size limit ({}); \
-             each 65,536 ids of a span take 20 bytes",
+             every stretch of 65,536 ids with a member takes at least 16 bytes, so spread the \
+             ids over more keys, or number them more densely",
             size_limit(limits)
         );
     }
@@ -57,12 +62,16 @@ impl Builder {
     }
 
     pub(super) fn copy_all(mut self, sparse: Sparse) -> Result<Self, Damage> {
-        self.entries.reserve(sparse.containers() as usize);
-        self.payload.reserve(sparse.header.payload.get() as usize);
+        self.reserve(sparse.containers() as usize, sparse.payload_len());
         for slot in sparse.slots() {
             self.copy(slot?);
         }
         Ok(self)
+    }
+
+    pub(super) fn reserve(&mut self, containers: usize, payload: usize) {
+        self.entries.reserve(containers);
+        self.payload.reserve(payload);
     }
 
     /// Checks a value of `size` packed bytes against the limits.
@@ -206,6 +215,7 @@ impl Builder {
         header.count.set(self.count);
         header.containers.set(self.entries.len() as u32);
         header.payload.set(self.entries.iter().map(|entry| entry.block().len as u32).sum());
+        header.restamp(checksum(&out[HEADER_LEN..out.len().min(STAMPED_LEN)]).into());
         header.seal(out);
     }
 

@@ -1,6 +1,5 @@
 //! Forward movement through the containers of a sparse value.
 
-use super::Sparse;
 use super::layout::{Entry, ITEM_LEN, Page};
 use crate::Damage;
 use crate::format::container::Container;
@@ -35,8 +34,7 @@ pub struct Cursor<'a> {
 }
 
 impl<'a> Cursor<'a> {
-    pub(super) fn new(sparse: Sparse<'a>) -> Self {
-        let Sparse { bytes, root, .. } = sparse;
+    pub(super) fn new(bytes: &'a [u8], root: &'a [Page]) -> Self {
         Self { bytes, current: None, entries: &[], pages: root, unvisited_bytes: bytes.len() }
     }
 

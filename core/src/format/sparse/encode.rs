@@ -1,41 +1,27 @@
 //! Turns a set into the payload that the layout asks for.
 
 use zerocopy::IntoBytes;
+use zerocopy::little_endian::U16;
 
 use super::layout::{Kind, Shape};
-use crate::format::container::{Container, Run};
-use crate::kernels::{Kernels, Op};
+use crate::format::container::{Container, Run, members_from};
+use crate::kernels::Op;
 use crate::span::{CHUNK_BYTES, Span};
 
+#[inline]
 pub fn shape_of(container: Container) -> Shape {
-    let runs = match container {
-        Container::Array(members) => {
-            let joined =
-                members.windows(2).filter(|pair| pair[0].get().wrapping_add(1) == pair[1].get());
-            members.len() - joined.count()
-        }
-        Container::Runs(runs) => runs.len(),
-        Container::Bitset(bytes) => Kernels::active().count_runs(bytes) as usize,
-    };
-    Shape { count: container.count() as u32, runs: runs as u32 }
+    Shape { count: container.count() as u32, runs: container.run_count() as u32 }
 }
 
 /// Appends the payload of `container`, or its members if they belong inline.
 pub fn encode(container: Container, out: &mut Vec<u8>) -> Shape {
     let shape = shape_of(container);
     match (shape.kind(), container) {
-        (Kind::Inline | Kind::Array, Container::Array(_)) | (Kind::Runs, Container::Runs(_)) => {
-            out.extend_from_slice(container.as_bytes());
-        }
-        (Kind::Inline | Kind::Array, Container::Bitset(bytes)) => {
-            Kernels::active().list(bytes, shape.count as usize, out);
-        }
+        (Kind::Inline | Kind::Array, _) => container.write_positions(shape.count as usize, out),
+        (Kind::Runs, Container::Runs(runs)) => out.extend_from_slice(runs.as_bytes()),
         (Kind::Bitset, Container::Bitset(bytes)) => {
             out.extend_from_slice(bytes);
             out.resize(out.len() + CHUNK_BYTES - bytes.len(), 0);
-        }
-        (Kind::Inline | Kind::Array, _) => {
-            container.for_each(|member| out.extend_from_slice(&(member as u16).to_le_bytes()));
         }
         (Kind::Runs, _) => {
             container.runs().for_each(|run| out.extend_from_slice(Run::new(run).as_bytes()));
@@ -52,25 +38,67 @@ pub fn encode(container: Container, out: &mut Vec<u8>) -> Shape {
 /// Space in which to work out a container's next contents.
 #[derive(Default)]
 pub struct Draft {
+    members: Vec<U16>,
     runs: Vec<Run>,
     bitset: Vec<u8>,
 }
 
 impl Draft {
-    /// `container` with the ascending `changes` set, or cleared.
-    pub fn changed(&mut self, container: Container, changes: &[Run], on: bool) -> Container<'_> {
-        if let Container::Bitset(bytes) = container {
-            bytes.clone_into(&mut self.bitset);
-            Container::Runs(changes).paint(
-                if on { Op::Or } else { Op::AndNot },
-                &mut self.bitset,
-                0,
-            );
-            return Container::Bitset(&self.bitset);
+    /// `container` with `changes` set, or cleared.
+    pub fn changed<'a>(
+        &'a mut self,
+        container: Container<'a>,
+        changes: Container<'a>,
+        on: bool,
+    ) -> Container<'a> {
+        /// Searching for so many members takes about as long as listing the bits of a chunk.
+        const SPLICED_MAX: usize = 160;
+        /// The same, for walking so many bytes of arrays or runs.
+        const WALKED_MAX: usize = 1024;
+        match (container, changes) {
+            (Container::Array([]), _) if on => changes,
+            (Container::Array(many), Container::Array(few))
+            | (Container::Array(few), Container::Array(many))
+                if on && few.len() <= many.len().min(SPLICED_MAX) =>
+            {
+                self.spliced(many, few)
+            }
+            (Container::Bitset(_), _) | (_, Container::Bitset(_)) => {
+                self.painted(container, changes, on)
+            }
+            (Container::Array(_), _) | (_, Container::Array(_))
+                if container.byte_len() + changes.byte_len() > WALKED_MAX =>
+            {
+                self.painted(container, changes, on)
+            }
+            _ => self.walked(container, changes, on),
         }
+    }
+
+    fn spliced(&mut self, mut many: &[U16], few: &[U16]) -> Container<'_> {
+        self.members.clear();
+        for &member in few {
+            let rest = members_from(many, member.get().into());
+            self.members.extend_from_slice(&many[..many.len() - rest.len()]);
+            self.members.push(member);
+            many = rest.strip_prefix(&[member]).unwrap_or(rest);
+        }
+        self.members.extend_from_slice(many);
+        Container::Array(&self.members)
+    }
+
+    fn painted(&mut self, container: Container, changes: Container, on: bool) -> Container<'_> {
+        self.bitset.clear();
+        self.bitset.resize(CHUNK_BYTES, 0);
+        container.paint(Op::Or, &mut self.bitset, 0);
+        changes.paint(Op::setting(on), &mut self.bitset, 0);
+        Container::Bitset(&self.bitset)
+    }
+
+    fn walked(&mut self, container: Container, changes: Container, on: bool) -> Container<'_> {
         self.runs.clear();
         let mut keep = |span| Run::append(&mut self.runs, Run::new(span));
-        let mut changes = changes.iter().map(|run| run.span()).peekable();
+        let mut changes = changes.runs().peekable();
         if on {
             for run in container.runs() {
                 while let Some(change) = changes.next_if(|change| change.first < run.first) {

@@ -1,12 +1,14 @@
 //! The stored structures, and the rule that picks a container's kind.
 
+use std::ops::Range;
+
 use zerocopy::little_endian::{U16, U32, U64};
 use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout, transmute, transmute_ref};
 
 use crate::Damage;
 use crate::format::container::{Container, Run};
 use crate::format::signature::{SPARSE_SIGNATURE, Signature, seal_header};
-use crate::span::{CHUNK_BITS, CHUNK_BYTES};
+use crate::span::{CHUNK_BITS, CHUNK_BYTES, CHUNK_IDS};
 
 pub const VERSION: u16 = 1;
 pub const HEADER_LEN: usize = size_of::<Header>();
@@ -21,13 +23,17 @@ pub const INLINE_MAX: u32 = 4;
 pub const ARRAY_MAX: u32 = 2048;
 
 pub const OUT_OF_BOUNDS: Damage = Damage("its directory points outside the value");
+pub const OVERLAP: Damage = Damage("two of its blocks overlap");
+pub const WRONG_TOTALS: Damage = Damage("its header's totals do not add up");
 
 #[derive(Clone, Copy, Debug, FromBytes, IntoBytes, Immutable, KnownLayout)]
 #[repr(C)]
 pub struct Header {
     signature: Signature,
     version: U16,
-    reserved: U16,
+    /// Any number. It tells apart the headers of different sets with the same totals, so that a
+    /// stock `BITOP` of two such values breaks the checksum instead of making a sound third one.
+    stamp: U16,
     /// Of the whole value.
     pub size: U32,
     /// Of the plain string with the same bits, in bytes.
@@ -58,6 +64,14 @@ impl Header {
         seal_header(header);
     }
 
+    /// Mixes into the stamp a number that stands for a change of members.
+    #[inline]
+    pub fn restamp(&mut self, change: u64) {
+        const GOLDEN_RATIO: u64 = 0x9e37_79b9_7f4a_7c15;
+        let mixed = (change ^ u64::from(self.stamp.get()) << 48).wrapping_mul(GOLDEN_RATIO);
+        self.stamp.set((mixed >> 48) as u16);
+    }
+
     pub fn root(&self) -> Block {
         Block::of_items(self.root_offset, self.pages.get() as usize, self.root_room.get() as usize)
     }
@@ -68,6 +82,13 @@ impl Header {
         self.root_room.set((root.room / ITEM_LEN) as u32);
     }
 
+    #[inline]
+    pub fn has_possible_sizes(&self) -> bool {
+        self.packed_size() <= self.size.get() as usize
+            && self.length.get() <= 1 << 61
+            && self.count.get() <= u64::from(self.containers.get()) * CHUNK_IDS
+    }
+
     pub fn packed_size(&self) -> usize {
         packed_size(self.containers.get() as usize, self.payload.get() as usize)
     }
@@ -75,7 +96,12 @@ impl Header {
 
 /// The size of a value with no spare room.
 pub fn packed_size(containers: usize, payload: usize) -> usize {
-    HEADER_LEN + (containers.div_ceil(PAGE_ENTRIES) + containers) * ITEM_LEN + payload
+    HEADER_LEN + directory_size(containers) + payload
+}
+
+/// The size of so many entries, and of the root's records of their pages.
+pub fn directory_size(containers: usize) -> usize {
+    (containers.div_ceil(PAGE_ENTRIES) + containers) * ITEM_LEN
 }
 
 /// The room to give a block of `len` bytes that is likely to grow: a quarter more, in whole items.
@@ -94,6 +120,10 @@ pub struct Block {
 impl Block {
     fn of_items(offset: U32, items: usize, room: usize) -> Self {
         Self { offset: offset.get() as usize, len: items * ITEM_LEN, room: room * ITEM_LEN }
+    }
+
+    pub fn used(self) -> Range<usize> {
+        self.offset..self.offset + self.len
     }
 
     /// The items in use, if the whole block lies inside `value`.
@@ -188,6 +218,11 @@ impl Entry {
     #[inline]
     pub fn count(&self) -> u32 {
         u32::from(self.head.get() as u16) + 1
+    }
+
+    /// Whether an inline entry has anything but zeros after its members.
+    pub fn has_stray_bits(&self) -> bool {
+        self.body.iter().skip(self.count() as usize).any(|spare| spare.get() != 0)
     }
 
     fn placement(&self) -> &Placement {

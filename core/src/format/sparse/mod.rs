@@ -6,16 +6,22 @@
 //! ```
 //!
 //! The root, the pages and the payloads are blocks anywhere after the header, each with some room
-//! to grow. A block that outgrows its room moves to the end, and the value is rewritten once the
-//! waste passes a fixed share of it. `docs/formats.md` gives every byte.
+//! to grow. A block that outgrows its room moves to the end, and the blocks slide together once
+//! the waste passes a fixed share of the value. `docs/formats.md` gives every byte.
 
 mod batch;
+mod blocks;
 mod build;
+mod claims;
+mod compact;
 mod cursor;
 mod edit;
 mod encode;
 mod layout;
+mod merge;
 mod read;
+mod repair;
+mod rewrite;
 mod verify;
 
 pub(crate) use batch::{apply, estimate, growth_for};
@@ -23,4 +29,7 @@ pub use build::Builder;
 pub(crate) use cursor::Cursor;
 pub(crate) use edit::Editor;
 pub use layout::{ARRAY_MAX, Kind};
+pub(crate) use merge::{Merge, rewritten};
 pub use read::Sparse;
+pub use repair::Repair;
+pub use verify::Verifier;

@@ -26,10 +26,7 @@ impl<'a> Sparse<'a> {
         if header.size.get() as usize != bytes.len() {
             return Err(WRONG_LENGTH);
         }
-        if header.packed_size() > bytes.len()
-            || header.length.get() > 1 << 61
-            || header.count.get() > u64::from(header.containers.get()) * CHUNK_IDS
-        {
+        if !header.has_possible_sizes() {
             return Err(Damage("its header holds impossible sizes"));
         }
         Ok(Self { bytes, header, root: header.root().items(bytes)? })
@@ -55,6 +52,16 @@ impl<'a> Sparse<'a> {
         self.header.packed_size()
     }
 
+    /// Bytes in use in all the payloads.
+    pub fn payload_len(&self) -> usize {
+        self.header.payload.get() as usize
+    }
+
+    /// The pages of the directory.
+    pub fn pages(&self) -> usize {
+        self.root.len()
+    }
+
     /// The length that the plain string would have.
     pub fn length(&self) -> u64 {
         self.header.length.get()
@@ -69,7 +76,7 @@ impl<'a> Sparse<'a> {
     }
 
     pub(crate) fn cursor(&self) -> Cursor<'a> {
-        Cursor::new(*self)
+        Cursor::new(self.bytes, self.root)
     }
 
     /// Chunks that cut the containers into about `parts` equal shares.
