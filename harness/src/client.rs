@@ -24,7 +24,7 @@ impl Line {
         words.into_iter().fold(self, |line, word| line.arg(word.to_string()))
     }
 
-    fn pack(&self) -> Vec<u8> {
+    pub fn pack(&self) -> Vec<u8> {
         redis::pack_command(&self.0)
     }
 }
@@ -127,22 +127,36 @@ impl Client {
     pub fn refuses(&mut self, line: impl Into<Line>, cause: &str) {
         let line = line.into();
         let reply = self.run(line.clone());
-        assert!(
-            reply.is_error() && reply.to_string().contains(cause),
-            "{line}gave {reply}, not an error about {cause:?}"
-        );
+        assert!(reply.is_error_about(cause), "{line}gave {reply}, not an error about {cause:?}");
     }
 
     /// Sends all the commands before reading any reply.
     pub fn pipeline(&mut self, lines: &[Line]) -> Vec<Reply> {
+        self.send_all(lines);
+        lines.iter().map(|_| self.receive()).collect()
+    }
+
+    /// Sends the command, and leaves its reply for [`Self::receive`].
+    pub fn send(&mut self, line: impl Into<Line>) {
+        self.send_all(&[line.into()]);
+    }
+
+    pub fn send_all(&mut self, lines: &[Line]) {
         let packed: Vec<_> = lines.iter().flat_map(Line::pack).collect();
         self.connection.send_packed_command(&packed).expect("the server is up");
-        lines.iter().map(|_| self.receive()).collect()
     }
 
     /// The next reply or message.
     pub fn receive(&mut self) -> Reply {
         self.connection.recv_response().expect("the server is up").into()
+    }
+
+    /// The next reply, or `None` if the server has closed the connection instead.
+    pub fn receive_unless_closed(&mut self) -> Option<Reply> {
+        match self.connection.recv_response() {
+            Err(why) if why.is_connection_dropped() => None,
+            reply => Some(reply.expect("a reply in time").into()),
+        }
     }
 
     /// The RESP3 messages that have arrived so far.
@@ -156,11 +170,7 @@ impl Client {
 
     /// One field of `INFO`; empty if there is none.
     pub fn info(&mut self, name: &str) -> String {
-        let info = self.ok("INFO everything").text();
-        info.lines()
-            .find_map(|line| line.strip_prefix(name)?.strip_prefix(':'))
-            .unwrap_or_default()
-            .into()
+        self.ok("INFO everything").info_field(name)
     }
 
     #[track_caller]

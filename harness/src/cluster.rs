@@ -10,13 +10,20 @@ pub struct Cluster {
     /// The primaries, which share the slots evenly, and then any replicas.
     pub nodes: Vec<Server>,
     primaries: usize,
+    /// What each node is started with.
+    pub options: String,
 }
 
 impl Cluster {
     pub fn start(flavor: Flavor, primaries: usize) -> Self {
-        let mut cluster = Self { nodes: Vec::new(), primaries };
+        Self::start_with(flavor, primaries, "")
+    }
+
+    pub fn start_with(flavor: Flavor, primaries: usize, options: &str) -> Self {
+        let options = format!("{OPTIONS} {options}");
+        let mut cluster = Self { nodes: Vec::new(), primaries, options };
         for index in 0..primaries {
-            let node = flavor.start(OPTIONS);
+            let node = flavor.start(&cluster.options);
             let (first, last) = (index * SLOTS / primaries, (index + 1) * SLOTS / primaries - 1);
             node.client().setup(&format!(
                 "CLUSTER SET-CONFIG-EPOCH {}; CLUSTER ADDSLOTSRANGE {first} {last}",
@@ -49,7 +56,7 @@ impl Cluster {
 
     /// Returns the replica's index.
     pub fn add_replica(&mut self, primary: usize) -> usize {
-        self.join(self.nodes[0].flavor.start(OPTIONS));
+        self.join(self.nodes[0].flavor.start(&self.options));
         self.wait_until_healthy();
         let replica = self.nodes.len() - 1;
         self.nodes[replica].client().ok(format!("CLUSTER REPLICATE {}", self.id(primary)));
@@ -57,7 +64,7 @@ impl Cluster {
         replica
     }
 
-    fn id(&self, node: usize) -> String {
+    pub fn id(&self, node: usize) -> String {
         self.nodes[node].client().ok("CLUSTER MYID").text()
     }
 

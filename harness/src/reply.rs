@@ -88,8 +88,20 @@ impl Reply {
         found.unwrap_or_else(|| panic!("no field {name} in {self}"))
     }
 
+    /// One field of a reply to `INFO`; empty if there is none.
+    pub fn info_field(&self, name: &str) -> String {
+        let text = self.text();
+        let value = text.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(':'));
+        value.unwrap_or_default().into()
+    }
+
     pub fn is_error(&self) -> bool {
         matches!(self, Self::Error(_))
+    }
+
+    #[track_caller]
+    pub fn is_error_about(&self, cause: &str) -> bool {
+        matches!(self, Self::Error(text) if text.contains(cause))
     }
 }
 

@@ -115,6 +115,16 @@ impl Server {
         !has_exited
     }
 
+    /// Waits for a server that was told to stop, and tells whether it ended well.
+    pub fn has_ended_cleanly(&mut self) -> bool {
+        let (process, mut status) = (self.process.as_mut().expect("it was started"), None);
+        eventually("the server ends", || {
+            status = process.try_wait().expect("our own child");
+            status.is_some()
+        });
+        status.is_some_and(|status| status.success())
+    }
+
     pub fn kill(&mut self) {
         if let Some(mut process) = self.process.take() {
             let _ = process.kill();

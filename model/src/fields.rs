@@ -1,0 +1,36 @@
+//! Packed fields, read a bit at a time.
+
+use std::fmt;
+
+use crate::keyspace::Set;
+
+#[derive(Clone, Copy, Debug)]
+pub struct FieldType {
+    pub is_signed: bool,
+    pub width: u64,
+}
+
+impl FieldType {
+    /// Field number `id` of the bitmap `bits`.
+    pub fn value(self, bits: &Set, id: u64) -> i128 {
+        let bit = |at| Some(bits.contains(&id.checked_mul(self.width)?.checked_add(at)?));
+        self.wrap((0..self.width).fold(0, |raw, at| raw * 2 + i128::from(bit(at) == Some(true))))
+    }
+
+    /// What is left of `value` in a field of this type.
+    pub fn wrap(self, value: i128) -> i128 {
+        let (raw, size) = (value.rem_euclid(1 << self.width), 1 << self.width);
+        if self.is_signed && raw >= size / 2 { raw - size } else { raw }
+    }
+
+    /// The ids whose fields are not 0.
+    pub(crate) fn in_use(self, bits: &Set) -> Set {
+        bits.iter().map(|bit| bit / self.width).collect()
+    }
+}
+
+impl fmt::Display for FieldType {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}{}", if self.is_signed { 'i' } else { 'u' }, self.width)
+    }
+}

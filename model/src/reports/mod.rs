@@ -1,0 +1,20 @@
+//! Each report as its options, with the reply that they call for.
+
+mod attendance;
+mod funnel;
+mod histogram;
+mod outcome;
+mod report;
+mod retention;
+mod series;
+mod split;
+mod values;
+
+pub use attendance::attendance;
+pub use funnel::Funnel;
+pub use histogram::Histogram;
+pub use report::Report;
+pub use retention::{Retention, Returning};
+pub use series::Series;
+pub use split::{Segments, Split};
+pub use values::Values;
