@@ -1,10 +1,9 @@
 //! Replicas, the AOF and snapshots hold the same bytes and TTLs as the primary.
 
 use bitmill_harness::{Client, Flavor, eventually, module_path, split};
-use fastrand::Rng;
 
 use crate::on_each_server;
-use crate::workload::random_writes;
+use crate::workload::Workload;
 
 /// Settings under which a server would decide otherwise than the primary, or refuse.
 const CONTRARY: &str = "--bitmill.new-key-encoding plain --bitmill.bf-error-rate 0.2 \
@@ -12,28 +11,28 @@ const CONTRARY: &str = "--bitmill.new-key-encoding plain --bitmill.bf-error-rate
     --bitmill.max-work 1 --bitmill.max-new-bytes 1 --bitmill.kernels words --bitmill.threads 1";
 
 #[track_caller]
-fn assert_same(a: &mut Client, b: &mut Client) {
+pub fn assert_same(a: &mut Client, b: &mut Client) {
     let (a, b) = (a.snapshot(), b.snapshot());
     let differing =
         a.iter().zip(&b).find(|(a, b)| a != b).map(|(a, _)| a.0.escape_ascii().to_string());
     assert_eq!((differing, a.len()), (None, b.len()));
 }
 
-fn wait_for_child(client: &mut Client) {
+pub fn wait_for_child(client: &mut Client) {
     let jobs = ["aof_rewrite_in_progress", "aof_rewrite_scheduled", "rdb_bgsave_in_progress"];
     eventually("the child ends", || jobs.iter().all(|job| client.stat(job) == 0));
 }
 
 fn replicate(rounds: u64) {
     on_each_server("--repl-backlog-size 200mb", |primary, client| {
-        let mut rng = Rng::with_seed(rounds);
-        random_writes(client, &mut rng, 100);
+        let mut workload = Workload::new(primary.client(), "", rounds);
+        workload.write_at_random(100);
         let replica = primary.replica(CONTRARY);
         for round in 0..rounds {
             if round % 4 == 1 {
                 client.ok("CLIENT KILL TYPE replica");
             }
-            random_writes(client, &mut rng, 60);
+            workload.write_at_random(60);
             replica.catch_up_with(primary);
             assert_same(client, &mut replica.client());
         }
@@ -75,15 +74,16 @@ fn replay(writes: usize) {
                 "--appendonly yes --appendfsync no --aof-use-rdb-preamble {preamble} \
                  --auto-aof-rewrite-percentage 0"
             );
-            let (mut server, mut rng) = (flavor.start(&options), Rng::with_seed(seed as u64));
+            let mut server = flavor.start(&options);
+            let mut workload = Workload::new(server.client(), "", seed as u64);
             let mut client = server.client();
             client.ok("BM.ADD wide 1 2 5 100 65536 1099511627776");
-            random_writes(&mut client, &mut rng, writes);
+            workload.write_at_random(writes);
             if rewrites {
                 client.ok("BGREWRITEAOF");
                 wait_for_child(&mut client);
             }
-            random_writes(&mut client, &mut rng, writes);
+            workload.write_at_random(writes);
             let before = client.snapshot();
             server.restart(&format!("{options} --loadmodule \"{}\" {CONTRARY}", module_path()));
             let mut client = server.client();
@@ -109,7 +109,7 @@ fn a_snapshot_opens_without_the_module() {
     for flavor in Flavor::installed() {
         let mut server = flavor.start("");
         let mut client = server.client();
-        random_writes(&mut client, &mut Rng::with_seed(0), 300);
+        Workload::new(server.client(), "", 0).write_at_random(300);
         client.setup("BM.ADD ids 7 70000; BF.ADD seen x; SAVE");
         let before = client.snapshot();
         server.restart("");
@@ -141,8 +141,8 @@ fn generic_commands_keep_every_encoding() {
 }
 
 /// Mixed load, snapshots, defragmentation and reloads, while the memory in use stays flat.
-fn soak(rounds: u64) {
-    on_each_server("", |_, client| {
+fn churn(rounds: u64) {
+    on_each_server("", |server, client| {
         // A server whose allocator cannot defragment refuses this.
         let defrag = client.run(
             "CONFIG SET activedefrag yes active-defrag-ignore-bytes 1 \
@@ -152,11 +152,10 @@ fn soak(rounds: u64) {
         let mut used = Vec::new();
         for round in 0..rounds {
             client.ok("BGSAVE");
-            random_writes(client, &mut Rng::with_seed(round % 3), 150);
-            for query in ["COUNT OR", "HISTOGRAM KEYS", "SERIES any(last(2,d))", "MEMBERS REV XOR"]
-            {
-                client.ok(format!("BM.{query} b[1..5]"));
-            }
+            let mut workload = Workload::new(server.client(), "", round % 3);
+            workload.write_at_random(100);
+            workload.read_at_random(10);
+            drop(workload);
             wait_for_child(client);
             client.setup(
                 "MODULE UNLOAD bitmill; FLUSHALL; SCRIPT FLUSH; CONFIG RESETSTAT; SLOWLOG RESET",
@@ -173,10 +172,10 @@ fn soak(rounds: u64) {
 
 #[test]
 fn memory_stays_flat() {
-    soak(12);
+    churn(12);
 }
 
 #[test]
 fn long_memory_stays_flat() {
-    soak(150);
+    churn(150);
 }

@@ -1,11 +1,10 @@
-//! Packed fields of every type, against what stock `BITFIELD GET` reads.
-
-use std::collections::BTreeMap;
+//! Packed fields of every type, against the model and against what stock `BITFIELD GET` reads.
 
 use bitmill_harness::{Client, split};
+use bitmill_model::{Bitmap, Expr, FieldType, Keys, Keyspace, Name, Read, Report, Schema, Values};
 use fastrand::Rng;
 
-use crate::model::{Set, store};
+use crate::model::{check, upload};
 use crate::{for_seeds, on_each_server};
 
 #[test]
@@ -13,43 +12,45 @@ fn every_type_on_both_encodings() {
     let next_type = std::cell::Cell::new(0);
     for_seeds(127, |client, rng| {
         let index = next_type.replace(next_type.get() + 1);
-        let (kind, width) = (format!("{}{}", ["i", "u"][index % 2], index / 2 + 1), index / 2 + 1);
+        let kind = FieldType { is_signed: index % 2 == 0, width: index / 2 + 1 };
         // Dense, thin and full stretches, so that the sparse twin has every kind of container.
         let mut bytes = Vec::new();
         for thinness in [1, 300, 0, 20] {
             let byte = |rng: &mut Rng| {
                 if thinness == 0 { 0xff } else { rng.u8(..) * u8::from(rng.u32(..thinness) == 0) }
             };
-            bytes.extend((0..rng.usize(..1500 * width.min(8))).map(|_| byte(rng)));
+            bytes.extend((0..rng.u64(..1500 * kind.width.min(8))).map(|_| byte(rng)));
         }
-        client.ok(split("SET plain").arg(&bytes));
+        let asked = bytes.len() as u64 * 8 / kind.width + 40;
+        let mut keys = Keyspace::default();
+        keys.put("a", Bitmap::of((0..asked).filter(|_| rng.u8(..3) == 0).collect(), rng.bool()));
+        keys.put("b", Bitmap::of((0..3).map(|_| rng.u64(..asked)).collect(), true));
+        keys.put("plain", Some(Bitmap::from_plain(&bytes)));
+        upload(client, &keys);
         client.setup("COPY plain sparse; BM.CONVERT sparse SPARSE");
-        let (whole, asked) = (bytes.len() * 8 / width, bytes.len() * 8 / width + 40);
-        let gets = (0..asked).flat_map(|n| ["GET".into(), kind.clone(), format!("#{n}")]);
-        let values: Vec<i128> = client.ok(split("BITFIELD plain").args(gets)).numbers();
 
-        let chosen: Set = (0..asked as u64).filter(|_| rng.u8(..3) == 0).collect();
-        store(client, "chosen", &chosen, rng.bool());
-        let few: Set = (0..3).map(|_| rng.u64(..asked as u64)).collect();
-        store(client, "few", &few, true);
-        let values_of = |ids: &Set| ids.iter().map(|&id| values[id as usize]).collect::<Vec<_>>();
+        let gets = (0..asked).flat_map(|n| ["GET".into(), kind.to_string(), format!("#{n}")]);
+        let values: Vec<i128> = client.ok(split("BITFIELD plain").args(gets)).numbers();
+        let modelled = (0..asked).map(|id| kind.value(keys.ids("plain"), id));
+        assert!(modelled.eq(values.iter().copied()), "the model misreads {kind}");
         for key in ["plain", "sparse"] {
-            check_comparisons(client, rng, &kind, key, &values);
-            let summary = format!("{kind} {key}");
-            check_summaries(client, &summary, &values[..whole], width);
-            check_summaries(client, &format!("{summary} OR chosen"), &values_of(&chosen), width);
-            check_summaries(client, &format!("{summary} OR few"), &values_of(&few), width);
-            check_summaries(
-                client,
-                &format!("{summary} ids(3,{})", asked - 1),
-                &values[3..],
-                width,
-            );
+            check_comparisons(client, rng, kind, key, &values);
+        }
+        let single = |index| Some(Expr::Name(Name::Single(index)));
+        for ids in [None, single(0), single(1), Some(Expr::Ids(3, asked - 1))] {
+            let query = ids.map(|expr| Schema::random(rng).query_of(expr));
+            check_summaries(client, &keys, Values { kind, keys: Keys::One("plain".into()), query });
         }
     });
 }
 
-fn check_comparisons(client: &mut Client, rng: &mut Rng, kind: &str, key: &str, values: &[i128]) {
+fn check_comparisons(
+    client: &mut Client,
+    rng: &mut Rng,
+    kind: FieldType,
+    key: &str,
+    values: &[i128],
+) {
     type Test = fn(&i128, &i128) -> bool;
     let tests: [(_, Test); 6] = [
         ("=", i128::eq),
@@ -72,23 +73,18 @@ fn check_comparisons(client: &mut Client, rng: &mut Rng, kind: &str, key: &str, 
     }
 }
 
-fn check_summaries(client: &mut Client, arguments: &str, values: &[i128], width: usize) {
-    let stats = client.ok(format!("BM.FIELDSTATS {arguments}"));
-    let (count, sum) = (values.len() as i128, values.iter().sum::<i128>());
-    let expected = [count, sum, *values.iter().min().unwrap(), *values.iter().max().unwrap()];
-    assert_eq!(
-        ["count", "sum", "min", "max"].map(|name| stats.field(name).number::<i128>()),
-        expected,
-        "{arguments}"
-    );
-    assert_eq!(stats.field("mean").number::<f64>(), sum as f64 / count as f64);
-    if width > 16 {
-        return client.refuses(format!("BM.FIELDCOUNTS {arguments}"), "up to 16 bits");
+/// Asks about the key `plain`, and expects the same of its twin `sparse`.
+fn check_summaries(client: &mut Client, keys: &Keyspace, values: Values) {
+    let mut reads = vec![Read::Report(Report::FieldStats(values.clone()))];
+    if values.kind.width > 16 {
+        client.refuses(format!("BM.FIELDCOUNTS {values}"), "up to 16 bits");
+    } else {
+        reads.push(Read::FieldCounts(values));
     }
-    let mut counts = BTreeMap::new();
-    values.iter().for_each(|value| *counts.entry(value).or_insert(0) += 1);
-    let rows: Vec<_> = counts.into_iter().map(|(value, count)| [*value, count]).collect();
-    client.check(format!("BM.FIELDCOUNTS {arguments}"), format!("{rows:?}"));
+    for read in reads {
+        let reply = check(client, keys, &read);
+        client.check(read.to_string().replace("plain", "sparse"), reply);
+    }
 }
 
 #[test]

@@ -11,7 +11,6 @@ mod damage;
 mod dict;
 mod docs;
 mod durability;
-
 mod every_command;
 mod fields;
 mod fixtures;
@@ -23,6 +22,7 @@ mod model;
 mod packaging;
 mod queries;
 mod reports;
+mod soak;
 mod twins;
 mod workload;
 
@@ -36,6 +36,16 @@ fn on_each_server(options: &str, test: impl Fn(&Server, &mut Client)) {
         let server = flavor.start(options);
         test(&server, &mut server.client());
     }
+}
+
+/// For tests that take a while. Each thread is named after its server.
+fn on_all_servers_at_once(test: impl Fn(Flavor) + Sync) {
+    std::thread::scope(|scope| {
+        for flavor in Flavor::installed() {
+            let (test, named) = (&test, std::thread::Builder::new().name(format!("{flavor:?}")));
+            named.spawn_scoped(scope, move || test(flavor)).unwrap();
+        }
+    });
 }
 
 /// Runs `test` with new keys all plain, all sparse, and alternating.

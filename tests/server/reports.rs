@@ -1,231 +1,61 @@
-//! Each report and option against a model that follows one user at a time.
+//! Each report and option against the model.
 
 use bitmill_harness::Client;
+use bitmill_model::{By, Motion, Read, Report, Schema, Scope, Series, attendance};
 use fastrand::Rng;
 use jiff::ToSpan;
 use jiff::civil::{Date, date};
 
-use crate::model::{Expr, Set, World, random_key, store, union};
+use crate::model::{check, expect, store, upload};
 use crate::{for_seeds, on_each_encoding, on_each_server};
 
-/// Days across a leap day, a month's end, or ISO week 53.
-fn random_days(rng: &mut Rng, most: usize) -> Vec<Date> {
-    let first = rng.choice([date(2024, 2, 20), date(2023, 2, 25), date(2020, 12, 24)]).unwrap()
-        + rng.i64(0..6).days();
-    first.series(1.day()).take(rng.usize(1..=most)).collect()
-}
-
-/// Stores a key for each day, and returns their range and ids.
-fn random_range(
-    client: &mut Client,
-    rng: &mut Rng,
-    prefix: &str,
-    days: &[Date],
-) -> (String, Vec<Set>) {
-    let bulk = rng.choice([10, 300, 3000]).unwrap();
-    let sets =
-        days.iter().map(|day| random_key(client, rng, &format!("{prefix}:{day}"), bulk)).collect();
-    (format!("{prefix}:[{}..{}]", days[0], days[days.len() - 1]), sets)
-}
-
-/// A `BY` option, and the format of its labels.
-fn random_unit(rng: &mut Rng) -> (&'static str, &'static str) {
-    rng.choice([
-        ("", "%F"),
-        ("", "%F"),
-        ("BY day", "%F"),
-        ("by WEEK", "%G-W%V"),
-        ("BY month", "%Y-%m"),
-    ])
-    .unwrap()
-}
-
-fn merged(days: &[Date], sets: &[Set], format: &str) -> (Vec<String>, Vec<Set>) {
-    let labelled: Vec<_> =
-        days.iter().map(|day| day.strftime(format).to_string()).zip(sets).collect();
-    labelled
-        .chunk_by(|a, b| a.0 == b.0)
-        .map(|same| (same[0].0.clone(), union(same.iter().map(|day| day.1))))
-        .unzip()
-}
-
-/// A `WHERE` option, and who passes it.
-fn random_segment(
-    client: &mut Client,
-    rng: &mut Rng,
-) -> (&'static str, impl Fn(&u64) -> bool + use<>) {
-    let segment = rng.bool().then(|| random_key(client, rng, "segment", 3000));
-    (if segment.is_some() { "WHERE segment" } else { "" }, move |id: &u64| {
-        segment.as_ref().is_none_or(|ids| ids.contains(id))
-    })
-}
-
-fn list<T: ToString>(items: impl IntoIterator<Item = T>) -> String {
-    format!("[{}]", items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(", "))
+/// For each seed, stores random keys and checks several reads of them.
+fn check_random(seeds: u64, random_read: impl Fn(&Schema, &mut Rng) -> Read) {
+    for_seeds(seeds, |client, rng| {
+        let schema = Schema::random(rng);
+        let keys = schema.keyspace(rng);
+        upload(client, &keys);
+        for _ in 0..8 {
+            check(client, &keys, &random_read(&schema.window(rng), rng));
+        }
+    });
 }
 
 #[test]
 fn series() {
-    for_seeds(45, |client, rng| {
-        let (days, (by, format)) = (random_days(rng, 20), random_unit(rng));
-        let (range, group) = random_range(client, rng, "day", &days);
-        let (labels, periods) = merged(&days, &group, format);
-        let world = World {
-            singles: ["a", "b", "c"].map(|name| random_key(client, rng, name, 500)).into(),
-            group,
-            periods,
-        };
-        for _ in 0..8 {
-            let expr = Expr::Binary(
-                rng.choice(['&', '^']).unwrap(),
-                Expr::random(rng, 2, true).into(),
-                Expr::Group.into(),
-            );
-            let warm_up = |part: &&Expr| match part {
-                Expr::Last(width) => width - 1,
-                other => usize::from(matches!(other, Expr::Prev)),
-            };
-            let steps = expr.parts().iter().map(warm_up).max().unwrap()..labels.len();
-            let command = format!("BM.SERIES {by} {}", expr.arguments(&range));
-            if steps.clone().any(|step| expr.holds(&world, None, step)) {
-                client.refuses(command, "no bounds");
-                continue;
-            }
-            let ids = expr.candidates(&world);
-            let count = |step| ids.iter().filter(|&&id| expr.holds(&world, Some(id), step)).count();
-            client.check(
-                command,
-                list(steps.map(|step| format!("[\"{}\", {}]", labels[step], count(step)))),
-            );
-        }
+    check_random(45, |schema, rng| {
+        Read::Report(Report::Series(if rng.u8(..4) > 0 {
+            schema.series(rng)
+        } else {
+            let query = schema.any_query(rng, Motion::ByKey);
+            Series { by: By::default(), scope: Scope::Everyone, query }
+        }))
     });
 }
 
 #[test]
 fn retention() {
-    for_seeds(45, |client, rng| {
-        let (days, (by, format), (segment, allowed)) =
-            (random_days(rng, 24), random_unit(rng), random_segment(client, rng));
-        let [(cohort_range, (labels, cohorts)), (return_range, (_, returns))] = ["new", "back"]
-            .map(|prefix| {
-                let days = &days[..rng.usize(1..=days.len())];
-                let (range, sets) = random_range(client, rng, prefix, days);
-                (range, merged(days, &sets, format))
-            });
-        for mode in ["", "EXACT", "WITHIN", "ONWARD"] {
-            let (periods, first_only) = (rng.bool().then(|| rng.usize(..30)), rng.bool());
-            let row = |cohort: usize| {
-                let is_member = |id: &&u64| {
-                    allowed(id)
-                        && !(first_only
-                            && cohorts[..cohort].iter().any(|earlier| earlier.contains(id)))
-                };
-                let members: Vec<_> = cohorts[cohort].iter().filter(is_member).collect();
-                let cell = |k: usize| {
-                    returns.get(cohort + k)?;
-                    let counted = match mode {
-                        "WITHIN" if k > 0 => &returns[cohort + 1..=cohort + k],
-                        "ONWARD" => &returns[cohort + k..],
-                        _ => &returns[cohort + k..=cohort + k],
-                    };
-                    Some(
-                        members
-                            .iter()
-                            .filter(|id| counted.iter().any(|back| back.contains(id)))
-                            .count()
-                            .to_string(),
-                    )
-                };
-                let cells = (0..=periods.unwrap_or(returns.len() - 1))
-                    .map(|k| cell(k).unwrap_or("nil".into()));
-                format!("[\"{}\", {}, {}]", labels[cohort], members.len(), list(cells))
-            };
-            let (periods, first) = (
-                periods.map_or(String::new(), |n| format!("PERIODS {n}")),
-                if first_only { "FIRST" } else { "" },
-            );
-            let command = format!(
-                "BM.RETENTION {segment} {mode} {by} {first} {periods} KEYS {cohort_range} \
-                 {return_range}"
-            );
-            client.check(command, list((0..cohorts.len()).map(row)));
-        }
-    });
+    check_random(45, |schema, rng| Read::Report(Report::Retention(schema.retention(rng))));
 }
 
 #[test]
-fn funnels_and_histograms() {
-    for_seeds(45, |client, rng| {
-        let (days, (segment, allowed)) = (random_days(rng, 18), random_segment(client, rng));
-        let (ranges, steps): (Vec<_>, Vec<_>) = (0..rng.u8(1..5))
-            .map(|step| random_range(client, rng, &format!("s{step}"), &days))
-            .unzip();
-        let (keys, users) = (
-            ranges.join(" "),
-            union(steps.iter().flatten()).into_iter().filter(allowed).collect::<Vec<_>>(),
-        );
-        let funnel = |reached: &dyn Fn(&u64) -> usize| {
-            let reached: Vec<_> = users.iter().map(reached).collect();
-            list(
-                (0..steps.len())
-                    .map(|step| reached.iter().filter(|&&reached| reached > step).count()),
-            )
-        };
-        let in_any_order = |id: &u64| {
-            steps.iter().take_while(|step| step.iter().any(|day| day.contains(id))).count()
-        };
-        client.check(format!("BM.FUNNEL {segment} KEYS {keys}"), funnel(&in_any_order));
-        for (order, gap, window) in [
-            ("ORDERED", 0, None),
-            ("STRICT", 1, None),
-            ("ORDERED", 0, Some(rng.usize(..6))),
-            ("STRICT", 1, Some(rng.usize(..9))),
-        ] {
-            let from_start = |id: &u64, start: usize| {
-                let (mut day, end) = (start, days.len().min(start + 1 + window.unwrap_or(99)));
-                let mut advance = |step: &&Vec<Set>| {
-                    (day + gap..end)
-                        .find(|&next| step[next].contains(id))
-                        .map(|next| day = next)
-                        .is_some()
-                };
-                1 + steps[1..].iter().take_while(|step| advance(step)).count()
-            };
-            let best = |id: &u64| {
-                (0..days.len())
-                    .filter(|&day| steps[0][day].contains(id))
-                    .map(|day| from_start(id, day))
-                    .max()
-                    .unwrap_or(0)
-            };
-            let window = window.map_or(String::new(), |periods| format!("WINDOW {periods}"));
-            client
-                .check(format!("BM.FUNNEL {window} {order} {segment} KEYS {keys}"), funnel(&best));
-        }
-
-        let mut histogram = vec![0; steps.len() * days.len()];
-        users.iter().for_each(|id| {
-            histogram[steps.iter().flatten().filter(|day| day.contains(id)).count() - 1] += 1
-        });
-        client.check(format!("BM.HISTOGRAM {segment} KEYS {keys}"), list(histogram));
-    });
+fn funnels() {
+    check_random(45, |schema, rng| Read::Report(Report::Funnel(schema.funnel(rng))));
 }
 
-fn attendance(days: &[(Date, bool)], grace: bool, knows_today: bool) -> String {
-    let text: String = days.iter().map(|day| if day.1 { '1' } else { '0' }).collect();
-    let counted = text.strip_suffix('0').filter(|_| grace).unwrap_or(&text);
-    let current = if knows_today {
-        counted.rsplit('0').next().unwrap().len().to_string()
-    } else {
-        "nil".into()
-    };
-    let (total, longest) =
-        (text.matches('1').count(), text.split('0').map(str::len).max().unwrap());
-    let [first, last] = [text.find('1'), text.rfind('1')]
-        .map(|day| day.map_or("nil".into(), |day| format!("\"{}\"", days[day].0)));
-    format!(
-        r#"["days", "{text}", "total", {total}, "current", {current}, "longest", {longest}, "first", {first}, "last", {last}]"#
-    )
+#[test]
+fn histograms() {
+    check_random(15, |schema, rng| Read::Report(Report::Histogram(schema.histogram(rng))));
+}
+
+#[test]
+fn field_statistics() {
+    check_random(30, |schema, rng| Read::Report(Report::FieldStats(schema.field_stats(rng))));
+}
+
+#[test]
+fn long_every_read() {
+    check_random(1500, Schema::read);
 }
 
 #[test]
@@ -263,7 +93,12 @@ fn histories_and_calendars() {
 
         let (from, to, option) =
             (shown[0].0, shown[shown.len() - 1].0, if grace { "GRACE" } else { "" });
-        client.check(
+        let attendance = |days: &[(Date, bool)], grace, knows_today| {
+            let labelled: Vec<_> = days.iter().map(|day| (day.0.to_string(), day.1)).collect();
+            attendance(&labelled, grace, knows_today)
+        };
+        expect(
+            client,
             format!("BM.HISTORY 7 {option} KEYS day:[{from}..{to}]"),
             attendance(shown, grace, true),
         );
@@ -271,11 +106,12 @@ fn histories_and_calendars() {
             [format!("user:[{}01..{year}12]", year - 1), format!("user:[{}..{year}]", year - 1)]
         {
             let command = format!("BM.CALENDAR BASE {base} {option}");
-            client.check(
+            expect(
+                client,
                 format!("{command} FROM {from} TO {} KEYS {range}", to.strftime("%Y%m%d")),
                 attendance(shown, grace, true),
             );
-            client.check(format!("{command} KEYS {range}"), attendance(&days, grace, false));
+            expect(client, format!("{command} KEYS {range}"), attendance(&days, grace, false));
         }
     });
 }

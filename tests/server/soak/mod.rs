@@ -1,0 +1,6 @@
+//! Every command from several applications at once, on servers set up as operators set them up:
+//! with I/O threads, an AOF, a replica, eviction and restricted users, alone and in a cluster.
+
+mod application;
+mod deployment;
+mod run;

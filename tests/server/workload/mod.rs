@@ -1,0 +1,11 @@
+//! A seeded mix of every command, whose replies are all checked against the model.
+
+mod dictionary;
+mod filters;
+mod mix;
+mod reads;
+mod state;
+mod writes;
+
+pub use mix::{every_step, random_write};
+pub use state::Workload;
