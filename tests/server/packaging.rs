@@ -40,6 +40,14 @@ fn packaging_the_tarball_and_the_deb_work() {
     shell(folder.path(), unpack);
     check_installation(&folder.path().join("tar"));
     check_installation(&folder.path().join("deb/usr"));
+
+    let read = |path: &str| std::fs::read_to_string(folder.path().join(path)).unwrap();
+    let copyright = read("deb/usr/share/doc/bitmill/copyright");
+    for notice in ["Permission is hereby granted", "==== redis-module", "Redistributions in binary"]
+    {
+        assert!(copyright.contains(notice), "no {notice:?} in the copyright file");
+    }
+    assert!(read("tar/share/doc/bitmill/REQUIREMENTS").contains("glibc 2."));
 }
 
 #[test]
