@@ -6,6 +6,8 @@ root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 target=${CARGO_TARGET_DIR:-$root/target}
 version=$(sed -n 's/^version = "\(.*\)"/\1/p' "$root/Cargo.toml")
 release_module=$target/release/libbitmill.so
+# The commit of the last release, from which the tests upgrade.
+previous_release=7ae979f
 # Servers, clients and linters that the system's packages do not have.
 export BITMILL_TOOLS=${BITMILL_TOOLS:-$HOME/.cache/bitmill}
 
@@ -23,6 +25,11 @@ usage() {
 
 has() {
     command -v "$1" >/dev/null
+}
+
+# A shallow clone, or a copy with no history, does not.
+has_previous_release() {
+    git -C "$root" cat-file -e "$previous_release^{commit}" 2>/dev/null
 }
 
 build_release() {

@@ -10,6 +10,8 @@ use tempfile::TempDir;
 
 use crate::{Client, Reply, eventually, split};
 
+const CONFIG_FILE: &str = "server.conf";
+
 pub fn project_root() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("the harness is inside the project")
 }
@@ -57,7 +59,17 @@ impl Flavor {
     }
 
     pub fn start_bare(self, options: &str) -> Server {
+        self.start_in(tempfile::tempdir().expect("a temporary directory"), options)
+    }
+
+    /// A server that reads a configuration file at each start, which `CONFIG REWRITE` needs.
+    pub fn start_with_file(self, config: &str) -> Server {
         let directory = tempfile::tempdir().expect("a temporary directory");
+        std::fs::write(directory.path().join(CONFIG_FILE), config).expect("room for a small file");
+        self.start_in(directory, "")
+    }
+
+    fn start_in(self, directory: TempDir, options: &str) -> Server {
         let mut server = Server { flavor: self, port: free_port(), directory, process: None };
         server.restart(options);
         server
@@ -98,6 +110,7 @@ impl Server {
             --enable-module-command yes --repl-diskless-sync-delay 0";
         let words = split(&format!("--port {} --save \"\" {common} {options}", self.port)).0;
         let process = Command::new(self.flavor.program())
+            .args(self.directory.path().join(CONFIG_FILE).exists().then_some(CONFIG_FILE))
             .args(words.iter().map(|word| String::from_utf8_lossy(word).into_owned()))
             .current_dir(self.directory.path())
             .stdout(Stdio::null())

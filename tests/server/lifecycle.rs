@@ -1,8 +1,6 @@
-//! Settings, and loading, upgrading and removing the module in a running server.
+//! Settings, and loading and removing the module in a running server.
 
-use std::sync::atomic::{AtomicBool, Ordering};
-
-use bitmill_harness::{Client, Flavor, eventually, module_path, project_root, split};
+use bitmill_harness::{Flavor, eventually, module_path, project_root, split};
 
 use crate::on_each_server;
 
@@ -63,53 +61,6 @@ fn the_example_configuration_holds_every_setting_at_its_default() {
     };
     let defaults = settings("--bitmill.threads 4");
     assert_eq!((shown.len(), settings(&shown.join(" "))), (defaults.len(), defaults));
-}
-
-/// The procedure in docs/operations.md: one transaction, so that no command finds the module gone.
-fn swap_module(client: &mut Client, path: &str) {
-    let replies = client.pipeline(&[
-        split("MULTI"),
-        split("MODULE UNLOAD bitmill"),
-        split("MODULE LOAD").arg(path),
-        split("EXEC"),
-    ]);
-    assert_eq!(replies[3].to_string(), "[OK, OK]");
-}
-
-#[test]
-fn an_upgrade_under_writes_loses_none() {
-    on_each_server("", |primary, client| {
-        let (replica, folder, is_done) =
-            (primary.replica(""), tempfile::tempdir().unwrap(), AtomicBool::new(false));
-        let written = std::thread::scope(|scope| {
-            let writer = scope.spawn(|| {
-                let mut client = primary.client();
-                let ids = (0..200_000u64).take_while(|_| !is_done.load(Ordering::Relaxed));
-                ids.inspect(|id| client.check(format!("BM.SETBIT k {} 1", id * 1000), 0)).count()
-            });
-            for version in 1..4 {
-                let path = format!("{}/libbitmill-{version}.so", folder.path().display());
-                std::fs::copy(module_path(), &path).unwrap();
-                for server in [&replica, primary] {
-                    let progress = client.ok("BM.BITCOUNT k").number::<u64>();
-                    eventually("writes flow", || {
-                        client.ok("BM.BITCOUNT k").number::<u64>() > progress + 20
-                    });
-                    swap_module(&mut server.client(), &path);
-                    assert!(
-                        std::fs::read_to_string(format!("/proc/{}/maps", server.pid()))
-                            .unwrap()
-                            .contains(&path)
-                    );
-                }
-            }
-            is_done.store(true, Ordering::Relaxed);
-            writer.join().unwrap()
-        });
-        replica.catch_up_with(primary);
-        client.check("BM.BITCOUNT k", written);
-        assert!(replica.client().snapshot() == client.snapshot());
-    });
 }
 
 #[test]

@@ -24,6 +24,7 @@ mod queries;
 mod reports;
 mod soak;
 mod twins;
+mod upgrade;
 mod workload;
 
 use std::process::Command;
