@@ -1,7 +1,6 @@
 //! A range that has been read, and the names of its keys.
 
 use std::borrow::Cow;
-use std::io::Write;
 
 use smallvec::SmallVec;
 use twox_hash::XxHash3_128;
@@ -51,7 +50,7 @@ impl KeyRange<'_> {
         };
         match self.spelling {
             Spelling::Number { width } => self.steps.iter().try_for_each(|step| {
-                write!(name, "{:0width$}", step.position).expect("a vector grows");
+                write_number(step.position, width, &mut name);
                 finish(&mut name)
             }),
             Spelling::Layout(layout) => self.steps.iter().try_for_each(|step| {
@@ -84,5 +83,15 @@ impl KeyRange<'_> {
             Quoted(format.text),
             Step { position, ..self.steps.first }
         )
+    }
+}
+
+/// `write!` would take half the time of expanding a small range.
+fn write_number(mut number: u64, width: usize, name: &mut Vec<u8>) {
+    let digits = number.checked_ilog10().map_or(1, |log| log as usize + 1);
+    name.resize(name.len() + width.max(digits), b'0');
+    for digit in name.iter_mut().rev().take(digits) {
+        *digit += (number % 10) as u8;
+        number /= 10;
     }
 }
