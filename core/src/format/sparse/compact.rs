@@ -11,6 +11,7 @@ use super::layout::{
 use super::read::Sparse;
 use crate::Damage;
 use crate::format::container::Run;
+use crate::kernels::prefetch;
 
 /// A block, and where its place is recorded. It is small, since there may be millions to sort.
 #[derive(Clone, Copy)]
@@ -72,7 +73,11 @@ impl Compaction {
     pub fn apply(&self, header: &mut Header, value: &mut [u8]) {
         let old_root = header.root();
         let pages = old_root.offset..old_root.offset + old_root.len;
-        for (block, new) in self.destinations() {
+        for (index, (block, new)) in self.destinations().enumerate() {
+            // The records lie in no order, so each would wait for memory.
+            if let Some(ahead) = self.moves.get(index + 16) {
+                prefetch(value, ahead.owner as usize);
+            }
             let owner = block.owner as usize;
             let record = &mut value[owner..owner + ITEM_LEN];
             if owner == 0 {

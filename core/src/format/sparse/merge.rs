@@ -15,8 +15,10 @@ use crate::{Damage, Limits, Result};
 /// The work of editing one container in place, and of each byte of it.
 const EDITING_WORK: u64 = 8000;
 const EDITED_BYTE_WORK: u64 = 8;
-/// The work of writing one byte of a new value, which is first built and then copied.
-const WRITING_WORK: u64 = 18;
+/// The work of writing one container of a new value, and each byte of it. The value is first
+/// built and then copied.
+const WRITING_WORK: u64 = 250;
+const WRITTEN_BYTE_WORK: u64 = 18;
 
 pub enum Merge {
     InPlace,
@@ -65,7 +67,8 @@ impl Merge {
 
 fn work_to_rewrite(sparse: Sparse, import: &Import) -> u64 {
     let incoming = packed_size(import.containers(), import.payload_len());
-    (sparse.packed_size() + incoming) as u64 * WRITING_WORK
+    (sparse.containers() + import.containers() as u64) * WRITING_WORK
+        + (sparse.packed_size() + incoming) as u64 * WRITTEN_BYTE_WORK
 }
 
 /// The members of both, as a new value.
