@@ -2,7 +2,7 @@
 
 use bitmill_core::bitmap::edit::write_bits;
 use bitmill_core::format::sparse::{Repair, Sparse};
-use bitmill_core::{Error, Limits};
+use bitmill_core::{Encoding, Error, Limits};
 use croaring::Bitmap64;
 
 use crate::for_seeds;
@@ -59,6 +59,19 @@ fn a_header_is_mended_from_its_checksum() {
     value[20..28].fill(0xff);
     let Err(Error::Damaged { damage, .. }) = Repair::of(&value, &Limits::NONE) else { panic!() };
     assert!(damage.0.contains("beyond repair"));
+}
+
+#[test]
+fn a_value_that_passes_for_plain_is_mended_and_a_plain_one_is_not() {
+    let set = Bitmap64::of(&[5, 9, 1 << 40]);
+    let mut value = sparse_of(&set);
+    (1..128).step_by(5).for_each(|id| stock_setbit(&mut value, id));
+    assert_eq!(Encoding::of(&value), Encoding::Plain);
+    assert!(repaired(&value) == (set, [0, 0]));
+    value[16..].fill(0);
+    for plain in [&value[..], &[0; 100], &[0xff; 100], b""] {
+        assert!(Repair::of(plain, &Limits::NONE).unwrap().is_none());
+    }
 }
 
 #[test]

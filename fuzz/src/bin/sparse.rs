@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use bitmill_core::bitmap::Merge;
 use bitmill_core::bitmap::edit::{SpanEdit, check_bits, write_bits};
-use bitmill_core::bitmap::fields::{FieldType, summary};
+use bitmill_core::bitmap::fields::FieldType;
 use bitmill_core::engine::Selection;
 use bitmill_core::format::portable::{Format, Import, Text};
 use bitmill_core::format::sparse::{Builder, Repair, Sparse};
@@ -115,7 +115,7 @@ fn query(bitmap: Bitmap, choice: usize) -> Result<()> {
     with_engine(|engine| match choice / 8 % 5 {
         0 => drop((engine.count(&query), reports::histogram(&keys, None, engine))),
         1 => drop(selection.highest(Span::ALL, 300)),
-        2 => drop(summary::stats(
+        2 => drop(reports::fields::stats(
             FieldType { signed: true, width: 7 },
             keys[0],
             Some(selection),

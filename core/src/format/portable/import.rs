@@ -7,6 +7,8 @@ use super::names::Format;
 use super::text::Text;
 use super::wrappers;
 use crate::format::container::Container;
+use crate::format::signature::Signature;
+use crate::kernels::Op;
 use crate::span::Span;
 use crate::{Error, Limits, Result, error};
 
@@ -22,6 +24,7 @@ pub struct Import<'a> {
     containers: usize,
     payload_len: usize,
     highest: Option<u64>,
+    head: Signature,
     work: u64,
 }
 
@@ -33,12 +36,16 @@ impl<'a> Import<'a> {
         let check = || {
             let bytes = text.decode(data)?;
             let (mut containers, mut payload_len, mut highest) = (0, 0, None);
+            let mut head = Signature::default();
             wrappers::read(format, &bytes, &mut |chunk, container: Container| {
+                if chunk == 0 {
+                    container.paint(Op::Or, &mut head, 0);
+                }
                 containers += 1;
                 payload_len += container.byte_len();
                 highest = container.last().map(|last| Span::of_chunk(chunk).first + last);
             })?;
-            Ok(Self { format, bytes, containers, payload_len, highest, work })
+            Ok(Self { format, bytes, containers, payload_len, highest, head, work })
         };
         check().map_err(|flaw| refusal(format, text, data, flaw))
     }
@@ -50,6 +57,11 @@ impl<'a> Import<'a> {
     /// The length of the plain string that just reaches the highest id.
     pub fn length(&self) -> u64 {
         self.highest.map_or(0, |id| id / 8 + 1)
+    }
+
+    /// The start of that string, where its ids could spell a signature.
+    pub fn head(&self) -> Signature {
+        self.head
     }
 
     pub(crate) fn containers(&self) -> usize {

@@ -14,7 +14,7 @@ use super::read::Sparse;
 use super::rewrite::Rewriter;
 use super::verify::sound_container;
 use crate::format::container::Container;
-use crate::format::signature::{SPARSE_SIGNATURE, open_header};
+use crate::format::signature::{Encoding, SPARSE_SIGNATURE, open_header};
 use crate::span::{CHUNK_BYTES, Span};
 use crate::{Damage, Limits, Result};
 
@@ -34,8 +34,11 @@ pub struct Repair {
 }
 
 impl Repair {
-    /// `None` if the value is sound. `value` bears the sparse signature.
+    /// `None` if the value is sound, or was never sparse.
     pub fn of(value: &[u8], limits: &Limits) -> Result<Option<Self>> {
+        if Encoding::of(value) != Encoding::Sparse && !has_lost_its_signature(value) {
+            return Ok(None);
+        }
         if let Ok(sparse) = Sparse::open(value) {
             limits.check_work(sparse.work_to_verify())?;
             if sparse.verify().is_ok() {
@@ -64,6 +67,13 @@ impl Repair {
         let dropped = u64::from(header.containers.get()).saturating_sub(kept.len() as u64);
         Ok(Some(Self { added: builder.count() - count, builder, length, dropped }))
     }
+}
+
+/// Stock writes of low ids can alter both halves of the signature, and the value then passes for a
+/// plain string. Most of the signature is still there, and the checksum confirms it.
+fn has_lost_its_signature(value: &[u8]) -> bool {
+    let altered = value.iter().zip(SPARSE_SIGNATURE).map(|(is, was)| (is ^ was).count_ones());
+    altered.sum::<u32>() <= 32 && mended_header(value).is_ok()
 }
 
 /// The header as it was sealed. The signature is known, and the checksum finds up to two other
@@ -148,7 +158,8 @@ fn trusted_entries<'a>(
         (true, Some(counted)) if len == 0 || len > room => &reach[..counted],
         (true, _) => &reach[..len.min(counted.unwrap_or(len)).min(reach.len())],
         (false, Some(counted)) if counted == len => {
-            // Either the record or the first entry is wrong. The entry stays if the record cannot be right.
+            // Either the record or the first entry has the wrong chunk. The entry is kept only if
+            // the record's chunk is impossible.
             let recorded = page.first_chunk();
             let may_be_right = is_inside(Span::of_chunk(recorded).first)
                 && reach[..len].get(1).is_none_or(|second| recorded < second.chunk());
