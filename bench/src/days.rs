@@ -1,9 +1,8 @@
-//! Synthetic days, and slow but obvious answers about them.
+//! Synthetic days, and storing them.
 
 use bitmill_harness::{Client, split};
+use croaring::{Bitmap, Portable};
 use fastrand::Rng;
-
-pub const USERS: usize = 100_000_000;
 
 /// A plain bitmap in which each user is active with a chance of one in `2^halvings`.
 pub fn dense(rng: &mut Rng, users: usize, halvings: u32) -> Vec<u8> {
@@ -13,14 +12,28 @@ pub fn dense(rng: &mut Rng, users: usize, halvings: u32) -> Vec<u8> {
     bytes
 }
 
-/// A plain bitmap in which about `percent` of the users are active.
+/// The ids of a day on which each user is active with a chance of `percent`, ascending.
+pub fn active_ids(rng: &mut Rng, users: usize, percent: f64) -> Vec<u32> {
+    // A logarithm for each id would take longer than the benchmark, so gaps come from a table.
+    let gap_at = |quantile: f64| quantile.ln() / (1.0 - percent / 100.0).ln();
+    let gaps: [u32; 4096] = std::array::from_fn(|n| gap_at((n as f64 + 0.5) / 4096.0) as u32 + 1);
+    let mut next = |id: &u32| Some(id + gaps[rng.u32(..) as usize % gaps.len()]);
+    let ids = std::iter::successors(next(&0), next);
+    ids.take_while(|&id| (id as usize) < users).collect()
+}
+
+/// The same kind of day as a plain bitmap.
 pub fn thin(rng: &mut Rng, users: usize, percent: f64) -> Vec<u8> {
     let mut bytes = vec![0; users / 8];
-    for _ in 0..(-(1.0 - percent / 100.0).ln() * users as f64) as usize {
-        let user = rng.usize(..users);
-        bytes[user / 8] |= 0x80 >> (user % 8);
+    for id in active_ids(rng, users, percent) {
+        bytes[id as usize / 8] |= 0x80 >> (id % 8);
     }
     bytes
+}
+
+/// The same kind of day as a Roaring bitmap.
+pub fn sparse(rng: &mut Rng, users: usize, percent: f64) -> Bitmap {
+    Bitmap::of(&active_ids(rng, users, percent))
 }
 
 /// A quarter of the users are active on each day.
@@ -29,7 +42,13 @@ pub fn month(users: usize, days: usize) -> impl Iterator<Item = Vec<u8>> {
     (0..days).map(move |_| dense(&mut rng, users, 2))
 }
 
-/// Stores the days as `prefix` and a number from 1, and returns the names.
+/// One user in 32 belongs to each cohort.
+pub fn cohorts(users: usize, count: usize) -> impl Iterator<Item = Vec<u8>> {
+    let mut rng = Rng::with_seed(2);
+    (0..count).map(move |_| dense(&mut rng, users, 5))
+}
+
+/// Stores plain days as `prefix` and a number from 1, and returns the names.
 pub fn load(
     client: &mut Client,
     prefix: &str,
@@ -37,20 +56,23 @@ pub fn load(
 ) -> Vec<String> {
     let store = |(number, day)| {
         let name = format!("{prefix}{number}");
-        client.ok(split("SET").arg(&name).arg(day));
+        assert!(!client.run(split("SET").arg(&name).arg(day)).is_error(), "cannot store {name}");
         name
     };
     (1..).zip(days).map(store).collect()
 }
 
-/// How many users are active on exactly 1, 2, ... of the days.
-pub fn histogram(days: &[Vec<u8>]) -> Vec<i64> {
-    let spread: [u64; 256] =
-        std::array::from_fn(|byte| (0..8).map(|bit| (byte as u64 >> bit & 1) << (8 * bit)).sum());
-    let mut totals = vec![0; days.len() + 1];
-    for at in 0..days[0].len() {
-        let counts: u64 = days.iter().map(|day| spread[usize::from(day[at])]).sum();
-        counts.to_le_bytes().iter().for_each(|&count| totals[usize::from(count)] += 1);
+/// Stores sparse days as `prefix` and a number from 1.
+pub fn import<'a>(client: &mut Client, prefix: &str, days: impl IntoIterator<Item = &'a Bitmap>) {
+    for (number, day) in (1..).zip(days) {
+        let line = split(&format!("BM.IMPORT {prefix}{number} ROARING32"));
+        client.check(line.arg(day.serialize::<Portable>()), day.cardinality());
     }
-    totals.split_off(1)
+}
+
+/// Lengthens a range of `stored` keys to `total`, with copies. Each takes memory of its own.
+pub fn repeat(client: &mut Client, prefix: &str, stored: usize, total: usize) {
+    for number in stored + 1..=total {
+        client.ok(format!("COPY {prefix}{} {prefix}{number}", number - stored));
+    }
 }

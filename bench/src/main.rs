@@ -1,16 +1,25 @@
 //! Measures bitmill beside its peers, inside real servers, and checks both answers.
 
+mod answers;
 mod chart;
 mod days;
+mod job;
 mod measure;
+mod scale;
+mod servers;
 mod suites;
 mod table;
+mod waits;
 
 use std::path::PathBuf;
+use std::process::ExitCode;
 
 use clap::{Parser, ValueEnum};
 
-use suites::{bloom, dense, density, dictionary, fields, limits, reports, roaring};
+use suites::{
+    bloom, cliffs, cost, dense, density, dictionary, fields, limits, previous, reports, reuse,
+    roaring, slices, splits, year,
+};
 use table::Table;
 
 #[derive(Parser)]
@@ -19,51 +28,108 @@ struct Arguments {
     /// All of them, if none is named
     suites: Vec<Suite>,
     /// The redis-roaring module
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, value_name = "FILE", value_parser = existing)]
     roaring: Option<PathBuf>,
     /// The RedisBloom module
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, value_name = "FILE", value_parser = existing)]
     redisbloom: Option<PathBuf>,
+    /// An older build of bitmill
+    #[arg(long, value_name = "FILE", value_parser = existing)]
+    previous: Option<PathBuf>,
     /// Holds census1881.zip and wikileaks-noquotes.zip, from real-roaring-datasets
-    #[arg(long, value_name = "FOLDER")]
+    #[arg(long, value_name = "FOLDER", value_parser = existing)]
     data: Option<PathBuf>,
     /// Draws the headline ratios as SVG
     #[arg(long, value_name = "FILE")]
     chart: Option<PathBuf>,
+    /// Fewer users make a quick trial. The targets are meant for the default
+    #[arg(long, value_name = "N", default_value_t = scale::FULL, value_parser = scale::parse)]
+    users: usize,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
+/// Servers run in folders of their own, so they need absolute paths.
+fn existing(path: &str) -> std::io::Result<PathBuf> {
+    std::fs::canonicalize(path)
+}
+
+#[derive(Clone, Copy, Debug, ValueEnum)]
 enum Suite {
+    /// Queries over plain days, beside stock commands and a bare read
     Dense,
+    /// Retention, series, histograms and funnels
     Reports,
-    Tenfold,
-    Density,
-    Roaring,
-    Bloom,
+    /// How long another client waits during a report
+    Slices,
+    /// Repeated queries, and what watching keys costs stock writes
+    Reuse,
+    /// Breakdowns and filters
+    Splits,
+    /// Packed fields
     Fields,
+    /// Bloom filters, beside RedisBloom (needs --redisbloom)
+    Bloom,
+    /// Reports over a year of sparse days
+    Year,
+    /// Costs that must not jump with the number or the size of keys
+    Cliffs,
+    /// Sparse days at each density
+    Density,
+    /// Sparse bitmaps, beside redis-roaring (needs --roaring)
+    Roaring,
+    /// The id dictionary, beside a Lua script
     Dictionary,
+    /// The headline cases, beside an older build (needs --previous)
+    Previous,
+    /// Time for each unit of estimated work
+    Cost,
+    /// The costliest requests that the default limits allow
     Limits,
+    /// Ten times as many users
+    Tenfold,
 }
 
-fn main() -> std::io::Result<()> {
-    let Arguments { suites, roaring, redisbloom, data, chart } = Arguments::parse();
-    let absolute = |path: Option<PathBuf>| path.map(std::fs::canonicalize).transpose();
-    let (roaring, redisbloom) = (absolute(roaring)?, absolute(redisbloom)?);
-    let mut table = Table::default();
-    for suite in if suites.is_empty() { Suite::value_variants() } else { &suites } {
-        match (suite, &roaring, &redisbloom) {
-            (Suite::Dense, ..) => dense::run(&mut table),
-            (Suite::Reports, ..) => reports::run(&mut table),
-            (Suite::Tenfold, ..) => reports::run_tenfold(&mut table),
-            (Suite::Density, ..) => density::run(&mut table),
-            (Suite::Roaring, Some(peer), _) => roaring::run(&mut table, peer, data.as_deref()),
-            (Suite::Roaring, None, _) => println!("\nLeft out: sparse bitmaps (--roaring)."),
-            (Suite::Bloom, _, Some(peer)) => bloom::run(&mut table, peer),
-            (Suite::Bloom, _, None) => println!("\nLeft out: Bloom filters (--redisbloom)."),
-            (Suite::Fields, ..) => fields::run(&mut table),
-            (Suite::Dictionary, ..) => dictionary::run(&mut table),
-            (Suite::Limits, ..) => limits::run(),
-        }
+fn run(suite: Suite, arguments: &Arguments, table: &mut Table) {
+    let Arguments { roaring, redisbloom, previous, data, .. } = arguments;
+    match suite {
+        Suite::Dense => dense::run(table),
+        Suite::Reports => reports::run(table),
+        Suite::Slices => slices::run(table),
+        Suite::Reuse => reuse::run(table),
+        Suite::Splits => splits::run(table),
+        Suite::Fields => fields::run(table),
+        Suite::Bloom => match redisbloom {
+            Some(peer) => bloom::run(table, peer),
+            None => table.leave_out("Bloom filters (--redisbloom)"),
+        },
+        Suite::Year => year::run(table),
+        Suite::Cliffs => cliffs::run(table),
+        Suite::Density => density::run(table),
+        Suite::Roaring => match roaring {
+            Some(peer) => roaring::run(table, peer, data.as_deref()),
+            None => table.leave_out("sparse bitmaps (--roaring)"),
+        },
+        Suite::Dictionary => dictionary::run(table),
+        Suite::Previous => match previous {
+            Some(build) => previous::run(table, build),
+            None => table.leave_out("an older build (--previous)"),
+        },
+        Suite::Cost => cost::run(table),
+        Suite::Limits => limits::run(table),
+        Suite::Tenfold => reports::run_tenfold(table),
     }
-    chart.map_or(Ok(()), |path| std::fs::write(path, chart::draw(&table.headlines)))
+}
+
+/// It fails if a row gave a wrong answer or an error. A missed target is only reported.
+fn main() -> std::io::Result<ExitCode> {
+    let arguments = Arguments::parse();
+    scale::set_users(arguments.users);
+    let mut table = Table::default();
+    let named = &arguments.suites;
+    for &suite in if named.is_empty() { Suite::value_variants() } else { named } {
+        table.suite(&format!("{suite:?}").to_lowercase(), |table| run(suite, &arguments, table));
+    }
+    if let Some(path) = arguments.chart {
+        std::fs::write(path, chart::draw(&table.headlines))?;
+    }
+    Ok(table.summarize())
 }

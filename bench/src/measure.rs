@@ -1,91 +1,31 @@
-//! Time inside the server, memory, and the pause that other clients see.
+//! Contenders that take turns, the memory that they need, and their estimated work.
 
-use std::collections::BTreeSet;
 use std::fs;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
-use bitmill_harness::{Client, Line, Reply, Server, split};
+use bitmill_harness::{Client, Line, Server};
 
+use crate::job::Job;
 use crate::table::Figure;
 
-/// Runs `lines`, and returns the microseconds that `INFO commandstats` gives them, and the replies.
-pub fn timed(client: &mut Client, lines: &[Line]) -> (f64, Vec<Reply>) {
-    client.ok("CONFIG RESETSTAT");
-    let replies: Vec<_> = lines.chunks(200).flat_map(|lines| client.pipeline(lines)).collect();
-    if let Some(failed) = replies.iter().position(Reply::is_error) {
-        panic!("{}gave {}", lines[failed], replies[failed]);
-    }
-    let names: BTreeSet<_> = lines.iter().map(|line| line.0[0].to_ascii_lowercase()).collect();
-    let stats = client.ok("INFO commandstats").text().to_lowercase();
-    let micros = stats.lines().filter_map(|line| {
-        let (name, fields) = line.strip_prefix("cmdstat_")?.split_once(':')?;
-        let micros = fields.split(',').find_map(|field| field.strip_prefix("usec="))?;
-        micros.parse::<f64>().ok().filter(|_| names.contains(name.as_bytes()))
-    });
-    (micros.sum(), replies)
-}
+const FEWEST_ROUNDS: usize = 5;
+const MOST_ROUNDS: usize = 41;
+/// Past the fewest rounds, a row goes on for this long.
+const ROW_TIME: Duration = Duration::from_millis(600);
+/// A contender that has used this much sits out the other rounds. So long a run varies little.
+const SIDE_TIME: Duration = Duration::from_millis(1500);
 
-/// One way to get an answer: commands, and which of their replies make it up.
-pub struct Job {
-    lines: Vec<Line>,
-    /// How many times they run in one round, so that a round outlasts the clock's tick.
-    repeats: usize,
-    /// `None` takes every reply.
-    answered_by: Option<&'static str>,
-}
-
-impl Job {
-    pub fn of(lines: impl IntoIterator<Item = impl Into<Line>>) -> Self {
-        Self { lines: lines.into_iter().map(Into::into).collect(), repeats: 1, answered_by: None }
-    }
-
-    pub fn one(line: impl Into<Line>) -> Self {
-        Self::of([line])
-    }
-
-    /// A `BITOP` into a temporary key and its `BITCOUNT`, for each operation.
-    pub fn stock(operations: impl IntoIterator<Item = (&'static str, Vec<String>)>) -> Self {
-        let steps = |(word, keys): (&str, Vec<String>)| match &keys[..] {
-            [only] => vec![split("BITCOUNT").arg(only)],
-            _ => vec![split("BITOP").arg(word).arg("tmp").args(keys), split("BITCOUNT tmp")],
-        };
-        Self { answered_by: Some("BITCOUNT"), ..Self::of(operations.into_iter().flat_map(steps)) }
-    }
-
-    pub fn repeated(self, repeats: usize) -> Self {
-        Self { repeats, ..self }
-    }
-
-    /// Microseconds for one run, and the integers of its answer.
-    pub fn run(&self, client: &mut Client) -> (f64, Vec<i64>) {
-        let lines: Vec<_> = (0..self.repeats).flat_map(|_| &self.lines).cloned().collect();
-        let (micros, replies) = timed(client, &lines);
-        let mut answer = Vec::new();
-        for (line, reply) in self.lines.iter().zip(&replies) {
-            if self.answered_by.is_none_or(|name| line.0[0] == name.as_bytes()) {
-                collect_integers(reply, &mut answer);
-            }
-        }
-        (micros / self.repeats as f64, answer)
-    }
-}
-
-fn collect_integers(reply: &Reply, integers: &mut Vec<i64>) {
-    match reply {
-        Reply::Integer(number) => integers.push(*number),
-        Reply::Array(items) => items.iter().for_each(|item| collect_integers(item, integers)),
-        _ => {}
-    }
-}
-
-/// Runs `round`, which times each contender in turn, 5 to 41 times as two seconds allow.
+/// Runs `round`, which times each contender in turn, and gives each one's median.
 pub fn medians<const N: usize>(mut round: impl FnMut() -> [f64; N]) -> [Figure; N] {
     let (start, mut rounds) = (Instant::now(), Vec::new());
-    while rounds.len() < 5 || (rounds.len() < 41 && start.elapsed().as_secs() < 2) {
+    while wants_more(rounds.len(), start) {
         rounds.push(round());
     }
     std::array::from_fn(|index| median(rounds.iter().map(|round| round[index]).collect()))
+}
+
+fn wants_more(rounds: usize, start: Instant) -> bool {
+    rounds < FEWEST_ROUNDS || (rounds < MOST_ROUNDS && start.elapsed() < ROW_TIME)
 }
 
 pub fn median(mut micros: Vec<f64>) -> Figure {
@@ -93,30 +33,44 @@ pub fn median(mut micros: Vec<f64>) -> Figure {
     Figure::Micros(micros[micros.len() / 2])
 }
 
-/// The median times of two jobs that take turns, and must agree.
+/// As [`medians`], for two contenders that may be slow. `time` runs number 0 or number 1.
+pub fn take_turns(mut time: impl FnMut(usize) -> f64) -> [Figure; 2] {
+    let (start, mut sides) = (Instant::now(), <[(Duration, Vec<f64>); 2]>::default());
+    for _ in (0..).take_while(|&rounds| wants_more(rounds, start)) {
+        for (side, (spent, micros)) in sides.iter_mut().enumerate() {
+            if *spent < SIDE_TIME {
+                let began = Instant::now();
+                micros.push(time(side));
+                *spent += began.elapsed();
+            }
+        }
+    }
+    sides.map(|(_, micros)| median(micros))
+}
+
+/// The median times of two jobs, which must give the same answer.
 pub fn race(client: &mut Client, ours: &Job, theirs: &Job) -> [Figure; 2] {
-    medians(|| {
-        let (our_run, their_run) = (ours.run(client), theirs.run(client));
-        assert_eq!(our_run.1, their_run.1, "{}", ours.lines[0]);
-        [our_run.0, their_run.0]
+    agreeing(ours, |side| [ours, theirs][side].run(client))
+}
+
+/// The median times of one job in two servers, which must give the same answer.
+pub fn race_servers(clients: [&mut Client; 2], job: &Job) -> [Figure; 2] {
+    agreeing(job, |side| job.run(clients[side]))
+}
+
+fn agreeing(job: &Job, mut run: impl FnMut(usize) -> (f64, Vec<i64>)) -> [Figure; 2] {
+    let mut first = None;
+    take_turns(|side| {
+        let (micros, answer) = run(side);
+        job.assert_same(first.get_or_insert_with(|| answer.clone()), &answer);
+        micros
     })
 }
 
-/// As [`race`], but in all the CPU time of the server, which also reads commands and sends replies.
-pub fn race_for_cpu(client: &mut Client, ours: &Job, theirs: &Job) -> [Figure; 2] {
-    let spent = |client: &mut Client| {
-        let info = client.ok("INFO cpu").text();
-        let seconds =
-            info.lines().filter_map(|line| line.split_once("_main_thread:")?.1.parse::<f64>().ok());
-        seconds.sum::<f64>() * 1e6
-    };
-    medians(|| {
-        [ours, theirs].map(|job| {
-            let before = spent(client);
-            job.run(client);
-            (spent(client) - before) / job.repeats as f64
-        })
-    })
+/// The median times of two jobs that answer different questions, and so each check themselves.
+pub fn beside(client: &mut Client, ours: &Job, yardstick: &Job) -> [Figure; 2] {
+    assert!(ours.checks_itself() && yardstick.checks_itself());
+    take_turns(|side| [ours, yardstick][side].run(client).0)
 }
 
 /// How much `used_memory` grows by, without clients' buffers.
@@ -150,22 +104,14 @@ pub fn memory_peak(server: &Server, work: impl FnOnce()) -> Figure {
     Figure::Bytes((peak() - before).max(0.0) * 1024.0)
 }
 
-/// The longest wait of a client that pings without rest while `job` runs.
-pub fn longest_pause(server: &Server, job: &Job) -> f64 {
-    let (is_done, mut other, mut client) =
-        (AtomicBool::new(false), server.client(), server.client());
-    std::thread::scope(|scope| {
-        let pinger = scope.spawn(|| {
-            let mut longest = 0f64;
-            while !is_done.load(Relaxed) {
-                let start = Instant::now();
-                other.ok("PING");
-                longest = longest.max(start.elapsed().as_secs_f64() * 1e6);
-            }
-            longest
-        });
-        job.run(&mut client);
-        is_done.store(true, Relaxed);
-        pinger.join().expect("the server answers")
-    })
+/// A request's estimate, which its refusal names when next to no work is allowed.
+pub fn estimate(client: &mut Client, request: Line) -> u64 {
+    let limit = client.ok("CONFIG GET bitmill.max-work").field("bitmill.max-work").text();
+    client.ok("CONFIG SET bitmill.max-work 1");
+    let refusal = client.run(request).text();
+    client.ok(format!("CONFIG SET bitmill.max-work {limit}"));
+    let number = refusal.split_once("estimated at ").and_then(|(_, rest)| rest.split(' ').next());
+    number
+        .and_then(|number| number.parse().ok())
+        .unwrap_or_else(|| panic!("no estimate in {refusal:.200}"))
 }

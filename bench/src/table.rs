@@ -1,6 +1,9 @@
-//! Prints results as Markdown, as they come.
+//! Prints results as Markdown, as they come. A row that fails is reported, and the rest go on.
 
 use std::fmt;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::process::ExitCode;
+use std::time::Instant;
 
 #[derive(Clone, Copy)]
 pub enum Figure {
@@ -53,45 +56,116 @@ pub enum Target {
 
 pub const NO_WORSE: Target = Target::Gain(1.0);
 
+/// bitmill's figure against the peer's: "3.40× faster".
+pub fn ratio([ours, theirs]: [Figure; 2]) -> String {
+    let gain = theirs.value() / ours.value();
+    let word = match (ours, gain >= 1.0) {
+        (Figure::Micros(_), true) => "faster",
+        (Figure::Micros(_), false) => "slower",
+        (Figure::Bytes(_), true) => "smaller",
+        (Figure::Bytes(_), false) => "larger",
+    };
+    format!("{}× {word}", three_digits(gain.max(gain.recip())))
+}
+
 #[derive(Default)]
 pub struct Table {
     /// For the chart: each case, and how many times as fast as its peer it is.
     pub headlines: Vec<(String, f64)>,
-    last_gain: f64,
+    last_gain: Option<f64>,
+    suite: String,
+    met: usize,
+    missed: Vec<String>,
+    failed: Vec<String>,
+    left_out: Vec<String>,
 }
 
 impl Table {
-    pub fn section(&self, title: &str) {
-        println!("\n### {title}\n");
-        println!("| Case | bitmill | Compared with | It takes | Gain | Target |");
-        println!("|---|--:|---|--:|--:|---|");
+    /// Runs a suite. Its time goes to the standard error, so that the output stays Markdown.
+    pub fn suite(&mut self, name: &str, run: impl FnOnce(&mut Self)) {
+        let start = Instant::now();
+        self.suite = name.into();
+        if catch_unwind(AssertUnwindSafe(|| run(self))).is_err() {
+            self.failed.push(format!("{name}: the rest of the suite"));
+        }
+        eprintln!("({name} took {:.0?})", start.elapsed());
     }
 
-    pub fn row(&mut self, case: &str, peer: &str, both: [Figure; 2], target: Target) -> &mut Self {
-        let [ours, theirs] = both;
+    pub fn section(&self, title: &str) {
+        println!("\n### {title}\n");
+        println!("| Case | bitmill | Compared with | It takes | Ratio | Target | Result |");
+        println!("|---|--:|---|--:|--:|---|---|");
+    }
+
+    /// Runs a measurement. If it panics, as it does on a wrong answer, the row is marked as failed.
+    pub fn attempt<T>(&mut self, case: &str, measure: impl FnOnce() -> T) -> Option<T> {
+        let outcome = catch_unwind(AssertUnwindSafe(measure)).ok();
+        if outcome.is_none() {
+            println!("| {case} | **failed** |");
+            self.failed.push(format!("{}: {case}", self.suite));
+        }
+        outcome
+    }
+
+    /// `measure` gives bitmill's figure and the peer's.
+    pub fn row(
+        &mut self,
+        case: &str,
+        peer: &str,
+        target: Target,
+        measure: impl FnOnce() -> [Figure; 2],
+    ) -> &mut Self {
+        self.last_gain = None;
+        let Some(both @ [ours, theirs]) = self.attempt(case, measure) else { return self };
         let gain = theirs.value() / ours.value();
         let verdict = match target {
-            Target::None => String::new(),
-            Target::Gain(least) => verdict(format!("≥ {least}"), gain >= least),
-            Target::Within(most) => verdict(format!("within {most}×"), gain * most >= 1.0),
+            Target::None => "|".into(),
+            Target::Gain(least) => self.judge(case, &format!("≥ {least}×"), gain >= least),
+            Target::Within(most) => {
+                self.judge(case, &format!("within {most}×"), gain * most >= 1.0)
+            }
         };
-        println!("| {case} | {ours} | {peer} | {theirs} | {}× | {verdict} |", three_digits(gain));
-        self.last_gain = gain;
+        println!("| {case} | {ours} | {peer} | {theirs} | {} | {verdict} |", ratio(both));
+        self.last_gain = Some(gain);
         self
     }
 
     /// A figure with no peer, and the most that it may be.
-    pub fn bounded(&self, case: &str, ours: Figure, most: Option<Figure>) {
-        let judge = |most: Figure| verdict(format!("≤ {most}"), ours.value() <= most.value());
-        println!("| {case} | {ours} | | | | {} |", most.map(judge).unwrap_or_default());
+    pub fn bounded(&mut self, case: &str, most: Option<Figure>, measure: impl FnOnce() -> Figure) {
+        let Some(ours) = self.attempt(case, measure) else { return };
+        let verdict = match most {
+            Some(most) => self.judge(case, &format!("≤ {most}"), ours.value() <= most.value()),
+            None => "|".into(),
+        };
+        println!("| {case} | {ours} | | | | {verdict} |");
+    }
+
+    /// Counts a target for the summary, and gives the cells "Target" and "Result".
+    pub fn judge(&mut self, case: &str, target: &str, is_met: bool) -> String {
+        if is_met {
+            self.met += 1;
+            return format!("{target} | met");
+        }
+        self.missed.push(format!("{}: {case} ({target})", self.suite));
+        format!("{target} | **missed**")
     }
 
     /// Puts the last row in the chart.
     pub fn headline(&mut self, label: &str) {
-        self.headlines.push((label.into(), self.last_gain));
+        self.headlines.extend(self.last_gain.map(|gain| (label.into(), gain)));
     }
-}
 
-fn verdict(target: String, is_met: bool) -> String {
-    if is_met { target } else { format!("{target}, **missed**") }
+    pub fn leave_out(&mut self, what: &str) {
+        self.left_out.push(what.into());
+    }
+
+    pub fn summarize(&self) -> ExitCode {
+        println!("\n### Summary\n\nTargets met: {} of {}.", self.met, self.met + self.missed.len());
+        let lists =
+            [("Missed", &self.missed), ("Failed", &self.failed), ("Left out", &self.left_out)];
+        for (title, cases) in lists.into_iter().filter(|(_, cases)| !cases.is_empty()) {
+            println!("\n{title}:\n\n- {}", cases.join("\n- "));
+        }
+        if self.failed.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+    }
 }

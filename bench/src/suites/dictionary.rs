@@ -1,9 +1,12 @@
 //! The id dictionary beside a Lua script that does the same, and what a name costs in memory.
 
-use bitmill_harness::{Flavor, split};
+use bitmill_harness::split;
 use fastrand::Rng;
 
-use crate::measure::{Job, medians, memory_kept};
+use crate::job::Job;
+use crate::measure::{medians, memory_kept};
+use crate::scale::scaled;
+use crate::servers;
 use crate::table::{Figure, Table, Target};
 
 const SCRIPT: &str = "
@@ -26,17 +29,17 @@ fn names(seed: u64) -> impl Iterator<Item = String> {
 
 pub fn run(table: &mut Table) {
     table.section("The id dictionary, with names of 36 bytes");
-    let server = Flavor::Redis8.start("");
+    let server = servers::start("");
     let client = &mut server.client();
     let digest = client.ok(split("SCRIPT LOAD").arg(SCRIPT)).text();
-    client.ok("BM.DICT.CREATE ours");
+    client.ok("BM.DICTCREATE ours");
     let mut batches = 0;
     for (case, day) in [("new", 1), ("known", 2)] {
         let mut next = 0;
-        let both = medians(|| {
+        let round = || {
             let seeds = (next..next + 50).map(|seed| if day == 1 { seed } else { seed % batches });
             let [ours, theirs] = [
-                format!("BM.DICT.MARK ours our{day} NAMES"),
+                format!("BM.DICTMARK ours our{day} NAMES"),
                 format!("EVALSHA {digest} 2 theirs their{day}"),
             ]
             .map(|start| {
@@ -45,21 +48,21 @@ pub fn run(table: &mut Table) {
             assert_eq!(ours.1, theirs.1);
             next += 50;
             [ours.0 / 50.0, theirs.0 / 50.0]
-        });
+        };
+        let case = format!("`BM.DICTMARK` of 100 {case} names");
+        table.row(&case, "A Lua script", Target::Gain(2.0), || medians(round));
         batches = next;
-        table.row(
-            &format!("`BM.DICT.MARK` of 100 {case} names"),
-            "A Lua script",
-            both,
-            Target::Gain(2.0),
-        );
     }
     table.headline("Marking 100 known names; Lua");
 
-    let memory = memory_kept(client, |client| {
-        client.ok("BM.DICT.CREATE million");
-        (0..10_000)
-            .for_each(|seed| drop(client.ok(split("BM.DICT.ASSIGN million").args(names(seed)))));
+    table.bounded("Memory for each of a million names", None, || {
+        let batches = scaled(10_000);
+        let memory = memory_kept(client, |client| {
+            client.ok("BM.DICTCREATE million");
+            for seed in 0..batches as u64 {
+                client.ok(split("BM.DICTASSIGN million").args(names(seed)));
+            }
+        });
+        Figure::Bytes(memory).per(batches * 100)
     });
-    table.bounded("Memory for each of a million names", Figure::Bytes(memory).per(1_000_000), None);
 }

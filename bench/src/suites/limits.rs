@@ -1,11 +1,13 @@
-//! The costliest requests that the default limits allow, on one thread.
+//! The costliest requests that the default limits allow, on one thread and without slices.
 
-use bitmill_harness::{Client, Flavor, Line, Server, split};
+use bitmill_harness::{Client, Line, Server, split};
 use fastrand::Rng;
 
-use crate::days::{self, USERS};
-use crate::measure::{memory_peak, timed};
-use crate::table::Figure;
+use crate::job::{Clock, time_by, timed};
+use crate::measure::{estimate, memory_peak};
+use crate::scale::{scaled, users};
+use crate::table::{Figure, Table};
+use crate::{days, servers};
 
 /// A request that grows with a number.
 type Family = fn(usize) -> Line;
@@ -37,23 +39,33 @@ const BY_WORK: [(&str, usize, Family); 15] = [
     ("Funnel of # steps over 1000 keys of 250 KB", 10, |n| {
         split("BM.FUNNEL ORDERED WINDOW 500 KEYS").args(vec!["m[1..1000]"; n])
     }),
-    ("`BM.BF.SEEN` of # items in 1000 filters", 1_000_000, |n| {
-        split("BM.BF.SEEN f[1..1000]").args(0..n)
+    ("`BM.BFSEEN` of # items in 1000 filters", 300_000, |n| {
+        split("BM.BFSEEN f[1..1000]").args(0..n)
     }),
-    ("`BM.BF.INSERT` of # items, `EXPANSION 1`", 1_000_000, |n| {
-        split("BM.BF.INSERT out EXPANSION 1 ITEMS").args(0..n)
+    ("`BF.INSERT` of # items, `EXPANSION 1`", 300_000, |n| {
+        split("BF.INSERT out EXPANSION 1 ITEMS").args(0..n)
     }),
 ];
 
-pub fn run() {
-    println!("\n### The costliest requests within the default limits, on one thread\n");
+pub fn run(table: &mut Table) {
+    println!("\n### The costliest requests within the default limits, held, on one thread\n");
     println!("| Limit | Request | Time | Extra memory |\n|---|---|--:|--:|");
-    let server = Flavor::Redis8.start("--bitmill.threads 1");
+    let server = servers::start("--bitmill.threads 1 --bitmill.long-reads hold");
     let client = &mut server.client();
     load(client);
+    let limit = client.ok("CONFIG GET bitmill.max-work").field("bitmill.max-work").number();
     for (case, most, family) in BY_WORK {
-        let largest = largest_allowed(client, most, family);
-        report(&server, "`max-work`", &case.replace('#', &largest.to_string()), family(largest));
+        table.attempt(case, || {
+            let is_allowed =
+                |&number: &usize| estimate(client, family(number)) <= scaled(limit) as u64;
+            let largest = Vec::from_iter(1..=most).partition_point(is_allowed).max(1);
+            report(
+                &server,
+                "`max-work`",
+                &case.replace('#', &largest.to_string()),
+                family(largest),
+            );
+        });
         client.ok("DEL out");
     }
 
@@ -75,7 +87,7 @@ pub fn run() {
             "`BM.FIELDSTATS` of 160 million fields",
             "BM.FIELDSTATS u3 out ids(1,160000000)",
         ),
-        ("Size", "A Bloom filter of 512 MB", "BM.BF.RESERVE out 0.01 359000000"),
+        ("Size", "A Bloom filter of 512 MB", "BF.RESERVE out 0.01 359000000"),
         ("Size", "`BM.VERIFY` of it", "BM.VERIFY out"),
         ("Size", "`BM.ADD` of a span of 500 billion ids", "BM.ADD span 0..500000000000"),
         ("Size", "`BM.INFO` of it", "BM.INFO span"),
@@ -83,53 +95,37 @@ pub fn run() {
         ("Size", "`BM.STORE` of a span of 800 billion ids", "BM.STORE span ids(0,800000000000)"),
     ] {
         client.ok(if line.contains("RESERVE") { "DEL out" } else { "PING" });
-        report(&server, limit, case, split(line));
+        table.attempt(case, || report(&server, limit, case, split(line)));
     }
 
     for (limit, line) in [
         ("Size", "BM.ADD k 0..18446744073709551615"),
         ("`max-keys`", "BM.COUNT OR k[0..99999999999]"),
-        ("`max-work`", "BM.FIELDSTATS u3 last"),
     ] {
-        client.ok("CONFIG RESETSTAT");
-        client.refuses(line, if limit == "Size" { "size limit" } else { limit.trim_matches('`') });
-        let stats = client.ok("INFO commandstats").text();
-        let micros = stats.lines().find(|line| line.starts_with("cmdstat_bm")).and_then(|line| {
-            line.split(',').find_map(|field| field.strip_prefix("usec=")?.parse().ok())
+        table.attempt(line, || {
+            let (micros, replies) = time_by(Clock::Commands, client, &[split(line)]);
+            let cause = if limit == "Size" { "size limit" } else { "max-keys" };
+            assert!(replies[0].text().contains(cause), "{line} gave {}", replies[0]);
+            println!("| {limit} | Refusing `{line}` | {} | |", Figure::Micros(micros));
         });
-        let time = Figure::Micros(micros.expect("the command was counted"));
-        println!("| {limit} | Refusing `{line}` | {time} | |");
     }
 }
 
 fn load(client: &mut Client) {
     let mut rng = Rng::with_seed(8);
-    days::load(client, "d", days::month(USERS, 30));
-    days::load(client, "m", days::month(2_000_000, 1000));
+    days::load(client, "d", days::month(users(), 30));
+    days::load(client, "m", days::month(scaled(2_000_000), 1000));
     days::load(client, "tiny", days::month(64, 10_000));
-    days::load(client, "s", (0..8).map(|_| days::thin(&mut rng, USERS, 1.0)));
-    days::load(client, "runs", [[0xff, 0, 0, 0, 0].repeat(USERS / 40)]);
+    days::load(client, "s", (0..8).map(|_| days::thin(&mut rng, users(), 1.0)));
+    days::load(client, "runs", [[0xff, 0, 0, 0, 0].repeat(users() / 40)]);
     client.setup("BM.CONVERT s[1..8] SPARSE; BM.CONVERT runs1 SPARSE; SETBIT last 4294967295 1");
     for key in 1..=8 {
-        client.ok(split(&format!("BM.ADD w{key}")).args((0..1_000_000).map(|_| rng.u64(..))));
+        client
+            .ok(split(&format!("BM.ADD w{key}")).args((0..scaled(1_000_000)).map(|_| rng.u64(..))));
     }
     for key in 1..=1000 {
-        client.ok(format!("BM.BF.RESERVE f{key} 0.0001 200000"));
+        client.ok(format!("BF.RESERVE f{key} 0.0001 {}", scaled(200_000)));
     }
-}
-
-/// Finds it without running any, from the estimates in refusals.
-fn largest_allowed(client: &mut Client, most: usize, family: Family) -> usize {
-    let limit = client.ok("CONFIG GET bitmill.max-work").items()[1].number::<u64>();
-    client.ok("CONFIG SET bitmill.max-work 1");
-    let numbers: Vec<_> = (1..=most).collect();
-    let largest = numbers.partition_point(|&number| {
-        let refusal = client.run(family(number)).text();
-        let estimate = refusal.split(' ').find_map(|word| word.parse::<u64>().ok());
-        estimate.unwrap_or_else(|| panic!("no estimate in {refusal}")) <= limit
-    });
-    client.ok(format!("CONFIG SET bitmill.max-work {limit}"));
-    largest
 }
 
 fn report(server: &Server, limit: &str, case: &str, line: Line) {

@@ -1,12 +1,17 @@
 //! Each suite starts its own servers and prints one section.
 
 pub mod bloom;
+pub mod cliffs;
+pub mod cost;
 pub mod dense;
 pub mod density;
 pub mod dictionary;
 pub mod fields;
 pub mod limits;
+pub mod previous;
 pub mod reports;
+pub mod reuse;
 pub mod roaring;
-
-const STOCK: &str = "Redis 8.8";
+pub mod slices;
+pub mod splits;
+pub mod year;

@@ -1,91 +1,99 @@
 //! Whole reports, beside the pipelines of stock commands that give the same numbers.
 
-use bitmill_harness::{Flavor, Server};
-use fastrand::Rng;
+use bitmill_harness::Server;
 
-use super::STOCK;
-use crate::days::{self, USERS};
-use crate::measure::{Job, medians, memory_peak, race};
+use crate::job::Job;
+use crate::measure::{beside, memory_peak, race};
+use crate::scale::{in_words, users};
+use crate::servers::{self, STOCK};
 use crate::table::{Figure, NO_WORSE, Table, Target};
+use crate::{answers, days};
 
+const RETENTION: &str = "BM.RETENTION KEYS c[1..30] d[1..30]";
 const ROLLING: &str = "BM.SERIES any(last(7,day)) d[1..36]";
 const HISTOGRAM: &str = "BM.HISTOGRAM KEYS d[1..30]";
 const UNION: &str = "BM.COUNT OR d[1..30]";
 
-pub fn stock_rolling(days: &[String]) -> Job {
-    Job::stock(days.windows(7).map(|week| ("OR", week.to_vec())))
-}
-
-/// Each cohort's size, then its returns on each day from its own.
-pub fn stock_retention(cohorts: &[String], days: &[String]) -> Job {
-    Job::stock(cohorts.iter().enumerate().flat_map(|(index, cohort)| {
-        let cells = days[index..].iter().map(|day| ("AND", vec![cohort.clone(), day.clone()]));
-        [("AND", vec![cohort.clone()])].into_iter().chain(cells)
-    }))
-}
-
 pub fn run(table: &mut Table) {
-    table.section("Reports: plain days of 100 million users");
-    let server = Flavor::Redis8.start("");
+    table.section(&format!("Reports: plain days of {} users", in_words(users())));
+    let server = servers::start("");
     let client = &mut server.client();
-    let month: Vec<_> = days::month(USERS, 36).collect();
-    let days = days::load(client, "d", &month);
-    let mut rng = Rng::with_seed(2);
-    let cohorts = days::load(client, "c", (0..30).map(|_| days::dense(&mut rng, USERS, 5)));
+    let quarter: Vec<_> = days::month(users(), 90).collect();
+    let (month, days) = (&quarter[..30], days::load(client, "d", &quarter));
+    let cohorts = days::load(client, "c", days::cohorts(users(), 30));
 
-    let retention = "BM.RETENTION KEYS c[1..30] d[1..30]";
-    let (triangle, stock) = (Job::one(retention), stock_retention(&cohorts, &days[..30]));
-    let both = race(client, &triangle, &stock);
-    table
-        .row("Retention of 30 cohorts", STOCK, both, Target::Gain(20.0))
-        .headline("30-cohort retention table; Redis 8.8");
-    let both = race(client, &Job::one(ROLLING), &stock_rolling(&days));
-    table
-        .row("30 rolling 7-day counts", STOCK, both, Target::Gain(8.0))
-        .headline("30 rolling 7-day counts; Redis 8.8");
-    let daily = Job::stock(days[..30].iter().map(|day| ("OR", vec![day.clone()])));
-    let both = race(client, &Job::one("BM.SERIES day d[1..30]"), &daily);
-    table.row("30 daily counts", STOCK, both, NO_WORSE);
-
-    let expected = days::histogram(&month[..30]);
-    let both = medians(|| {
-        let (micros, answer) = Job::one(HISTOGRAM).run(client);
-        assert_eq!(answer, expected);
-        [micros, Job::one(UNION).run(client).0]
-    });
-    table.row("Histogram of 30 days", "Their union count", both, Target::Within(2.0));
-    extra_memory(table, &server, [retention, ROLLING, HISTOGRAM]);
-
-    if client.run("CONFIG SET bitmill.kernels avx2 bitmill.threads 1").is_error() {
-        return println!("| AVX2 | not on this CPU | | | | |");
+    for (case, line, stock, gain, headline) in [
+        (
+            "Retention of 30 cohorts",
+            RETENTION,
+            Job::stock_retention(&cohorts, &days[..30]),
+            20.0,
+            "30-cohort retention table; Redis 8.8",
+        ),
+        (
+            "30 rolling 7-day counts",
+            ROLLING,
+            Job::stock_rolling(&days[..36]),
+            8.0,
+            "30 rolling 7-day counts; Redis 8.8",
+        ),
+    ] {
+        let ours = Job::one(line);
+        table
+            .row(case, STOCK, Target::Gain(gain), || race(client, &ours, &stock))
+            .headline(headline);
+        if cfg!(target_arch = "x86_64") {
+            let modest = ours.clone().with("bitmill.kernels", "avx2").with("bitmill.threads", "1");
+            table.row("The same, with AVX2 and one thread", "The row above", Target::None, || {
+                race(client, &modest, &ours)
+            });
+        }
     }
-    let both = race(client, &triangle, &stock);
-    table.row("Retention, AVX2, one thread", STOCK, both, NO_WORSE);
-    let both = race(client, &Job::one(ROLLING), &stock_rolling(&days));
-    table.row("Rolling counts, AVX2, one thread", STOCK, both, NO_WORSE);
+    table.row("30 daily counts", STOCK, NO_WORSE, || {
+        let daily = Job::stock(days[..30].iter().map(|day| ("OR", vec![day.clone()])));
+        race(client, &Job::one("BM.SERIES day d[1..30]"), &daily)
+    });
+
+    let union = Job::one(UNION).giving([answers::count(&answers::union(month))]);
+    table.row("Histogram of 30 days", "Their union count", Target::Within(2.0), || {
+        beside(client, &Job::one(HISTOGRAM).giving(answers::histogram(month)), &union)
+    });
+    for window in [3, 7] {
+        let case = format!("Ordered funnel of 3 steps of 30 days, `WINDOW {window}`");
+        table.row(&case, "The union of one step", Target::Within(6.0), || {
+            let line =
+                format!("BM.FUNNEL ORDERED WINDOW {window} KEYS d[1..30] d[31..60] d[61..90]");
+            beside(client, &Job::one(line).giving(answers::funnel(&quarter, 3, window)), &union)
+        });
+    }
+    extra_memory(table, &server, [RETENTION, ROLLING, HISTOGRAM]);
 }
 
 pub fn run_tenfold(table: &mut Table) {
-    table.section("Ten times the size: plain days of 1 billion users");
-    let server = Flavor::Redis8.start("");
+    table.section(&format!("Ten times the size: plain days of {} users", in_words(users() * 10)));
+    let server = servers::start("");
     let client = &mut server.client();
-    let days = days::load(client, "d", days::month(USERS * 10, 36));
+    // Copies are much quicker to make than to send, and no quicker to read.
+    days::load(client, "d", days::month(users() * 10, 11));
+    days::repeat(client, "d", 11, 36);
+    let days: Vec<_> = (1..=36).map(|day| format!("d{day}")).collect();
     let retention = "BM.RETENTION KEYS d[1..8] d[1..8]";
     for (case, ours, stock) in [
-        ("Union count of 30 days", UNION, Job::stock([("OR", days[..30].to_vec())])),
-        ("30 rolling 7-day counts", ROLLING, stock_rolling(&days)),
-        ("Retention of 8 cohorts", retention, stock_retention(&days[..8], &days[..8])),
+        ("Union count of 30 days", UNION, Job::stock_union(&days[..30])),
+        ("30 rolling 7-day counts", ROLLING, Job::stock_rolling(&days)),
+        ("Retention of 8 cohorts", retention, Job::stock_retention(&days[..8], &days[..8])),
     ] {
-        table.row(case, STOCK, race(client, &Job::one(ours), &stock), NO_WORSE);
+        table.row(case, STOCK, NO_WORSE, || race(client, &Job::one(ours), &stock));
     }
     extra_memory(table, &server, [UNION, ROLLING, HISTOGRAM]);
 }
 
-fn extra_memory(table: &Table, server: &Server, lines: [&str; 3]) {
+fn extra_memory(table: &mut Table, server: &Server, lines: [&str; 3]) {
     for line in lines {
         let name = line.split(' ').next().unwrap_or_default();
         let most = Figure::Bytes(if line == UNION { 4e6 } else { 32e6 });
-        let extra = memory_peak(server, || drop(server.client().ok(line)));
-        table.bounded(&format!("Extra memory of `{name}`"), extra, Some(most));
+        table.bounded(&format!("Extra memory of `{name}`"), Some(most), || {
+            memory_peak(server, || drop(server.client().ok(line)))
+        });
     }
 }

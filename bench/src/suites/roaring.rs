@@ -4,30 +4,47 @@ use std::fs::File;
 use std::io::read_to_string;
 use std::path::Path;
 
-use bitmill_harness::{Client, Flavor, Line, split};
+use bitmill_harness::{Client, Line, split};
 use croaring::{Bitmap, Portable};
 use fastrand::Rng;
 
-use crate::days::USERS;
-use crate::measure::{Job, median, memory_kept, race, timed};
+use crate::job::{Job, timed};
+use crate::measure::{median, memory_kept, race};
+use crate::scale::{in_words, scaled, users};
 use crate::table::{Figure, NO_WORSE, Table, Target};
+use crate::{days, servers};
 
 const PEER: &str = "redis-roaring";
 
 pub fn run(table: &mut Table, peer: &Path, data: Option<&Path>) {
     table.section("Sparse bitmaps");
-    let server = Flavor::Redis8.start(&format!("--loadmodule \"{}\"", peer.display()));
+    let server = servers::start(&servers::loading(peer));
     let client = &mut server.client();
     for name in ["census1881", "wikileaks-noquotes"] {
-        match data {
-            Some(folder) => sets(table, client, name, &unzip(&folder.join(format!("{name}.zip")))),
-            None => println!("| {name} | left out (--data) | | | | |"),
+        match data.map(|folder| unzip(&folder.join(format!("{name}.zip")))) {
+            Some(real) => sets(table, client, name, &real, 5.0),
+            None => table.leave_out(&format!("{name} (--data)")),
         }
     }
     let mut rng = Rng::with_seed(4);
-    let day = |_| (0..USERS / 1000).map(|_| rng.u32(..USERS as u32)).collect();
-    sets(table, client, "Days at 0.1%", &(0..200).map(day).collect::<Vec<_>>());
+    let days: Vec<_> = (0..200).map(|_| days::sparse(&mut rng, users(), 0.1)).collect();
+    sets(table, client, "Days at 0.1%", &days, 5.0);
+    for (rows, longest) in [(1_400_000, 200), (4_300_000, 3000)] {
+        let sorted: Vec<_> = (0..200).map(|_| runs(&mut rng, rows, longest)).collect();
+        sets(table, client, &format!("Sorted, in runs of up to {longest}"), &sorted, 10.0);
+    }
     single_writes(table, client);
+}
+
+/// What a value of a column looks like once a table is sorted: runs of rows, in one region of it.
+fn runs(rng: &mut Rng, rows: u32, longest: u32) -> Bitmap {
+    let (mut set, region) = (Bitmap::new(), rng.u32(rows / 20..rows));
+    let first = rng.u32(..=rows - region);
+    for _ in 0..rng.u32(1..150) {
+        let (start, at_most) = (first + rng.u32(..region), rng.u32(1..=longest));
+        set.add_range(start..start + rng.u32(1..=at_most));
+    }
+    set
 }
 
 fn unzip(path: &Path) -> Vec<Bitmap> {
@@ -40,7 +57,7 @@ fn unzip(path: &Path) -> Vec<Bitmap> {
     (0..200).map(set).collect()
 }
 
-fn sets(table: &mut Table, client: &mut Client, name: &str, sets: &[Bitmap]) {
+fn sets(table: &mut Table, client: &mut Client, name: &str, sets: &[Bitmap], gain: f64) {
     client.ok("FLUSHALL");
     let mut load = |prefix: char, add: &str, pack: &str| {
         Figure::Bytes(memory_kept(client, |client| {
@@ -57,16 +74,20 @@ fn sets(table: &mut Table, client: &mut Client, name: &str, sets: &[Bitmap]) {
 
     let theirs =
         Job::one(split("R.BITOP OR tmp").args((0..200).map(|number| format!("r{number}"))));
-    let both = race(client, &Job::one("BM.COUNT OR b[0..199]"), &theirs);
-    table
-        .row(&format!("{name}: union of 200"), PEER, both, Target::Gain(5.0))
-        .headline(&format!("{name}, union of 200; {PEER}"));
+    table.row(&format!("{name}: union of 200"), PEER, Target::Gain(gain), || {
+        race(client, &Job::one("BM.COUNT OR b[0..199]"), &theirs)
+    });
+    if !name.starts_with("Sorted") {
+        table.headline(&format!("{name}, union of 200; {PEER}"));
+    }
     let pairs = |command: &str, prefix: char| {
         Job::of((1..200).map(|next| format!("{command} {prefix}{} {prefix}{next}", next - 1)))
     };
-    let both = race(client, &pairs("BM.COUNT AND", 'b'), &pairs("R.BITOP AND tmp", 'r'));
-    table.row(&format!("{name}: intersection of 2"), PEER, both.map(|all| all.per(199)), NO_WORSE);
-    table.row(&format!("{name}: memory"), PEER, memory, NO_WORSE);
+    table.row(&format!("{name}: intersection of 2"), PEER, NO_WORSE, || {
+        let both = race(client, &pairs("BM.COUNT AND", 'b'), &pairs("R.BITOP AND tmp", 'r'));
+        both.map(|all| all.per(199))
+    });
+    table.row(&format!("{name}: memory"), PEER, NO_WORSE, || memory);
 
     let portable = sets.iter().cloned().map(|mut set| {
         set.run_optimize();
@@ -74,7 +95,8 @@ fn sets(table: &mut Table, client: &mut Client, name: &str, sets: &[Bitmap]) {
     });
     let lengths = (0..200).map(|number| client.ok(format!("STRLEN b{number}")).number::<f64>());
     let both = [lengths.sum(), portable.sum()].map(Figure::Bytes);
-    table.row(&format!("{name}: string lengths"), "Portable Roaring", both, Target::Within(1.25));
+    table
+        .row(&format!("{name}: string lengths"), "Portable Roaring", Target::Within(1.25), || both);
 }
 
 /// Sets each id in `b` and in `r`, in turns of 1000. Returns the microseconds of each turn.
@@ -104,31 +126,31 @@ fn single_writes(table: &mut Table, client: &mut Client) {
     let mut random =
         |count: usize, last: u64| (0..count).map(|_| rng.u64(..=last)).collect::<Vec<_>>();
     let mut small_cost = None;
-    for (label, members) in [("100,000", 100_000), ("10 million", 10_000_000)] {
+    for members in [100_000, scaled(10_000_000)] {
         client.ok("FLUSHALL");
         for ids in random(members, u32::MAX.into()).chunks(100_000) {
             client.ok(split("BM.ADD b").args(ids));
             client.ok(split("R.APPENDINTARRAY r").args(ids));
         }
         let both = per_write(&set_each(client, "R.SETBIT", &random(60_000, u32::MAX.into())));
-        let case = format!("A random 32-bit `BM.SETBIT` at {label} members");
-        table.row(&case, PEER, both, Target::Within(1.25));
-        if let Some(small) = small_cost.replace(both[0]).inspect(|&small| small_cost = Some(small))
-        {
-            table.row("The same", "Itself at 100,000", [both[0], small], Target::Within(3.0));
+        let case = format!("A random 32-bit `BM.SETBIT` at {} members", in_words(members));
+        table.row(&case, PEER, Target::Within(1.25), || both);
+        if let Some(small) = small_cost {
+            table.row("The same", "Itself at 100,000", Target::Within(3.0), || [both[0], small]);
         }
+        small_cost.get_or_insert(both[0]);
     }
 
     client.ok("FLUSHALL");
-    let ids = random(999_000, u64::MAX);
+    let ids = random(scaled(333).max(1) * 3000, u64::MAX);
     let both = per_write(&set_each(client, "R64.SETBIT", &ids));
-    table.row("A million scattered 64-bit ids: each write", PEER, both, Target::None);
+    table.row("A million scattered 64-bit ids: each write", PEER, Target::None, || both);
     let small = small_cost.expect("it was measured");
-    table.row("The same", "32-bit ids, at 100,000", [both[0], small], Target::Within(3.0));
+    table.row("The same", "32-bit ids, at 100,000", Target::Within(3.0), || [both[0], small]);
     let [ours, theirs] = ["b", "r"].map(|key| {
         Figure::Bytes(-memory_kept(client, |client| drop(client.ok(format!("DEL {key}")))))
             .per(ids.len())
     });
-    table.row("The same: memory for each id", PEER, [ours, theirs], Target::None);
-    table.bounded("The same", ours, Some(Figure::Bytes(40.0)));
+    table.row("The same: memory for each id", PEER, Target::None, || [ours, theirs]);
+    table.bounded("The same", Some(Figure::Bytes(40.0)), || ours);
 }
