@@ -5,10 +5,9 @@
 
 use std::sync::{Mutex, OnceLock};
 
-use super::block::BLOCK_BITS;
-use super::probe::MAX_PROBES;
+use super::probe::{BLOCK_BITS, MAX_PROBES};
 
-/// The most items in one block for which an error rate is worked out.
+/// Items in one block, past which the curves are not needed.
 const MAX_LOAD: usize = 512;
 /// One cache line per item is faster, so it wins unless it needs this much more space than two.
 const ONE_LINE_ALLOWANCE: f64 = 1.08;
@@ -17,9 +16,9 @@ const ONE_LINE_ALLOWANCE: f64 = 1.08;
 pub struct Geometry {
     /// How many blocks an item touches: one in each of this many equal parts.
     pub lines: u8,
-    /// How many bits an item sets in each of its blocks.
+    /// Bits that an item sets in each of its blocks.
     pub probes: u8,
-    /// How many blocks each line has.
+    /// In each part.
     pub blocks: u64,
 }
 
@@ -139,7 +138,7 @@ pub fn items_for_fill(geometry: Geometry, set_bits: u64) -> u64 {
     })
 }
 
-/// Raises to a power by squaring, because `powi` may round differently on another machine.
+/// `powi` may differ between machines.
 pub fn power(mut base: f64, mut exponent: u64) -> f64 {
     let mut result = 1.0;
     while exponent > 0 {
