@@ -1,0 +1,42 @@
+"""Answers for programs and spreadsheets."""
+
+import csv
+import io
+import json
+
+from ..connection import Reply
+from ..results import table_of
+from ..table import Cell, Report
+from ..text import as_utf8, printable
+
+# A spreadsheet would run a cell that starts with one of these as a formula.
+_FORMULA_STARTS = ("=", "+", "-", "@")
+
+
+def as_csv(answer: Report | int) -> str:
+    table, text = table_of(answer), io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerow(table.columns)
+    writer.writerows(map(_inert, row) for row in table.rows)
+    return text.getvalue()
+
+
+def as_json(reply: Reply) -> str:
+    return json.dumps(_valid(reply))
+
+
+def _inert(cell: Cell) -> Cell:
+    if not isinstance(cell, str):
+        return cell
+    text = printable(cell)
+    is_number = text.removeprefix("-").isdecimal()
+    return f"'{text}" if text.lstrip().startswith(_FORMULA_STARTS) and not is_number else text
+
+
+def _valid(reply: Reply) -> Reply:
+    """JSON has no way to hold bytes that are not UTF-8."""
+    if isinstance(reply, list):
+        return [_valid(item) for item in reply]
+    if isinstance(reply, dict):
+        return {name: _valid(value) for name, value in reply.items()}
+    return as_utf8(reply) if isinstance(reply, str) else reply

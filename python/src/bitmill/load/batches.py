@@ -1,0 +1,123 @@
+"""Checks the keys that a load will write, and sends their ids in batches of bounded cost."""
+
+from array import array
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+
+import numpy
+from pyroaring import BitMap, BitMap64
+from redis import ResponseError
+
+from ..connection import Client, Command, Reply, as_map, in_batches, send_all
+from ..errors import InputError, ServerError
+from ..keys import escape
+from ..text import quoted
+from .spool import Ids, Spool
+
+# The server's time on a batch follows its ids, and the containers of 65,536 ids that they touch.
+_MOST_IDS = 32_768
+_MOST_CONTAINERS = 1024
+# A plain key grows by 8 KiB for each container, however few ids fall in it.
+_MOST_PLAIN_CONTAINERS = 128
+_CONTAINER_BITS = 16
+_COMMANDS_AT_ONCE = 128
+_PLAIN_ID_LIMIT = 2**32
+
+
+@dataclass(frozen=True)
+class _Batch:
+    key: str
+    format: str
+    roaring: bytes
+    # Its cost, as a share of what the server is given at once.
+    weight: float
+    # The rows of input that it accounts for.
+    rows: float
+
+
+def encodings(client: Client, keys: Iterable[str]) -> dict[str, str]:
+    """The encoding of each key that exists. One that cannot take ids is an error."""
+    found = {}
+    for names in in_batches(keys, lambda _: 1, _COMMANDS_AT_ONCE):
+        replies = send_all(client, [("BM.EXPLAIN", "OR", escape(name)) for name in names])
+        for name, reply in zip(names, replies, strict=True):
+            if isinstance(reply, ResponseError):
+                raise ServerError(f"cannot load into {quoted(name)}: {reply}") from reply
+            for key in as_map(as_map(reply)["names"][0])["keys"]:
+                found[name] = as_map(key)["encoding"]
+    return found
+
+
+def check_fit(highest: Mapping[str, int], plain_keys: Iterable[str]) -> None:
+    for key in plain_keys:
+        if highest[key] >= _PLAIN_ID_LIMIT:
+            raise InputError(
+                f"{quoted(key)} would need bit {highest[key]}, but a plain key ends at 2^32-1; "
+                "load into sparse keys, or add --dict KEY"
+            )
+
+
+def send_spool(
+    client: Client,
+    spool: Spool,
+    plain_keys: set[str],
+    ttl: int | None,
+    report: Callable[[float], None],
+) -> None:
+    """`report` is told how many rows have been sent. Sending anything twice does no harm."""
+    batches = (
+        batch for key in sorted(spool.highest) for batch in _batches(spool, key, key in plain_keys)
+    )
+    sent = 0.0
+    for group in in_batches(batches, lambda batch: batch.weight, 1):
+        commands: list[Command] = []
+        for batch in group:
+            encoding = ["PLAIN"] if batch.key in plain_keys else []
+            words = [escape(batch.key), *encoding, "MERGE", batch.format]
+            commands.append(["BM.IMPORT", *words, batch.roaring])
+            if ttl is not None:
+                commands.append(["EXPIRE", batch.key, ttl, "NX"])
+        _raise_first_error(commands, send_all(client, commands))
+        sent += sum(batch.rows for batch in group)
+        report(sent)
+
+
+def _batches(spool: Spool, key: str, is_plain: bool) -> Iterator[_Batch]:
+    for ids, rows in spool.rounds(key):
+        start = 0
+        while start < len(ids):
+            batch, weight = _leading_batch(ids[start : start + _MOST_IDS], is_plain)
+            yield _Batch(key, *_as_roaring(batch), weight, rows * len(batch) / len(ids))
+            start += len(batch)
+
+
+def _leading_batch(ids: Ids, is_plain: bool) -> tuple[Ids, float]:
+    """As many of the ids as make one batch, and its weight."""
+    containers = ids >> _CONTAINER_BITS
+    # For each id, how many containers the batch has passed before that id's own.
+    if is_plain:
+        most, passed = _MOST_PLAIN_CONTAINERS, containers - containers[0]
+    else:
+        most, passed = (
+            _MOST_CONTAINERS,
+            (numpy.diff(containers, prepend=containers[:1]) > 0).cumsum(),
+        )
+    count = int(passed.searchsorted(most))
+    weight = max(count / _MOST_IDS, (int(passed[count - 1]) + 1) / most, 1 / _COMMANDS_AT_ONCE)
+    return ids[:count], weight
+
+
+def _as_roaring(ids: Ids) -> tuple[str, bytes]:
+    # Only an `array` reaches the library without a Python object for each id.
+    if ids[-1] < 2**32:
+        return "ROARING32", BitMap(array("I", ids.astype("u4").tobytes())).serialize()
+    return "ROARING64", BitMap64(array("Q", ids.tobytes())).serialize()
+
+
+def _raise_first_error(commands: list[Command], replies: list[Reply]) -> None:
+    for command, reply in zip(commands, replies, strict=True):
+        if isinstance(reply, Exception):
+            raise ServerError(
+                f"the load stopped at {quoted(command[1])}: {reply}. What it wrote is sound, so "
+                "run it again once that is mended"
+            ) from reply

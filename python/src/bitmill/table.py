@@ -1,0 +1,64 @@
+"""Rows and typed columns: what a report becomes on its way to a data frame or a CSV file."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from .text import as_utf8
+
+if TYPE_CHECKING:
+    import pandas
+    import polars
+
+Cell = str | int | float | None
+
+
+@dataclass(frozen=True)
+class Table:
+    columns: dict[str, type]
+    rows: list[tuple[Cell, ...]]
+
+    def typed_columns(self) -> dict[str, tuple[str, list[Any]]]:
+        """Each column's cells, and a type that holds them exactly, as pandas and Polars name it."""
+        typed = {}
+        for index, (name, kind) in enumerate(self.columns.items()):
+            cells: list[Any] = [row[index] for row in self.rows]
+            if kind is str:
+                # A frame's strings are UTF-8, so other bytes are spelled out.
+                typed[name] = ("String", [cell and as_utf8(cell) for cell in cells])
+            else:
+                typed[name] = ("Float64" if kind is float else _integer_type(cells), cells)
+        return typed
+
+
+class Report(ABC):
+    """An answer that can be laid out as a table."""
+
+    @abstractmethod
+    def table(self) -> Table: ...
+
+    def to_pandas(self) -> "pandas.DataFrame":
+        """Integer columns are nullable, so a nil cell never turns counts into floats."""
+        import pandas
+
+        renamed = {"String": "string", "Int128": "object"}
+        columns = self.table().typed_columns().items()
+        return pandas.DataFrame(
+            {name: pandas.Series(cells, dtype=renamed.get(t, t)) for name, (t, cells) in columns}
+        )
+
+    def to_polars(self) -> "polars.DataFrame":
+        import polars
+
+        columns = self.table().typed_columns().items()
+        return polars.DataFrame(
+            [polars.Series(name, cells, getattr(polars, t)) for name, (t, cells) in columns]
+        )
+
+
+def _integer_type(cells: list[int | None]) -> str:
+    numbers = [cell for cell in cells if cell is not None]
+    low, high = min(numbers, default=0), max(numbers, default=0)
+    if low >= -(2**63) and high < 2**63:
+        return "Int64"
+    return "UInt64" if low >= 0 and high < 2**64 else "Int128"

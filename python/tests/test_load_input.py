@@ -1,0 +1,241 @@
+"""Files as people have them give the right ids in the right keys, or say why they cannot."""
+
+import bz2
+import gzip
+import lzma
+import re
+import zipfile
+from pathlib import Path
+from typing import Any
+
+import duckdb
+import pyarrow
+import pytest
+
+from bitmill import Bitmill, InputError, escape
+from bitmill.load import load, rows
+
+CLEAN = "user,at,event\n1,2024-06-01 10:00:00,buy\n2,2024-06-01 23:59:59,buy\n7,2024-06-13,see\n"
+EXPECTED = {"buy:2024-06-01": [1, 2], "see:2024-06-13": [7]}
+
+
+@pytest.fixture(autouse=True)
+def _in_empty_folder(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> None:
+    monkeypatch.chdir(tmp_path)
+
+
+def loaded(mill: Bitmill, *contents: str | bytes, **options: Any) -> dict[str, list[int]]:
+    files = [Path(f"part[{number}].data") for number in range(len(contents))]
+    for file, content in zip(files, contents, strict=True):
+        file.write_bytes(content.encode() if isinstance(content, str) else content)
+    options = {"id": "user", "time": "at", "key": "<event>:%Y-%m-%d"} | options
+    return {k: mill.members("OR", escape(k)).ids for k in load(mill, files, **options).keys}
+
+
+def refusal(mill: Bitmill, *contents: str | bytes, **options: Any) -> str:
+    with pytest.raises(InputError) as caught:
+        loaded(mill, *contents, **options)
+    assert mill.redis.dbsize() == 0
+    return str(caught.value)
+
+
+def parquet(query: str) -> bytes:
+    with duckdb.connect() as database:
+        database.execute(f"COPY ({query}) TO 'made.parquet'")
+    return Path("made.parquet").read_bytes()
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        CLEAN,
+        CLEAN.replace(",", "\t"),
+        "sep=;\n" + CLEAN.replace(",", ";"),
+        "\ufeff" + CLEAN.replace("\n", "\r\n"),
+        CLEAN.replace("\n", "\r\n", 2),
+        CLEAN.replace("buy\n", "buy\n  \n"),
+        "Events of June\n\n" + CLEAN + ",,\n\n",
+        CLEAN.replace("user,at,event", "User, AT ,Event").replace("buy", " buy "),
+        re.sub(r"[^,\n]+", r'"\g<0>"', CLEAN),
+        CLEAN.replace("\n1,", "\n 001.0 ,"),
+        '{"User": 1, "at": 1717236000, "event": "buy", "more": {"a": [1]}}\n\n'
+        '{"event": "buy", "User": "2", "at": "2024-06-01T23:59:59Z"}\n'
+        '{"User": 7, "at": "2024-06-13", "event": "see"}',
+        gzip.compress(CLEAN.encode(), mtime=0),
+        bz2.compress(CLEAN.encode()),
+        lzma.compress(CLEAN.encode()),
+        pyarrow.compress(CLEAN.encode(), "zstd", asbytes=True),
+    ],
+    ids=lambda content: ascii(content[:12]),
+)
+def test_spellings_of_one_file(mill: Bitmill, content: str | bytes) -> None:
+    assert loaded(mill, content, "") == EXPECTED
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
+def test_other_encodings_are_read_when_named(mill: Bitmill, encoding: str) -> None:
+    content = "user,at,event\n1,2024-06-01,café\n".encode(encoding)
+    assert f"--encoding {encoding}" in refusal(mill, content)
+    assert loaded(mill, content, encoding=encoding) == {"café:2024-06-01": [1]}
+
+
+def test_parquet_and_archives(mill: Bitmill) -> None:
+    Path("clean.csv").write_text(CLEAN)
+    with zipfile.ZipFile("one.zip", "w") as archive:
+        archive.write("clean.csv")
+    for content in (table := parquet("FROM 'clean.csv'")), gzip.compress(table):
+        assert loaded(mill, content) == EXPECTED
+    assert loaded(mill, Path("one.zip").read_bytes()) == EXPECTED
+
+
+@pytest.mark.parametrize(
+    ("time", "expected"),
+    [
+        ("2024-06-01", "2024-06-01T00:00"),
+        ("2024-03-10 02:30:00", "2024-03-10T02:30"),  # New York's clocks skipped it.
+        ("2024/6/1 1:05 PM", "2024-06-01T13:05"),
+        ("2024-06-01T01:05:00Z", "2024-05-31T21:05"),
+        ("2024-06-01 01:05:00.25 +0200", "2024-05-31T19:05"),
+        ("2024-12-01 01:05:00 UTC", "2024-11-30T20:05"),
+        ("Sat, 01 Jun 2024 01:05:00 GMT", "2024-05-31T21:05"),
+        ("01/Jun/2024:01:05:00 +0000", "2024-05-31T21:05"),
+        ("June 1st, 2024", "2024-06-01T00:00"),
+        ("13.06.2024 23:59:60", "2024-06-13T23:59"),
+        ("6/13/2024 12:05:00 am", "2024-06-13T00:05"),
+        ("04/04/2024", "2024-04-04T00:00"),
+        ("20240601", "2024-06-01T00:00"),
+        ("202406011305", "2024-06-01T13:05"),
+        ("1717200000.5", "2024-05-31T20:00"),
+        ("1717200000000", "2024-05-31T20:00"),
+        ("1717200000000000000", "2024-05-31T20:00"),
+    ],
+)
+def test_times_in_text(mill: Bitmill, time: str, expected: str) -> None:
+    keys = loaded(mill, f'user,at\n1,"{time}"', key="%FT%H:%M", tz="america/new_york")
+    assert keys == {expected: [1]}
+
+
+@pytest.mark.parametrize("zone", ["UTC", "Asia/Kolkata"])
+@pytest.mark.parametrize(
+    ("time", "is_instant"),
+    [
+        ("TIMESTAMP_NS '2024-06-01 22:00'", False),
+        ("TIMESTAMPTZ '2024-06-01 22:00+00'", True),
+        ("1717279200", True),
+        ("1717279200000.0::DOUBLE", True),
+        ("DATE '2024-06-01'", False),
+    ],
+)
+def test_typed_times(mill: Bitmill, zone: str, time: str, is_instant: bool) -> None:
+    day = "02" if is_instant and zone != "UTC" else "01"
+    content = parquet(f'SELECT 5::DOUBLE AS user, {time} AS "at"')
+    assert loaded(mill, content, key="%d", tz=zone) == {day: [5]}
+
+
+@pytest.mark.parametrize(
+    ("time", "format", "expected"),
+    [
+        ("03/04/2024", "%d/%m/%Y", "04-03T00"),
+        ("03/04/24 1:30 PM", "%m/%d/%y", "03-04T13"),
+        ("03/04/2024 23h +0000", "%d/%m/%Y %Hh %z", "04-04T08"),
+        ("2024-04-03T23:00Z", "%Y-%m-%dT%H:%MZ", "04-04T08"),
+        ("2024060113", "%Y%m%d%H", "06-01T13"),
+        ("3600", "%s", "01-01T10"),
+    ],
+)
+def test_date_formats(mill: Bitmill, time: str, format: str, expected: str) -> None:
+    content = f"user,at\n1,{time}"
+    keys = loaded(mill, content, key="%m-%dT%H", date_format=format, tz="Asia/Tokyo")
+    assert keys == {expected: [1]}
+
+
+def test_any_date_of_the_input_settles_the_order(
+    mill: Bitmill, monkeypatch: pytest.MonkeyPatch
+) -> None:
+    monkeypatch.setattr(rows, "_CHUNK_ROWS", 2)
+    first = "user,at\n1,2024-01-01\n2,2024-01-01\n3,2024-01-01\n4,03/04/2024\n"
+    day_first, month_first = "user,at\n5,13/04/2024\n", "user,at\n5,04/13/2024\n"
+    assert re.search("row 4 .*'03/04/2024'.*--date-format", refusal(mill, first, key="%F"))
+    assert "has the month first" in refusal(mill, first, day_first, month_first, key="%F")
+    assert loaded(mill, first, day_first, key="a%m") == {"a01": [1, 2, 3], "a04": [4, 5]}
+    assert loaded(mill, first, month_first, key="b%m") == {"b01": [1, 2, 3], "b03": [4], "b04": [5]}
+
+
+@pytest.mark.parametrize(
+    ("row", "message"),
+    [
+        ("ada,2024-06-01,buy", "user 'ada' is not a number; .* --dict"),
+        ("NULL,2024-06-01,buy", "user 'NULL' marks a missing value"),
+        ("-1,2024-06-01,buy", "user '-1' is not a whole number"),
+        ("1.5,2024-06-01,buy", "user '1.5' is not a whole number"),
+        ("1.000,2024-06-01,buy", "user '1.000' is not a whole number"),
+        ("18446744073709551616,2024-06-01,buy", "user '18446744073709551616' is not a whole"),
+        ("1.23E+17,2024-06-01,buy", "user .* may have lost digits"),
+        (",2024-06-01,buy", "user is empty"),
+        ("1,2024-06-01, ", "event is empty"),
+        ("1,,buy", "at is empty"),
+        ("1,2024-02-30,buy", "at '2024-02-30' is not a real date"),
+        ("1,03/04/24,buy", "at '03/04/24' .* --date-format"),
+        ("1,2024-06-01 10:00 IST,buy", "at .* --date-format"),
+        ("1,2024060113,buy", "at '2024060113' is not plainly"),
+        ("1,45444,buy", "at '45444' is not plainly"),
+        ("\x1b[2J,2024-06-01,buy", r"user '\\x1b\[2J'"),
+    ],
+)
+def test_a_bad_row_is_named(mill: Bitmill, row: str, message: str) -> None:
+    where = r"part\[1\].data, row 4 below the header: "
+    assert re.match(where + message, refusal(mill, CLEAN, CLEAN + row))
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (CLEAN.replace("user", "id"), "no column is named 'user'; it has 'id', 'at', 'event'"),
+        (CLEAN.replace("event", "user"), "2 columns are named 'user'"),
+        (CLEAN + "1,2024-06-01,buy,more\n", "Line: 5"),
+        (CLEAN + '1,2024-06-01,"buy\n2,2024-06-01,buy\n', "unterminated quote"),
+        (gzip.compress(CLEAN.encode())[:-9], "ended before"),
+        ('{"user": 1, "at": "2024-06-01", "event": "a"}\n{"user": 2,', "Malformed JSON"),
+    ],
+    ids=range(6),
+)
+def test_a_bad_file_is_named(mill: Bitmill, content: str | bytes, message: str) -> None:
+    said = refusal(mill, CLEAN, content)
+    assert said.startswith("part[1].data: ") and message in said
+
+
+def test_floats_too_large_to_be_exact_are_refused(mill: Bitmill) -> None:
+    content = parquet("SELECT 9007199254740993::DOUBLE AS user")
+    assert "may have lost digits" in refusal(mill, content, key="k", time=None)
+
+
+@pytest.mark.parametrize(
+    ("key", "expected"),
+    [
+        ("w:%G-W%V", "w:2025-W01"),
+        ("%Y-Q%q %-d%%", "2024-Q4 30%"),
+        ("u:%s", "u:1735513200"),
+        ("<EVENT>[1..2]", "50%d<at>[1..2]"),
+    ],
+)
+def test_templates(mill: Bitmill, key: str, expected: str) -> None:
+    content = "user,at,event\n1,2024-12-30 10:00,50%d<at>\n"
+    assert loaded(mill, content, key=key, tz="Europe/Paris") == {expected: [1]}
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"key": "a:%Y-%M-%d"}, "%m is the month"),
+        ({"key": "a:%Y-W%V"}, "%G-W%V"),
+        ({"key": "a:%T"}, "cannot hold '%T'"),
+        ({"key": "<event:%F"}, "no key template"),
+        ({"key": "a:{}:%F"}, "--shards"),
+        ({"time": None}, "--time"),
+        ({"tz": "Mars/Olympus"}, "not a time zone"),
+        ({"date_format": "dd/mm/yyyy"}, "has no year"),
+        ({"ttl": 0}, "--ttl"),
+    ],
+)
+def test_bad_options(mill: Bitmill, options: dict[str, Any], message: str) -> None:
+    assert message in refusal(mill, CLEAN, **options)
