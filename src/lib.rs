@@ -1,14 +1,15 @@
 //! The bitmill module: everything that touches Redis.
 //!
-//! A request flows one way: `server` hands its arguments to `request`, which expands and guards
-//! its keys; a handler in `commands` lends their bytes to `bitmill-core`, and returns a reply.
+//! Each part uses only those before it here: `server` (the Redis API made safe); `workers` and
+//! `settings`; `request` (from a command's arguments to its reply); `commands` (a spec and a
+//! handler for each); `module` (loading and unloading).
 
 mod commands;
 mod module;
-mod reply;
 mod request;
 #[allow(unsafe_code)]
 mod server;
 mod settings;
-mod syntax;
-mod table;
+mod workers;
+
+server::entry::export_module!(module::Bitmill);

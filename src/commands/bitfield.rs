@@ -5,10 +5,18 @@ use bitmill_core::bitmap::fields::bitfield::{self, Action, Operation, Overflow};
 use bitmill_core::{Bitmap, Result, error, refuse};
 
 use super::bits::{bad_offset, check_offset};
-use crate::reply::Reply;
-use crate::request::Request;
+use super::edit::{Edit, missing_bitmap};
+use super::signature;
 use crate::request::number::{NOT_AN_INTEGER, strict};
-use crate::server::{Event, Text};
+use crate::request::spec::Term::{AnyOf, Key, OneOf, Value, Word};
+use crate::request::spec::{Cost, READ_KEY, Term, UPDATE_KEY};
+use crate::request::{Command, Reply, Request, Spec};
+use crate::server::{Event, Keyspace, Text};
+
+const GET: &[Term] = &[Word("GET"), Value("type"), Value("offset")];
+const SET: &[Term] = &[Word("SET"), Value("type"), Value("offset"), Value("value")];
+const INCRBY: &[Term] = &[Word("INCRBY"), Value("type"), Value("offset"), Value("increment")];
+const OVERFLOW: &[Term] = &[Word("OVERFLOW"), OneOf(&["WRAP", "SAT", "FAIL"])];
 
 pub fn field_type(text: &Text) -> Result<FieldType> {
     FieldType::parse(text.bytes()).ok_or_else(|| {
@@ -20,35 +28,54 @@ pub fn field_type(text: &Text) -> Result<FieldType> {
     })
 }
 
-pub fn read(request: &Request) -> Result<Reply> {
+pub static BITFIELD_RO: Command =
+    Spec::new(c"BM.BITFIELD_RO", Cost::EACH_ARGUMENT, &[Key(READ_KEY), AnyOf(&[GET])])
+        .summary("BITFIELD_RO on either encoding.")
+        .reads(read);
+
+fn read(request: &Request, keyspace: &Keyspace) -> Result<Reply> {
     let (name, operations) = (request.key()?, parse(request.unread())?);
     if bitfield::highest_written(&operations).is_some() {
         refuse!(Argument, "BITFIELD_RO only supports the GET subcommand");
     }
-    get(request, name, &operations)
+    get(request, keyspace, name, &operations)
 }
 
-pub fn write(request: &Request) -> Result<Reply> {
+pub static BITFIELD: Command = Spec::new(
+    c"BM.BITFIELD",
+    Cost::EACH_ARGUMENT,
+    &[Key(UPDATE_KEY), AnyOf(&[GET, SET, INCRBY, OVERFLOW])],
+)
+.summary("BITFIELD on either encoding.")
+.writes(write);
+
+fn write(request: &Request, keyspace: &mut Keyspace) -> Result<Reply> {
     let (name, operations) = (request.key()?, parse(request.unread())?);
     let Some(highest) = bitfield::highest_written(&operations) else {
-        return get(request, name, &operations);
+        return get(request, keyspace, name, &operations);
     };
-    let (mut key, ()) = request.open_bitmap(name, |bitmap| {
+    let plan = |bitmap: Bitmap| {
         check_offsets(request, bitmap, &operations)?;
         check_offset(request, bitmap, highest)?;
+        signature::check_fields(request, bitmap, &operations)?;
         bitfield::check(bitmap, &operations, highest, request.limits())
-    })?;
-    let (replies, changed) = bitfield::write(&mut key, &operations, highest)?;
-    drop(key);
-    if changed {
-        request.replicate_as_given();
-        request.context.announce(name, Event::SETBIT);
-    }
-    Ok(Reply::array(replies))
+    };
+    Edit { request, name, highest, encoding: None }.run(keyspace, plan, |(), key, record| {
+        let (replies, changed) = bitfield::write(key, &operations, highest)?;
+        if changed {
+            record.as_given(Event::SETBIT);
+        }
+        Ok(Reply::array(replies))
+    })
 }
 
-fn get(request: &Request, name: &Text, operations: &[Operation]) -> Result<Reply> {
-    let bitmap = request.bitmap(name)?.unwrap_or_else(|| request.new_bitmap());
+fn get(
+    request: &Request,
+    keyspace: &Keyspace,
+    name: &Text,
+    operations: &[Operation],
+) -> Result<Reply> {
+    let bitmap = keyspace.bitmap(name)?.unwrap_or_else(missing_bitmap);
     check_offsets(request, bitmap, operations)?;
     Ok(Reply::array(bitfield::read(bitmap, operations)?))
 }

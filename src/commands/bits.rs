@@ -1,14 +1,18 @@
 //! The twins of Redis's `SETBIT`, `GETBIT`, `BITCOUNT` and `BITPOS`, down to their errors.
 
 use bitmill_core::bitmap::edit::{self, Written};
-
 use bitmill_core::query::formula::Query;
 use bitmill_core::{Bitmap, Encoding, Error, Result, Span, error, refuse};
 
-use crate::reply::Reply;
-use crate::request::Request;
+use super::edit::{Edit, missing_bitmap};
+use super::signature;
 use crate::request::number::{NOT_AN_INTEGER, strict};
-use crate::server::{Event, Text};
+use crate::request::spec::Term::{Key, OneOf, Optional, Value};
+use crate::request::spec::{Cost, READ_KEY, READ_RANGE, Term, UPDATE_KEY};
+use crate::request::{Command, Reply, Request, Spec};
+use crate::server::{Event, Keyspace, Text};
+
+const UNIT: Term = Optional(&[OneOf(&["BYTE", "BIT"])]);
 
 /// Below this many bytes, counting one plain key directly beats starting the engine.
 const SMALL_COUNT: usize = 1 << 20;
@@ -24,7 +28,12 @@ pub fn check_offset(request: &Request, bitmap: Bitmap, offset: u64) -> Result<()
     if fits { Ok(()) } else { Err(bad_offset()) }
 }
 
-pub fn setbit(request: &Request) -> Result<Reply> {
+pub static SETBIT: Command =
+    Spec::new(c"BM.SETBIT", Cost::LOOKUP, &[Key(UPDATE_KEY), Value("offset"), Value("value")])
+        .summary("SETBIT on either encoding.")
+        .writes(setbit);
+
+fn setbit(request: &Request, keyspace: &mut Keyspace) -> Result<Reply> {
     let name = request.key()?;
     let offset = strict(request.next()?.bytes()).ok_or_else(bad_offset)?;
     let on = match request.next()?.bytes() {
@@ -32,23 +41,33 @@ pub fn setbit(request: &Request) -> Result<Reply> {
         b"1" => true,
         _ => refuse!(Argument, "bit is not an integer or out of range"),
     };
-    let (mut key, ()) = request.open_bitmap(name, |bitmap| {
+    let plan = |bitmap: Bitmap| {
         check_offset(request, bitmap, offset)?;
+        signature::check_spans(request, bitmap, &[Span::single(offset)], on)?;
         edit::check_bits(bitmap, 1, offset, request.limits())
-    })?;
-    let Written { flipped, lengthened } = edit::write_bits(&mut key, [(offset, on)], offset)?;
-    drop(key);
-    if flipped || lengthened {
-        request.replicate_as_given();
-        request.context.announce(name, Event::SETBIT);
-    }
-    Ok((on != flipped).into())
+    };
+    Edit { request, name, highest: offset, encoding: None }.run(
+        keyspace,
+        plan,
+        |(), key, record| {
+            let Written { flipped, lengthened } = edit::write_bits(key, [(offset, on)], offset)?;
+            if flipped || lengthened {
+                record.as_given(Event::SETBIT);
+            }
+            Ok((on != flipped).into())
+        },
+    )
 }
 
-pub fn getbit(request: &Request) -> Result<Reply> {
+pub static GETBIT: Command =
+    Spec::new(c"BM.GETBIT", Cost::LOOKUP, &[Key(READ_KEY), Value("offset")])
+        .summary("GETBIT on either encoding.")
+        .reads(getbit);
+
+fn getbit(request: &Request, keyspace: &Keyspace) -> Result<Reply> {
     let name = request.key()?;
     let offset = strict(request.next()?.bytes()).ok_or_else(bad_offset)?;
-    let bitmap = request.bitmap(name)?.unwrap_or_else(|| request.new_bitmap());
+    let bitmap = keyspace.bitmap(name)?.unwrap_or_else(missing_bitmap);
     check_offset(request, bitmap, offset)?;
     Ok(bitmap.get(offset)?.into())
 }
@@ -86,7 +105,15 @@ impl Indexes {
     }
 }
 
-pub fn bitcount(request: &Request) -> Result<Reply> {
+pub static BITCOUNT: Command = Spec::new(
+    c"BM.BITCOUNT",
+    Cost::SCAN,
+    &[Key(READ_RANGE), Optional(&[Value("start"), Value("end"), UNIT])],
+)
+.summary("BITCOUNT on either encoding, or on the union of a range.")
+.reads(bitcount);
+
+fn bitcount(request: &Request, keyspace: &Keyspace) -> Result<Reply> {
     request.group()?;
     let given = request.unread();
     if matches!(given.len(), 1 | 4..) {
@@ -98,7 +125,7 @@ pub fn bitcount(request: &Request) -> Result<Reply> {
         in_bits: is_in_bits(given.get(2))?,
     };
     let is_reversed = indexes.end.is_some_and(|end| end < indexes.start && indexes.start < 0);
-    request.with_inputs(request.all_keys(), |inputs| {
+    request.with_inputs(keyspace, request.all_keys(), |inputs| {
         let length = inputs.keys.iter().map(|key| key.bitmap().length()).max().unwrap_or(0);
         let Some(span) = indexes.span(length).filter(|_| !is_reversed) else {
             return Ok(Reply::Integer(0));
@@ -115,7 +142,15 @@ pub fn bitcount(request: &Request) -> Result<Reply> {
     })
 }
 
-pub fn bitpos(request: &Request) -> Result<Reply> {
+pub static BITPOS: Command = Spec::new(
+    c"BM.BITPOS",
+    Cost::SCAN,
+    &[Key(READ_KEY), Value("bit"), Optional(&[Value("start"), Optional(&[Value("end"), UNIT])])],
+)
+.summary("BITPOS on either encoding.")
+.reads(bitpos);
+
+fn bitpos(request: &Request, keyspace: &Keyspace) -> Result<Reply> {
     let name = request.key()?;
     let bit = match strict::<i64>(request.next()?.bytes()) {
         Some(bit @ (0 | 1)) => bit == 1,
@@ -132,7 +167,7 @@ pub fn bitpos(request: &Request) -> Result<Reply> {
         in_bits: is_in_bits(given.get(2))?,
         end: index(given.get(1))?,
     };
-    let Some(bitmap) = request.bitmap(name)? else {
+    let Some(bitmap) = keyspace.bitmap(name)? else {
         return Ok(Reply::Integer(if bit { -1 } else { 0 }));
     };
     let Some(span) = indexes.span(bitmap.length()) else { return Ok(Reply::Integer(-1)) };

@@ -14,10 +14,13 @@ use std::collections::HashMap;
 use bitmill_core::{Damage, Error, Quoted, Result, Span, refuse};
 
 use super::ids::add_spans;
-use crate::reply::Reply;
-use crate::request::{Request, number};
-use crate::server::{Event, HashKey, OwnedText, Text};
-use crate::table::Effect;
+use crate::request::spec::Term::{Key, Options, Values, Word};
+use crate::request::spec::{Category, Cost, ENCODING, EXPIRY, KeySlot, Term, UPDATE_KEY};
+use crate::request::{Change, Command, Record, Reply, Request, Spec, number};
+use crate::server::{Access, Event, HashKey, HashView, Keyspace, OwnedText, Text};
+
+const READ: Term = Key(KeySlot::one("dict", Access::Read));
+const UPDATE: Term = Key(KeySlot::one("dict", Access::Update));
 
 const FORMAT_FIELD: &str = "#format";
 const FORMAT: &[u8] = b"bitmill dictionary 1";
@@ -36,32 +39,28 @@ fn decimal(number: u64) -> OwnedText {
 }
 
 struct Dictionary<'a> {
-    hash: HashKey<'a>,
+    hash: &'a HashView<'a>,
     next: u64,
 }
 
 /// The ids of some names, worked out but not yet written.
 struct Assignment<'a> {
     ids: Vec<u64>,
+    /// The id of the first new name.
+    first_new: u64,
     /// In the order of their ids.
     new_names: Vec<&'a Text>,
 }
 
 impl<'a> Dictionary<'a> {
-    fn open(request: &Request<'a>, name: &Text) -> Result<Self> {
-        let hash =
-            HashKey::open(request.context, name, request.route.command.effect != Effect::Reads)?;
+    fn open(hash: &'a HashView<'a>, name: &Text) -> Result<Self> {
         if !hash.exists {
             refuse!(
                 Argument,
-                "no dictionary at {}; BM.DICT.CREATE makes one, whose ids start at 0",
+                "no dictionary at {}; BM.DICTCREATE makes one, whose ids start at 0",
                 Quoted(name.bytes())
             );
         }
-        Self::of(hash, name)
-    }
-
-    fn of(hash: HashKey<'a>, name: &Text) -> Result<Self> {
         if hash.get(&OwnedText::new(FORMAT_FIELD)).is_none_or(|format| format.bytes() != FORMAT) {
             let name = Quoted(name.bytes());
             return Err(Error::WrongType(Some(
@@ -83,9 +82,9 @@ impl<'a> Dictionary<'a> {
         Ok(Some(id.ok_or(Damage("a name has an id that was never given out"))?))
     }
 
-    fn plan(&self, names: &'a [Text]) -> Result<Assignment<'a>> {
+    fn plan<'n>(&self, names: &'n [Text]) -> Result<Assignment<'n>> {
         let (mut new_names, mut new_ids) = (Vec::new(), HashMap::new());
-        let mut id_for = |name: &'a Text| {
+        let mut id_for = |name: &'n Text| {
             *new_ids.entry(name.bytes()).or_insert_with(|| {
                 new_names.push(name);
                 self.next + new_names.len() as u64 - 1
@@ -98,78 +97,100 @@ impl<'a> Dictionary<'a> {
         if !new_names.is_empty() && self.hash.get(&id_field(self.next)).is_some() {
             return Err(Damage("its next id is already in use").into());
         }
-        Ok(Assignment { ids, new_names })
+        Ok(Assignment { ids, first_new: self.next, new_names })
     }
+}
 
+impl Assignment<'_> {
     /// A replica holds the same dictionary, so the same new names get the same ids there.
-    fn commit(mut self, request: &Request, name: &Text, new_names: &[&Text]) {
-        if new_names.is_empty() {
-            return;
+    fn commit<'c>(&self, change: Change<'c, HashKey<'c>>) -> Result<()> {
+        if self.new_names.is_empty() {
+            return Ok(());
         }
-        for (id, new_name) in (self.next..).zip(new_names) {
-            self.hash.set(&name_field(new_name), Some(&decimal(id)));
-            self.hash.set(&id_field(id), Some(new_name));
-        }
-        self.hash
-            .set(&OwnedText::new(NEXT_FIELD), Some(&decimal(self.next + new_names.len() as u64)));
-        drop(self);
-        request
-            .context
-            .replicate(c"BM.DICT.ASSIGN", [name].into_iter().chain(new_names.iter().copied()));
-        request.context.announce(name, Event::HSET);
+        change.commit(|hash, record| {
+            for (id, name) in (self.first_new..).zip(&self.new_names) {
+                hash.set(&name_field(name), Some(&decimal(id)));
+                hash.set(&id_field(id), Some(name));
+            }
+            let next = self.first_new + self.new_names.len() as u64;
+            hash.set(&OwnedText::new(NEXT_FIELD), Some(&decimal(next)));
+            record.as_command(Event::HSET, c"BM.DICT.ASSIGN", self.new_names.iter().copied());
+            Ok(())
+        })
     }
 }
 
-pub fn create(request: &Request) -> Result<Reply> {
+pub static CREATE: Command = Spec::new(c"BM.DICT.CREATE", Cost::CONSTANT, &[UPDATE])
+    .summary("Creates a dictionary from names to dense ids.")
+    .category(Category::Hash)
+    .writes(create);
+
+fn create(request: &Request, keyspace: &mut Keyspace) -> Result<Reply> {
     let name = request.key()?;
-    let mut hash = HashKey::open(request.context, name, true)?;
-    if hash.exists {
-        return Dictionary::of(hash, name).map(|_| false.into());
+    let change = Change::of_hash(request, keyspace, name)?;
+    if change.exists {
+        return Dictionary::open(&change, name).map(|_| false.into());
     }
-    hash.set(&OwnedText::new(FORMAT_FIELD), Some(&OwnedText::new(FORMAT)));
-    hash.set(&OwnedText::new(NEXT_FIELD), Some(&decimal(0)));
-    drop(hash);
-    request.replicate_as_given();
-    request.context.announce(name, Event::HSET);
-    Ok(true.into())
+    change.commit(|hash, record| {
+        hash.set(&OwnedText::new(FORMAT_FIELD), Some(&OwnedText::new(FORMAT)));
+        hash.set(&OwnedText::new(NEXT_FIELD), Some(&decimal(0)));
+        record.as_given(Event::HSET);
+        Ok(true.into())
+    })
 }
 
-pub fn assign(request: &Request) -> Result<Reply> {
+pub static ASSIGN: Command =
+    Spec::new(c"BM.DICT.ASSIGN", Cost::EACH_ARGUMENT, &[UPDATE, Values("name")])
+        .summary("Returns the ids of names, giving new names the next free ones.")
+        .category(Category::Hash)
+        .writes(assign);
+
+fn assign(request: &Request, keyspace: &mut Keyspace) -> Result<Reply> {
     let name = request.key()?;
-    let dictionary = Dictionary::open(request, name)?;
-    let Assignment { ids, new_names } = dictionary.plan(request.rest()?)?;
-    dictionary.commit(request, name, &new_names);
-    Ok(Reply::array(ids))
+    let change = Change::of_hash(request, keyspace, name)?;
+    let assignment = Dictionary::open(&change, name)?.plan(request.rest()?)?;
+    assignment.commit(change)?;
+    Ok(Reply::array(assignment.ids))
 }
 
-pub fn mark(request: &Request) -> Result<Reply> {
-    let (name, bitmap) = (request.key()?, request.key()?);
-    let deadline = request.deadline(&request.options()?)?;
+pub static MARK: Command = Spec::new(
+    c"BM.DICT.MARK",
+    Cost::EACH_ARGUMENT,
+    &[UPDATE, Key(UPDATE_KEY), Options(&[EXPIRY, ENCODING]), Word("NAMES"), Values("name")],
+)
+.summary("Assigns ids to names and sets them in a bitmap, in one step.")
+.category(Category::Hash)
+.writes(mark);
+
+fn mark(request: &Request, keyspace: &mut Keyspace) -> Result<Reply> {
+    let (name, bitmap, options) = (request.key()?, request.key()?, request.options()?);
     request.expect("NAMES")?;
     let names = request.rest()?;
-    let Assignment { ids, new_names } = Dictionary::open(request, name)?.plan(names)?;
+    let assignment = Dictionary::open(&HashView::open(keyspace, name)?, name)?.plan(names)?;
 
     // The bitmap goes first, since it alone can still refuse.
-    let mut spans = ids.into_iter().map(Span::single).collect();
+    let mut spans = assignment.ids.iter().copied().map(Span::single).collect();
     Span::normalize(&mut spans);
-    let added = add_spans(request, bitmap, &spans).map_err(|error| error.in_key(bitmap.bytes()))?;
-    if added > 0 {
+    let record = |record: &mut Record| {
         let spelled = |span: &Span| OwnedText::new(format!("{}..{}", span.first, span.last));
         let spans: Vec<_> = spans.iter().map(spelled).collect();
-        request
-            .context
-            .replicate(c"BM.ADD", [bitmap].into_iter().chain(spans.iter().map(|span| &**span)));
-    }
-    Dictionary::open(request, name)?.commit(request, name, &new_names);
-    if added > 0 {
-        request.context.announce(bitmap, Event::SETBIT);
-    }
-    request.expire(bitmap, deadline);
+        record.as_command(Event::SETBIT, c"BM.ADD", spans.iter().map(|span| &**span));
+    };
+    let added = add_spans(request, keyspace, bitmap, &options, &spans, record)
+        .map_err(|error| error.in_key(bitmap.bytes()))?;
+    assignment.commit(Change::of_hash(request, keyspace, name)?)?;
     Ok(added.into())
 }
 
-pub fn ids(request: &Request) -> Result<Reply> {
-    let dictionary = Dictionary::open(request, request.key()?)?;
+pub static IDS: Command = Spec::new(c"BM.DICT.IDS", Cost::EACH_ARGUMENT, &[READ, Values("name")])
+    .summary("Looks up the ids of names.")
+    .category(Category::Hash)
+    .reads(ids);
+
+fn ids(request: &Request, keyspace: &Keyspace) -> Result<Reply> {
+    let name = request.key()?;
+    let hash = HashView::open(keyspace, name)?;
+    let dictionary = Dictionary::open(&hash, name)?;
     request
         .rest()?
         .iter()
@@ -178,8 +199,15 @@ pub fn ids(request: &Request) -> Result<Reply> {
         .map(Reply::array)
 }
 
-pub fn names(request: &Request) -> Result<Reply> {
-    let dictionary = Dictionary::open(request, request.key()?)?;
+pub static NAMES: Command = Spec::new(c"BM.DICT.NAMES", Cost::EACH_ARGUMENT, &[READ, Values("id")])
+    .summary("Looks up the names of ids.")
+    .category(Category::Hash)
+    .reads(names);
+
+fn names(request: &Request, keyspace: &Keyspace) -> Result<Reply> {
+    let name = request.key()?;
+    let hash = HashView::open(keyspace, name)?;
+    let dictionary = Dictionary::open(&hash, name)?;
     let mut bytes = 0;
     let mut name_of = |id| {
         let name = dictionary.hash.get(&id_field(number::id(id)?));
@@ -190,21 +218,28 @@ pub fn names(request: &Request) -> Result<Reply> {
     request.rest()?.iter().map(&mut name_of).collect::<Result<Vec<_>>>().map(Reply::array)
 }
 
-pub fn forget(request: &Request) -> Result<Reply> {
+pub static FORGET: Command =
+    Spec::new(c"BM.DICT.FORGET", Cost::EACH_ARGUMENT, &[UPDATE, Values("name")])
+        .summary("Removes names. Their ids are never given out again.")
+        .category(Category::Hash)
+        .frees(forget);
+
+fn forget(request: &Request, keyspace: &mut Keyspace) -> Result<Reply> {
     let (name, names) = (request.key()?, request.rest()?);
-    let mut dictionary = Dictionary::open(request, name)?;
+    let change = Change::of_hash(request, keyspace, name)?;
+    let dictionary = Dictionary::open(&change, name)?;
     let mut known = HashMap::new();
     for name in names {
         known.extend(dictionary.id(name)?.map(|id| (id, name)));
     }
-    for (&id, name) in &known {
-        dictionary.hash.set(&name_field(name), None);
-        dictionary.hash.set(&id_field(id), None);
-    }
-    drop(dictionary);
-    if !known.is_empty() {
-        request.replicate_as_given();
-        request.context.announce(name, Event::HDEL);
-    }
-    Ok(known.len().into())
+    change.commit(|hash, record| {
+        for (&id, name) in &known {
+            hash.set(&name_field(name), None);
+            hash.set(&id_field(id), None);
+        }
+        if !known.is_empty() {
+            record.as_given(Event::HDEL);
+        }
+        Ok(known.len().into())
+    })
 }

@@ -4,11 +4,16 @@ use bitmill_core::bloom::Filter;
 use bitmill_core::format::sparse::Kind;
 use bitmill_core::{Bitmap, Encoding, Result, Span};
 
-use crate::reply::Reply;
-use crate::request::Request;
+use crate::request::spec::{Cost, READ_KEY, Term};
+use crate::request::{Command, Reply, Request, Spec};
+use crate::server::Keyspace;
 
-pub fn info(request: &Request) -> Result<Reply> {
-    let Some(bytes) = request.context.read(request.key()?)? else { return Ok(Reply::Nil) };
+pub static INFO: Command = Spec::new(c"BM.INFO", Cost::SCAN, &[Term::Key(READ_KEY)])
+    .summary("Describes a bitmap or a Bloom filter.")
+    .reads(info);
+
+fn info(request: &Request, keyspace: &Keyspace) -> Result<Reply> {
+    let Some(bytes) = keyspace.read(request.key()?)? else { return Ok(Reply::Nil) };
     let encoding = Encoding::of(bytes);
     let (count, particulars) = if encoding == Encoding::Bloom {
         of_filter(Filter::open(bytes)?)?
@@ -56,9 +61,13 @@ fn of_filter(filter: Filter) -> Result<(u64, Particulars)> {
     Ok((filter.items(), fields))
 }
 
+pub static VERIFY: Command = Spec::new(c"BM.VERIFY", Cost::SCAN, &[Term::Key(READ_KEY)])
+    .summary("Checks every byte of a value's structure.")
+    .reads(verify);
+
 /// A missing key is an empty bitmap, and any plain string is a sound one.
-pub fn verify(request: &Request) -> Result<Reply> {
-    let bytes = request.context.read(request.key()?)?.unwrap_or_default();
+fn verify(request: &Request, keyspace: &Keyspace) -> Result<Reply> {
+    let bytes = keyspace.read(request.key()?)?.unwrap_or_default();
     if Encoding::of(bytes) == Encoding::Bloom {
         Filter::open(bytes)?.fill()?;
     } else if let Bitmap::Sparse(sparse) = Bitmap::open(bytes)? {

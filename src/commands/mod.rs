@@ -1,14 +1,74 @@
-//! The handlers, by family. Each reads its arguments, lends keys to the core, and builds a reply.
+//! The commands, by family. Each has its spec beside its handler, which reads the arguments, lends
+//! keys to the core, and builds a reply.
 
-pub mod bitfield;
-pub mod bits;
-pub mod bloom;
-pub mod convert;
-pub mod dict;
-pub mod fields;
-pub mod ids;
-pub mod inspect;
-pub mod query;
-pub mod replay;
-pub mod reports;
-pub mod store;
+mod bitfield;
+mod bits;
+mod bloom;
+mod convert;
+mod dict;
+mod edit;
+mod fields;
+mod ids;
+mod inspect;
+mod query;
+mod replay;
+mod reports;
+mod signature;
+mod store;
+mod transfer;
+
+use crate::request::Command;
+
+pub static COMMANDS: &[&Command] = &[
+    &query::COUNT,
+    &query::MEMBERS,
+    &query::CHECK,
+    &query::EXPLAIN,
+    &query::COMPARE,
+    &store::STORE,
+    &store::BITOP,
+    &bits::SETBIT,
+    &bits::GETBIT,
+    &bits::BITCOUNT,
+    &bits::BITPOS,
+    &bitfield::BITFIELD,
+    &bitfield::BITFIELD_RO,
+    &ids::ADD,
+    &ids::REM,
+    &ids::GETBITS,
+    &ids::RANK,
+    &ids::SELECT,
+    &transfer::IMPORT,
+    &transfer::EXPORT,
+    &convert::CONVERT,
+    &inspect::INFO,
+    &inspect::VERIFY,
+    &reports::SERIES,
+    &reports::RETENTION,
+    &reports::FUNNEL,
+    &reports::HISTOGRAM,
+    &reports::HISTORY,
+    &reports::CALENDAR,
+    &fields::FIELDSTATS,
+    &fields::FIELDCOUNTS,
+    &dict::CREATE,
+    &dict::ASSIGN,
+    &dict::IDS,
+    &dict::NAMES,
+    &dict::MARK,
+    &dict::FORGET,
+    &bloom::write::RESERVE,
+    &bloom::write::ADD,
+    &bloom::write::MADD,
+    &bloom::write::INSERT,
+    &bloom::write::DEDUPE,
+    &bloom::read::EXISTS,
+    &bloom::read::MEXISTS,
+    &bloom::read::CARD,
+    &bloom::read::INFO,
+    &bloom::read::SEEN,
+    &bloom::transfer::SCANDUMP,
+    &bloom::transfer::LOADCHUNK,
+    &bloom::transfer::MERGE,
+    &replay::REPLAY,
+];

@@ -5,27 +5,54 @@ use bitmill_core::query::formula::{Formula, Query};
 use bitmill_core::query::inputs::Key;
 use bitmill_core::{Result, Span, refuse, reports};
 
-use crate::reply::Reply;
-use crate::request::{Request, number};
+use crate::request::spec::{Cost, KeySlot, OptionSpec, Term};
+use crate::request::{Command, Reply, Request, Spec, number};
+use crate::server::{Access, Keyspace};
 
 const DEFAULT_PAGE: u64 = 1000;
 
+const PAGING: &[OptionSpec] = &[
+    OptionSpec::value(&["AFTER"], "id"),
+    OptionSpec::value(&["LIMIT"], "n"),
+    OptionSpec::flag(&["REV"]),
+    OptionSpec::flag(&["STRINGS"]),
+];
+
 /// Reads `formula keys...` and lends the bound query to `work`.
-pub fn with_query<T>(request: &Request, work: impl FnOnce(&Query) -> Result<T>) -> Result<T> {
+pub fn with_query<T>(
+    request: &Request,
+    keyspace: &Keyspace,
+    work: impl FnOnce(&Query) -> Result<T>,
+) -> Result<T> {
     let formula = Formula::parse(request.next()?.bytes())?;
-    request.with_inputs(request.unread_keys(), |inputs| work(&Query::bind(formula, inputs)?))
+    request
+        .with_inputs(keyspace, request.unread_keys(), |inputs| work(&Query::bind(formula, inputs)?))
 }
 
-pub fn count(request: &Request) -> Result<Reply> {
-    with_query(request, |query| Ok(request.engine.count(query)?.into()))
+pub static COUNT: Command = Spec::new(c"BM.COUNT", Cost::SCAN, &[Term::Formula])
+    .summary("Counts the ids that a formula selects.")
+    .reads(count);
+
+fn count(request: &Request, keyspace: &Keyspace) -> Result<Reply> {
+    with_query(request, keyspace, |query| Ok(request.engine.count(query)?.into()))
 }
 
-pub fn check(request: &Request) -> Result<Reply> {
+pub static CHECK: Command =
+    Spec::new(c"BM.CHECK", Cost::EACH_KEY, &[Term::Value("id"), Term::Formula])
+        .summary("Tells whether a formula selects one id.")
+        .reads(check);
+
+fn check(request: &Request, keyspace: &Keyspace) -> Result<Reply> {
     let id = number::id(request.next()?)?;
-    with_query(request, |query| Ok(engine::contains(query, id)?.into()))
+    with_query(request, keyspace, |query| Ok(engine::contains(query, id)?.into()))
 }
 
-pub fn members(request: &Request) -> Result<Reply> {
+pub static MEMBERS: Command =
+    Spec::new(c"BM.MEMBERS", Cost::SCAN, &[Term::Options(PAGING), Term::FormulaWithKeysWord])
+        .summary("Lists a page of the ids that a formula selects.")
+        .reads(members);
+
+fn members(request: &Request, keyspace: &Keyspace) -> Result<Reply> {
     let options = request.options()?;
     let limit = options.number("LIMIT")?.unwrap_or(DEFAULT_PAGE.min(request.limits().cells as u64));
     if limit == 0 {
@@ -39,7 +66,7 @@ pub fn members(request: &Request) -> Result<Reply> {
         Some(after) => after.checked_add(1).map(|first| Span { first, ..Span::ALL }),
     };
     // One id more than the page tells whether there is another.
-    let mut ids = with_query(request, |query| {
+    let mut ids = with_query(request, keyspace, |query| {
         let selection = Selection::new(query)?;
         request.limits().check_work(selection.work())?;
         match remaining {
@@ -55,13 +82,17 @@ pub fn members(request: &Request) -> Result<Reply> {
     Ok(Reply::array([next.map(send).into(), Reply::array(ids.into_iter().map(send))]))
 }
 
-pub fn explain(request: &Request) -> Result<Reply> {
+pub static EXPLAIN: Command = Spec::new(c"BM.EXPLAIN", Cost::EACH_KEY, &[Term::Formula])
+    .summary("Shows how a formula is read, and which keys it stands on.")
+    .reads(explain);
+
+fn explain(request: &Request, keyspace: &Keyspace) -> Result<Reply> {
     let describe = |key: &Key| {
         let bitmap = key.value?;
         let (encoding, bytes) = (bitmap.encoding().name().into(), bitmap.size().into());
         Some(Reply::map([("key", key.name.into()), ("encoding", encoding), ("bytes", bytes)]))
     };
-    with_query(request, |query| {
+    with_query(request, keyspace, |query| {
         let names = query.groups.iter().enumerate().map(|(name, group)| {
             let missing = group.keys.iter().filter(|key| key.value.is_none());
             Reply::map([
@@ -78,10 +109,18 @@ pub fn explain(request: &Request) -> Result<Reply> {
     })
 }
 
-pub fn compare(request: &Request) -> Result<Reply> {
+pub static COMPARE: Command = Spec::new(
+    c"BM.COMPARE",
+    Cost::SCAN,
+    &[Term::Key(KeySlot::range("a", Access::Read)), Term::Key(KeySlot::range("b", Access::Read))],
+)
+.summary("Measures the overlap of two bitmaps or ranges.")
+.reads(compare);
+
+fn compare(request: &Request, keyspace: &Keyspace) -> Result<Reply> {
     let _ = (request.group()?, request.group()?);
     request.end()?;
-    let overlap = request.with_inputs(request.all_keys(), |inputs| {
+    let overlap = request.with_inputs(keyspace, request.all_keys(), |inputs| {
         reports::compare(inputs.group(0), inputs.group(1), &request.engine)
     })?;
     Ok(Reply::map([

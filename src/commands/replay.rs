@@ -3,30 +3,28 @@
 //! During an atomic slot migration, Redis 8.8 overflows its stack when it propagates a command
 //! whose keys it must ask a module for. `BM.REPLAY` has one key, in a fixed place.
 
-use bitmill_core::{Quoted, Result, error};
+use bitmill_core::{Quoted, Result, refuse};
 
-use crate::module;
-use crate::reply::Reply;
-use crate::request::Request;
-use crate::server::{OwnedText, Text};
-use crate::table::Effect;
+use super::{convert, ids, store};
+use crate::request::spec::Term::{Key, Value, Values};
+use crate::request::spec::{Cost, UPDATE_KEY};
+use crate::request::{Command, Reply, Request, Spec, dispatch};
+use crate::server::Keyspace;
 
-/// Replicates the request's command, with the key `first` and the arguments `rest`.
-pub fn replicate<'t>(request: &Request, first: &'t Text, rest: impl IntoIterator<Item = &'t Text>) {
-    let command = OwnedText::new(request.route.command.name.to_bytes());
-    let rest = rest.into_iter().map(|text| text as &Text);
+static CARRIED: [&Command; 3] = [&store::STORE, &ids::REM, &convert::CONVERT];
 
-    request.context.replicate(c"BM.REPLAY", [first, &command, first].into_iter().chain(rest));
-}
+/// It is let in when memory is full, and the command that it carries then decides.
+pub static REPLAY: Command =
+    Spec::new(c"BM.REPLAY", Cost::SCAN, &[Key(UPDATE_KEY), Value("command"), Values("argument")])
+        .summary("Carries a write to replicas and the AOF.")
+        .frees(replay);
 
-pub fn replay(request: &Request) -> Result<Reply> {
-    request.key()?;
-    let arguments = request.rest()?;
-    let reply = module::with_route(&arguments[0], |route| {
-        let is_enveloped = route.syntax.keys_move && route.command.effect != Effect::Reads;
-        is_enveloped.then(|| request.forward(route, arguments))
-    });
-    reply.flatten().ok_or_else(|| {
-        error!(Argument, "BM.REPLAY does not carry {}", Quoted(arguments[0].bytes()))
-    })?
+fn replay(request: &Request, keyspace: &mut Keyspace) -> Result<Reply> {
+    let (envelope, arguments) = (request.key()?, request.rest()?);
+    let name = arguments[0].bytes();
+    let is_named = |command: &&&Command| command.spec.name.to_bytes().eq_ignore_ascii_case(name);
+    let Some(command) = CARRIED.iter().find(is_named) else {
+        refuse!(Argument, "BM.REPLAY does not carry {}", Quoted(name));
+    };
+    dispatch::forward(request, keyspace, envelope, command, arguments)
 }

@@ -7,9 +7,14 @@ use bitmill_core::reports::attendance::{self, Attendance, Calendar};
 use bitmill_core::reports::{self, Funnel, Order, Retention, Returning};
 
 use super::query::with_query;
-use crate::reply::Reply;
-use crate::request::{Options, Request, number};
-use crate::server::Text;
+use crate::request::spec::{Cost, KeySlot, OptionSpec, READ_KEY, READ_RANGE, Takes, Term};
+use crate::request::{Command, Options, Reply, Request, Spec, number};
+use crate::server::{Access, Keyspace, Text};
+
+const BY: OptionSpec = OptionSpec::new(&["BY"], Takes::OneOf(&["day", "week", "month"]));
+const WHERE: OptionSpec = OptionSpec::new(&["WHERE"], Takes::Key(READ_KEY));
+const GRACE: OptionSpec = OptionSpec::flag(&["GRACE"]);
+const KEYS: Term = Term::Word("KEYS");
 
 fn unit(request: &Request, options: &Options) -> Result<Option<Unit>> {
     let units = [("day", Unit::Day), ("week", Unit::Week), ("month", Unit::Month)];
@@ -19,6 +24,7 @@ fn unit(request: &Request, options: &Options) -> Result<Option<Unit>> {
 /// Reads `KEYS keys...`, and lends `work` the `WHERE` key and those. `exactly` limits their number.
 fn with_keys<T>(
     request: &Request,
+    keyspace: &Keyspace,
     exactly: Option<usize>,
     work: impl FnOnce(Option<&Key>, Inputs) -> Result<T>,
 ) -> Result<T> {
@@ -27,7 +33,7 @@ fn with_keys<T>(
     if exactly.is_some_and(|wanted| wanted != given) {
         return Err(request.usage("wrong number of arguments after KEYS (options come before it)"));
     }
-    request.with_inputs(all, |inputs| {
+    request.with_inputs(keyspace, all, |inputs| {
         let has_segment = all.len() > given;
         work(
             inputs.keys.first().filter(|_| has_segment),
@@ -36,21 +42,45 @@ fn with_keys<T>(
     })
 }
 
-pub fn series(request: &Request) -> Result<Reply> {
+pub static SERIES: Command =
+    Spec::new(c"BM.SERIES", Cost::SCAN, &[Term::Options(&[BY]), Term::FormulaWithKeysWord])
+        .summary("Counts a formula at each step of a range.")
+        .reads(series);
+
+fn series(request: &Request, keyspace: &Keyspace) -> Result<Reply> {
     let by = unit(request, &request.options()?)?;
-    let rows = with_query(request, |query| reports::series(query, by, &request.engine))?;
+    let rows = with_query(request, keyspace, |query| reports::series(query, by, &request.engine))?;
     Ok(Reply::array(
         rows.into_iter().map(|(label, count)| Reply::Array(vec![label.into(), count.into()])),
     ))
 }
 
-pub fn retention(request: &Request) -> Result<Reply> {
+pub static RETENTION: Command = Spec::new(
+    c"BM.RETENTION",
+    Cost::slow("O(N * P) for N bytes in the cohorts and P periods"),
+    &[
+        Term::Options(&[
+            OptionSpec::value(&["PERIODS"], "n"),
+            BY,
+            OptionSpec::flag(&["EXACT", "WITHIN", "ONWARD"]),
+            OptionSpec::flag(&["FIRST"]),
+            WHERE,
+        ]),
+        KEYS,
+        Term::Key(KeySlot::range("cohorts", Access::Read)),
+        Term::Key(KeySlot::range("returns", Access::Read)),
+    ],
+)
+.summary("Builds a cohort retention table.")
+.reads(retention);
+
+fn retention(request: &Request, keyspace: &Keyspace) -> Result<Reply> {
     let options = request.options()?;
     let (periods, by) = (options.number("PERIODS")?, unit(request, &options)?);
     let returning = options
         .choice(&[("WITHIN", Returning::Within), ("ONWARD", Returning::Onward)])
         .unwrap_or_default();
-    let table = with_keys(request, Some(2), |segment, inputs| {
+    let table = with_keys(request, keyspace, Some(2), |segment, inputs| {
         let report =
             Retention { periods, by, returning, first_only: options.has("FIRST"), segment };
         report.run(inputs.group(0), inputs.group(1), &request.engine)
@@ -61,31 +91,82 @@ pub fn retention(request: &Request) -> Result<Reply> {
     Ok(Reply::array(rows))
 }
 
-pub fn funnel(request: &Request) -> Result<Reply> {
+pub static FUNNEL: Command = Spec::new(
+    c"BM.FUNNEL",
+    Cost::SCAN,
+    &[
+        Term::Options(&[
+            OptionSpec::flag(&["ORDERED", "STRICT"]),
+            OptionSpec::value(&["WINDOW"], "n"),
+            WHERE,
+        ]),
+        KEYS,
+        Term::Keys(READ_RANGE),
+    ],
+)
+.summary("Counts the ids that reach each step of a funnel.")
+.reads(funnel);
+
+fn funnel(request: &Request, keyspace: &Keyspace) -> Result<Reply> {
     let options = request.options()?;
     let order = options
         .choice(&[("ORDERED", Order::Ordered), ("STRICT", Order::Strict)])
         .unwrap_or_default();
     let window = options.number("WINDOW")?;
-    with_keys(request, None, |segment, inputs| {
+    with_keys(request, keyspace, None, |segment, inputs| {
         let steps: Vec<_> = inputs.groups().collect();
         Funnel { order, window, segment }.run(&steps, &request.engine).map(Reply::array)
     })
 }
 
-pub fn histogram(request: &Request) -> Result<Reply> {
+pub static HISTOGRAM: Command = Spec::new(
+    c"BM.HISTOGRAM",
+    Cost::SCAN,
+    &[Term::Options(&[WHERE]), KEYS, Term::Keys(READ_RANGE)],
+)
+.summary("Counts the ids that are in exactly 1, 2, ... of the keys.")
+.reads(histogram);
+
+fn histogram(request: &Request, keyspace: &Keyspace) -> Result<Reply> {
     request.options()?;
-    with_keys(request, None, |segment, inputs| {
+    with_keys(request, keyspace, None, |segment, inputs| {
         reports::histogram(inputs.flatten().keys, segment, &request.engine).map(Reply::array)
     })
 }
 
-pub fn history(request: &Request) -> Result<Reply> {
+pub static HISTORY: Command = Spec::new(
+    c"BM.HISTORY",
+    Cost::EACH_KEY,
+    &[Term::Value("id"), Term::Options(&[GRACE]), KEYS, Term::Keys(READ_RANGE)],
+)
+.summary("Reads one id's days and streaks from a key per day.")
+.reads(history);
+
+fn history(request: &Request, keyspace: &Keyspace) -> Result<Reply> {
     let (id, grace) = (number::id(request.next()?)?, request.options()?.has("GRACE"));
-    with_keys(request, None, |_, inputs| attendance::history(id, inputs.flatten(), grace).map(days))
+    with_keys(request, keyspace, None, |_, inputs| {
+        attendance::history(id, inputs.flatten(), grace).map(days)
+    })
 }
 
-pub fn calendar(request: &Request) -> Result<Reply> {
+pub static CALENDAR: Command = Spec::new(
+    c"BM.CALENDAR",
+    Cost::slow("O(D) for D days"),
+    &[
+        Term::Options(&[
+            OptionSpec::value(&["FROM"], "x"),
+            OptionSpec::value(&["TO"], "x"),
+            OptionSpec::new(&["BASE"], Takes::OneOf(&["0", "1"])),
+            GRACE,
+        ]),
+        KEYS,
+        Term::Key(READ_RANGE),
+    ],
+)
+.summary("Reads days and streaks from one user's own keys.")
+.reads(calendar);
+
+fn calendar(request: &Request, keyspace: &Keyspace) -> Result<Reply> {
     let options = request.options()?;
     let calendar = Calendar {
         from: options.value("FROM").map(Text::bytes),
@@ -96,7 +177,7 @@ pub fn calendar(request: &Request) -> Result<Reply> {
             .transpose()?,
         grace: options.has("GRACE"),
     };
-    with_keys(request, Some(1), |_, inputs| {
+    with_keys(request, keyspace, Some(1), |_, inputs| {
         calendar.run(inputs.group(0), request.limits()).map(days)
     })
 }

@@ -1,57 +1,57 @@
 //! The commands that replace a key with the result of a formula.
 
 use bitmill_core::engine::{Rendered, Selection};
+use bitmill_core::format::plain;
 use bitmill_core::query::formula::{Formula, Query, Word};
-use bitmill_core::query::inputs::Key;
+use bitmill_core::query::inputs::{Inputs, Key};
 use bitmill_core::{Encoding, Result, error};
 
-use super::replay;
-use crate::reply::Reply;
-use crate::request::{KeyArgument, Request, number};
-use crate::server::{Event, OwnedText, StringKey, Text};
+use super::signature;
+use crate::request::spec::{Cost, DESTINATION, ENCODING, EXPIRY, OptionSpec, READ_RANGE, Term};
+use crate::request::{Change, Command, KeyArgument, Record, Reply, Request, Spec, number};
+use crate::server::{Event, Keyspace, OwnedText, StringKey, Text};
 
-pub fn store(request: &Request) -> Result<Reply> {
+pub static STORE: Command = Spec::new(
+    c"BM.STORE",
+    Cost::SCAN,
+    &[
+        Term::Key(DESTINATION),
+        Term::Options(&[EXPIRY, ENCODING, OptionSpec::value(&["GROUP-SIZES"], "sizes")]),
+        Term::Formula,
+    ],
+)
+.summary("Stores the ids that a formula selects.")
+.writes(store);
+
+fn store(request: &Request, keyspace: &mut Keyspace) -> Result<Reply> {
     let (dest, options) = (request.key()?, request.options()?);
     let deadline = request.deadline(&options)?;
-    let wanted = options.choice(&[("PLAIN", Encoding::Plain), ("SPARSE", Encoding::Sparse)]);
     let stated_sizes = options.value("GROUP-SIZES").map(parse_sizes).transpose()?;
     let (text, sources) = (request.next()?, request.unread_keys());
     let formula = Formula::parse(text.bytes())?;
 
-    let (result, encoding, sizes) = request.with_inputs(sources, |inputs| {
+    let compute = |inputs: Inputs, key: Option<&mut StringKey>| {
         let query = match &stated_sizes {
             Some(sizes) => Query::bind_sized(formula, inputs, sizes)?,
             None => Query::bind(formula, inputs)?,
         };
-        let (selection, encoding) =
-            (Selection::new(&query)?, wanted.unwrap_or(default_encoding(inputs.keys)));
-        let result = Output::prepare(
-            request,
-            dest,
-            inputs.keys,
-            &selection,
-            encoding,
-            selection.reach(encoding, &request.engine)?,
-        )?;
-        let sizes = query
-            .groups
-            .iter()
-            .take(query.formula.names.len())
-            .map(|group| group.keys.len().to_string());
-        Ok((result, encoding, sizes.collect::<Vec<_>>().join(",")))
-    })?;
-
-    let (count, event) = result.commit(request, dest);
-    if let Some(event) = event {
+        let encoding = options.encoding().unwrap_or(default_encoding(inputs.keys));
+        let selection = Selection::new(&query)?;
+        let length = selection.reach(encoding, &request.engine)?;
+        let output = Output::prepare(request, key, inputs.keys, &selection, encoding, length)?;
         // Ranges reach a replica as their keys, so it must be told how many each name takes.
-        let grouping = if sizes.is_empty() { &[][..] } else { &["GROUP-SIZES", &sizes] };
+        let named = query.groups.iter().take(query.formula.names.len());
+        let sizes = named.map(|group| group.keys.len().to_string()).collect::<Vec<_>>().join(",");
+        Ok((output, (encoding, sizes)))
+    };
+    let record = |record: &mut Record, event, (encoding, sizes): &(Encoding, String)| {
+        let grouping = if sizes.is_empty() { &[][..] } else { &["GROUP-SIZES", sizes] };
         let words: Vec<_> = [encoding.name()].iter().chain(grouping).map(OwnedText::new).collect();
         let head = words.iter().map(|word| &**word).chain([text]);
-        replay::replicate(request, dest, head.chain(sources.iter().flat_map(KeyArgument::names)));
-        request.context.announce(dest, event);
-        request.expire(dest, deadline);
-    }
-    Ok(count.into())
+        record.in_envelope(event, head.chain(sources.iter().flat_map(KeyArgument::names)));
+        record.expires(deadline);
+    };
+    Ok(replace(request, keyspace, dest, sources, compute, record)?.0.into())
 }
 
 fn parse_sizes(text: &Text) -> Result<Vec<usize>> {
@@ -62,31 +62,65 @@ fn parse_sizes(text: &Text) -> Result<Vec<usize>> {
     })
 }
 
-pub fn bitop(request: &Request) -> Result<Reply> {
+pub static BITOP: Command = Spec::new(
+    c"BM.BITOP",
+    Cost::SCAN,
+    &[
+        Term::OneOf(&["AND", "OR", "XOR", "NOT", "DIFF", "DIFF1", "ANDOR", "ONE"]),
+        Term::Key(DESTINATION),
+        Term::Keys(READ_RANGE),
+    ],
+)
+.summary("BITOP on either encoding, with ranges.")
+.writes(bitop);
+
+fn bitop(request: &Request, keyspace: &mut Keyspace) -> Result<Reply> {
     let operation = request.next()?;
     let word = Word::parse(operation.bytes()).ok_or_else(|| error!(Argument, "syntax error"))?;
     let (dest, sources) = (request.key()?, request.unread_keys());
-    let (result, length) = request.with_inputs(sources, |inputs| {
+    let compute = |inputs: Inputs, key: Option<&mut StringKey>| {
         let selection = Selection::new(&Query::of_word(word, inputs.flatten())?)?;
         let length = inputs.keys.iter().map(|key| key.bitmap().length()).max().unwrap_or(0);
-        Ok((
-            Output::prepare(
-                request,
-                dest,
-                inputs.keys,
-                &selection,
-                default_encoding(inputs.keys),
-                length,
-            )?,
-            length,
-        ))
-    })?;
-    if let (_, Some(event)) = result.commit(request, dest) {
+        let encoding = default_encoding(inputs.keys);
+        Ok((Output::prepare(request, key, inputs.keys, &selection, encoding, length)?, length))
+    };
+    let record = |record: &mut Record, event, _: &u64| {
         let names = sources.iter().flat_map(KeyArgument::names);
-        request.context.replicate(c"BM.BITOP", [operation, dest].into_iter().chain(names));
-        request.context.announce(dest, event);
+        record.as_whole_command(event, c"BM.BITOP", [operation, dest].into_iter().chain(names));
+    };
+    Ok(replace(request, keyspace, dest, sources, compute, record)?.1.into())
+}
+
+/// Replaces `dest` with what `compute` makes of the sources, and calls `record_change` if that
+/// changed anything. Returns the number of ids, and whatever else `compute` gave.
+///
+/// Unless `dest` is one of the sources, `compute` is also given the open key, to write straight in.
+fn replace<T>(
+    request: &Request,
+    keyspace: &mut Keyspace,
+    dest: &Text,
+    sources: &[KeyArgument],
+    compute: impl FnOnce(Inputs, Option<&mut StringKey>) -> Result<(Output, T)>,
+    record_change: impl FnOnce(&mut Record, Event, &T),
+) -> Result<(u64, T)> {
+    let finish = |(output, more): (Output, T), key: &mut StringKey, record: &mut Record| {
+        let (count, event) = output.write(key);
+        if let Some(event) = event {
+            record_change(record, event, &more);
+        }
+        Ok((count, more))
+    };
+    if sources.iter().flat_map(KeyArgument::names).any(|name| name.bytes() == dest.bytes()) {
+        let result = request.with_inputs(keyspace, sources, |inputs| compute(inputs, None))?;
+        return Change::of_any(request, keyspace, dest)
+            .commit(|key, record| finish(result, key, record));
     }
-    Ok(length.into())
+    Change::of_any(request, keyspace, dest).commit(|key, record| {
+        let result = key.beside_others(|key, others| {
+            request.with_inputs(others, sources, |inputs| compute(inputs, Some(key)))
+        })?;
+        finish(result, key, record)
+    })
 }
 
 /// Plain if the sources that exist are all plain, and there is one.
@@ -97,12 +131,20 @@ fn default_encoding(sources: &[Key]) -> Encoding {
     if is_plain { Encoding::Plain } else { Encoding::Sparse }
 }
 
-/// A result on its way to the destination, which may be a source and so must wait until they are
-/// read.
+/// Refuses to write a selection as a plain string, if its first bytes would spell a signature.
+pub fn check_plain_head(request: &Request, selection: &Selection) -> Result<()> {
+    let mut head = [0; 16];
+    for id in selection.lowest(signature::HEAD, 128)? {
+        head[id as usize / 8] |= plain::mask(id);
+    }
+    signature::check_head(request, &head)
+}
+
+/// A result on its way to the destination.
 enum Output {
     Empty,
     Rendered(Rendered),
-    /// Already in the destination.
+    /// It is already in the destination.
     Written {
         count: u64,
     },
@@ -111,7 +153,7 @@ enum Output {
 impl Output {
     fn prepare(
         request: &Request,
-        dest: &Text,
+        dest: Option<&mut StringKey>,
         sources: &[Key],
         selection: &Selection,
         encoding: Encoding,
@@ -120,27 +162,26 @@ impl Output {
         if length == 0 {
             return Ok(Self::Empty);
         }
-        // Plain sources cannot fail halfway, so their result can go straight into another key.
-        let is_other =
-            |key: &Key| key.name != dest.bytes() && key.bitmap().encoding() == Encoding::Plain;
-        if encoding == Encoding::Plain && sources.iter().all(is_other) {
+        if encoding == Encoding::Plain {
             selection.check_plain(length, &request.engine)?;
-            let mut key = StringKey::open_any(request.context, dest);
-            return Ok(Self::Written {
-                count: selection.write_plain(&request.engine, key.overwrite(length as usize))?,
-            });
+            check_plain_head(request, selection)?;
+            // Only a sparse source can turn out to be damaged halfway.
+            let cannot_fail = sources.iter().all(|key| key.bitmap().encoding() == Encoding::Plain);
+            if let Some(key) = dest.filter(|_| cannot_fail) {
+                let count =
+                    selection.write_plain(&request.engine, key.overwrite(length as usize))?;
+                return Ok(Self::Written { count });
+            }
         }
         Ok(Self::Rendered(selection.render(encoding, length, &request.engine)?))
     }
 
     /// Returns the number of ids, and what happened to the key if anything did.
-    fn commit(self, request: &Request, dest: &Text) -> (u64, Option<Event>) {
+    fn write(self, key: &mut StringKey) -> (u64, Option<Event>) {
         match self {
-            Self::Empty => {
-                (0, StringKey::open_any(request.context, dest).delete().then_some(Event::DEL))
-            }
+            Self::Empty => (0, key.delete().then_some(Event::DEL)),
             Self::Rendered(result) => {
-                result.write(StringKey::open_any(request.context, dest).overwrite(result.size()));
+                result.write(key.overwrite(result.size()));
                 (result.count(), Some(Event::SET))
             }
             Self::Written { count } => (count, Some(Event::SET)),

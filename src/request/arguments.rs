@@ -1,55 +1,83 @@
-//! Reads a request's arguments from left to right.
+//! What a handler is given, and how it reads its arguments from left to right.
 
-use bitmill_core::{Error, Quoted, Result, error, refuse};
-use smallvec::SmallVec;
+use std::cell::Cell;
 
-use super::{KeyArgument, Request, number};
-use crate::server::Text;
+use bitmill_core::engine::Engine;
+use bitmill_core::{Error, Limits, Quoted, Result, error};
 
-/// The options that were given: each one's word as the table spells it, and its position.
-pub struct Options<'r> {
-    request: &'r Request<'r>,
-    given: SmallVec<[(&'static str, usize); 6]>,
+use super::keys::KeyArgument;
+use super::spec::{Spec, Spelling};
+use super::syntax;
+use crate::server::{Context, Text};
+
+/// Called before each change to a key, with its name and any string that it holds.
+pub type BeforeWrite = fn(&Context, &Text, Option<&[u8]>);
+
+/// A call to a command. Its ranges are expanded, and its keys have passed the guard.
+pub struct Request<'a> {
+    pub context: &'a Context,
+    pub spec: &'static Spec,
+    pub spelling: Spelling,
+    pub engine: Engine<'a>,
+    pub(super) arguments: &'a [Text],
+    pub(super) keys: &'a [KeyArgument<'a>],
+    pub(super) before_write: BeforeWrite,
+    /// The position of the command's name, which is 0 unless the command is nested in another.
+    pub(super) start: usize,
+    /// The position of the next unread argument.
+    pub(super) next: Cell<usize>,
 }
 
-impl<'r> Options<'r> {
-    fn position(&self, word: &str) -> Option<usize> {
-        self.given.iter().find(|given| given.0 == word).map(|given| given.1)
-    }
-
-    pub fn has(&self, word: &str) -> bool {
-        self.position(word).is_some()
-    }
-
-    /// What stands for whichever of the words was given.
-    pub fn choice<T: Copy>(&self, choices: &[(&str, T)]) -> Option<T> {
-        choices.iter().find(|choice| self.has(choice.0)).map(|choice| choice.1)
-    }
-
-    pub fn value(&self, word: &str) -> Option<&'r Text> {
-        self.position(word).map(|position| &self.request.arguments[position + 1])
-    }
-
-    pub fn number(&self, word: &str) -> Result<Option<u64>> {
-        self.value(word).map(|text| number::whole(text, word)).transpose()
-    }
+pub fn wrong_arity(spec: &Spec, spelling: Spelling) -> Error {
+    let name = spec.spelled(spelling).unwrap_or_default().to_lowercase();
+    error!(Argument, "wrong number of arguments for '{name}' command")
 }
 
 impl<'a> Request<'a> {
+    #[inline]
+    pub(super) fn new(
+        context: &'a Context,
+        spec: &'static Spec,
+        spelling: Spelling,
+        engine: Engine<'a>,
+        arguments: &'a [Text],
+        keys: &'a [KeyArgument<'a>],
+        before_write: BeforeWrite,
+    ) -> Self {
+        let next = Cell::new(1);
+        Self { context, spec, spelling, engine, arguments, keys, before_write, start: 0, next }
+    }
+
+    /// Reads the name of one of `commands`, and gives the rest of the arguments as a request to it.
+    /// The guard has checked that the user may run it.
+    pub fn nested(&self, commands: &[&'static Spec]) -> Result<Self> {
+        let (start, keys) = (self.next.get(), self.unread_keys());
+        let names: Vec<_> = commands.iter().map(|&spec| (spec.short_name(), spec)).collect();
+        let spec = self.keyword(&names)?;
+        Ok(Self { spec, spelling: Spelling::Full, keys, start, next: self.next.clone(), ..*self })
+    }
+
+    #[inline]
+    pub fn limits(&self) -> &Limits {
+        &self.engine.limits
+    }
+
+    /// Whether it was called as `BF.*`.
+    #[inline]
+    pub fn is_unprefixed(&self) -> bool {
+        self.spelling == Spelling::Unprefixed
+    }
+
     pub fn wrong_arity(&self) -> Error {
-        let name = self.route.command.registered_name(self.route.is_alias);
-        error!(Argument, "wrong number of arguments for '{name}' command")
+        wrong_arity(self.spec, self.spelling)
     }
 
     /// An error that ends with the command's syntax.
     pub fn usage(&self, fault: impl std::fmt::Display) -> Error {
-        let command = self.route.command;
-        error!(
-            Argument,
-            "syntax error: {fault}; the form is {} {}",
-            command.name.to_string_lossy(),
-            command.syntax
-        )
+        let spelling = if self.is_unprefixed() { Spelling::Full } else { self.spelling };
+        let (name, line) =
+            (self.spec.spelled(spelling).unwrap_or_default(), syntax::line(self.spec));
+        error!(Argument, "syntax error: {fault}; the form is {name} {line}")
     }
 
     /// The arguments not yet read.
@@ -57,6 +85,7 @@ impl<'a> Request<'a> {
         &self.arguments[self.next.get()..]
     }
 
+    #[inline]
     pub fn next(&self) -> Result<&'a Text> {
         let text = self.unread().first().ok_or_else(|| self.wrong_arity())?;
         self.next.update(|next| next + 1);
@@ -92,13 +121,15 @@ impl<'a> Request<'a> {
         })
     }
 
-    /// One argument that may be a range.
+    /// Reads one key argument, which may be a range.
+    #[inline]
     pub fn group(&self) -> Result<&'a KeyArgument<'a>> {
         let key = self.keys.iter().find(|key| key.position == self.next.get());
         self.next()?;
-        Ok(key.expect("the syntax line has a key here"))
+        Ok(key.expect("the spec has a key here"))
     }
 
+    #[inline]
     pub fn key(&self) -> Result<&'a Text> {
         Ok(self.group()?.last_name())
     }
@@ -111,25 +142,5 @@ impl<'a> Request<'a> {
     /// The key arguments not yet read.
     pub fn unread_keys(&self) -> &'a [KeyArgument<'a>] {
         &self.keys[self.keys.partition_point(|key| key.position < self.next.get())..]
-    }
-
-    pub fn options(&self) -> Result<Options<'_>> {
-        let mut given = SmallVec::<[(&str, usize); 6]>::new();
-        while let Some((option, word)) =
-            self.unread().first().and_then(|text| self.route.syntax.option(text))
-        {
-            match given.iter().find(|earlier| option.words.contains(&earlier.0)) {
-                Some(&(earlier, _)) if earlier == word => {
-                    refuse!(Argument, "{word} is given twice")
-                }
-                Some((earlier, _)) => refuse!(Argument, "{earlier} and {word} conflict; keep one"),
-                None => given.push((word, self.next.get())),
-            }
-            self.next()?;
-            if option.takes_value {
-                self.next().map_err(|_| self.usage(format_args!("{word} needs a value")))?;
-            }
-        }
-        Ok(Options { request: self, given })
     }
 }

@@ -1,110 +1,154 @@
-//! The range guard.
+//! Has the server check the keys that it did not see.
 //!
-//! The server sees a range as one key that does not exist, so it checks no ACL, slot or migration
-//! for the real keys, and tracks none for client caches. The guard has it do all that, by calling
-//! the same command again, as the same user, with the real keys added. That call, the probe,
-//! returns at once.
+//! The server takes a range for one key that does not exist, and it may not find keys that have no
+//! fixed position. For those it checks no ACL, slot or migration, and tracks none for client
+//! caches. So the guard makes a *probe*: the same command, from the same user, with the real keys
+//! where the server's key specs find them. `BM.BITCOUNT d[1..2] 0 -1` is probed as
+//! `BM.BITCOUNT d2 BITMILL-REAL-KEYS d1 d2`. A probe does no work.
 
 use std::cell::Cell;
+use std::ffi::CStr;
 
-use bitmill_core::query::ranges::hash_tag;
-use bitmill_core::{Denial, Result, error, refuse};
+use bitmill_core::{Denial, Error, Result, error, refuse};
+use smallvec::SmallVec;
 
-use super::{KeyArgument, Route};
-use crate::server::{Context, Refusal, Text};
-use crate::syntax::{Access, Syntax};
-use crate::table::Effect;
-
-/// Where the added keys are among a probe's arguments. Those that are only read come first.
-#[derive(Clone, Copy)]
-struct Probe {
-    first_added: usize,
-    first_updated: usize,
-}
+use super::keys::KeyArgument;
+use super::layout::Layout;
+use super::{cluster, io_threads};
+use crate::server::register::KeySpec;
+use crate::server::{Access, Context, Keyspace, OwnedText, Refusal, Text, product};
 
 thread_local! {
-    static PROBE: Cell<Option<Probe>> = const { Cell::new(None) };
+    static IS_PROBING: Cell<bool> = const { Cell::new(false) };
 }
 
+#[inline]
 pub fn is_probing() -> bool {
-    PROBE.get().is_some()
+    IS_PROBING.get()
 }
 
-/// Answers the server's question of where the keys are.
-pub fn declare_keys(context: &Context, syntax: &Syntax, arguments: &[Text]) {
-    let Probe { first_added, first_updated } =
-        PROBE.get().unwrap_or(Probe { first_added: usize::MAX, first_updated: 0 });
-    let original = &arguments[..first_added.min(arguments.len())];
-    syntax.for_each_key(original, |position, slot| context.declare_key(position, slot.access));
-    for position in first_added..arguments.len() {
-        context.declare_key(
-            position,
-            if position < first_updated { Access::Read } else { Access::Update },
-        );
+/// Answers the server's question of where the keys of a probe are.
+pub fn declare_probed_keys(context: &Context, layout: &Layout, arguments: usize) {
+    layout.fixed().for_each(|(position, access)| context.declare_key(position, access));
+    if let Some((KeySpec::After { earliest, .. }, access)) = layout.tail {
+        (earliest + 1..arguments).for_each(|position| context.declare_key(position, access));
     }
 }
 
-pub fn check(
-    context: &Context,
-    route: Route,
-    arguments: &[Text],
-    keys: &[KeyArgument],
-) -> Result<()> {
-    if keys.iter().all(|key| key.expanded.is_empty()) {
-        return Ok(());
-    }
-    // Checked here, since one cross-slot call makes Valkey 9.1 fail later valid ones.
-    if context.is_cluster() {
-        keys.iter().try_for_each(check_slot)?;
-    }
-    if route.command.effect == Effect::Reads && context.has_untrackable_client() {
-        refuse!(
-            Argument,
-            "before Redis 7.2, CLIENT TRACKING cannot follow the keys of a range; list the keys, \
-             or use a connection without tracking"
-        );
-    }
-
-    probe(context, route, arguments, keys)
+/// Whether the server found every one of these keys by itself, when it checked the request.
+#[inline]
+pub fn server_saw(layout: &Layout, keys: &[KeyArgument]) -> bool {
+    keys.iter().all(KeyArgument::is_literal)
+        && (!layout.has_moving_keys
+            || io_threads::is_asked_for_keys(layout)
+            || keys.iter().all(|key| layout.is_fixed(key.position)))
 }
 
-/// Has the server check the command, with the real names of `keys`.
-pub fn probe(
-    context: &Context,
-    route: Route,
-    arguments: &[Text],
-    keys: &[KeyArgument],
-) -> Result<()> {
-    let mut probe: Vec<&Text> =
-        Vec::with_capacity(arguments.len() + keys.iter().map(KeyArgument::count).sum::<usize>());
-    probe.extend(arguments);
-    let mut updated = 0;
-    for key in keys {
-        if key.steps.is_none() {
-            probe[key.position] = key.last_name();
-            continue;
+/// A command and its keys, to be checked.
+pub struct Guarded<'a> {
+    pub name: &'a CStr,
+    pub layout: &'a Layout,
+    pub arguments: &'a [Text],
+    /// The position of the command's name among the arguments.
+    pub start: usize,
+    pub keys: &'a [KeyArgument<'a>],
+}
+
+impl Guarded<'_> {
+    /// Checks permissions, slots and migration, and has the keys tracked. `envelope` is the key by
+    /// which the server routed the request, if that is not one of the command's own.
+    pub fn check(
+        &self,
+        context: &Context,
+        keyspace: &mut Keyspace,
+        envelope: Option<&Text>,
+    ) -> Result<()> {
+        if context.is_cluster() {
+            cluster::check_one_slot(self.keys, envelope)?;
         }
-        probe.extend(key.names());
-        if key.slot.access != Access::Read {
-            updated = if route.command.updates_last_key_only { 1 } else { key.count() };
+        let only_reads = self.keys.iter().all(|key| key.slot.access == Access::Read);
+        let can_track = product::is_at_least(7, 2);
+        let has_range = !self.keys.iter().all(KeyArgument::is_literal);
+        if only_reads && has_range && !can_track && context.is_caller_tracking() {
+            refuse!(
+                Argument,
+                "before Redis 7.2, CLIENT TRACKING cannot follow the keys of a range; list the \
+                 keys, or use a connection without tracking"
+            );
+        }
+        self.check_permissions(context, keyspace)?;
+
+        // Only some servers route by a keyword, and a probe that is not run tracks nothing.
+        let is_unrouted = context.is_cluster()
+            && matches!(self.layout.tail, Some((KeySpec::After { .. }, _)))
+            && !io_threads::is_asked_for_keys(self.layout);
+        let is_untracked = || only_reads && can_track && context.is_tracking() != Some(false);
+        if !self.keys.is_empty() && (is_unrouted || is_untracked()) {
+            let outcome = keyspace.visit(self.keys.iter().flat_map(KeyArgument::names));
+            outcome.map_err(|refusal| self.explain(refusal, context, keyspace))?;
+        }
+        Ok(())
+    }
+
+    /// Checks that the user may run the command on its real keys.
+    pub fn check_permissions(&self, context: &Context, keyspace: &mut Keyspace) -> Result<()> {
+        let keyword = match self.layout.tail {
+            Some((KeySpec::After { keyword, .. }, _)) => Some(OwnedText::new(keyword.to_bytes())),
+            _ => None,
+        };
+        let probe = self.probe(keyword.as_deref()).into_iter().skip(1);
+        IS_PROBING.set(true);
+        // A dry run stays out of MONITOR and the statistics.
+        let outcome = if product::is_at_least(7, 2) {
+            keyspace.dry_run_as_user(self.name, probe)
+        } else {
+            keyspace.call_as_user(self.name, probe)
+        };
+        IS_PROBING.set(false);
+        outcome.map_err(|refusal| self.explain(refusal, context, keyspace))
+    }
+
+    /// The probe's arguments, beginning with the command's name.
+    fn probe<'p>(&'p self, keyword: Option<&'p Text>) -> SmallVec<[&'p Text; 16]> {
+        let own = &self.arguments[self.start..];
+        let kept = match self.layout.tail {
+            Some((KeySpec::From(end) | KeySpec::After { earliest: end, .. }, _)) => end,
+            _ => own.len(),
+        };
+        let mut probe: SmallVec<_> = own[..kept].iter().chain(keyword).collect();
+        for key in self.keys {
+            let position = key.position - self.start;
+            if self.layout.is_fixed(position) {
+                probe[position] = key.last_name();
+            }
+            if !self.layout.is_fixed(position) || key.steps.is_some() {
+                probe.extend(key.names());
+            }
+        }
+        // The server checks the probe's arity too. Repeating a key adds nothing to check.
+        let filler = self.keys.last().map_or(&own[0], KeyArgument::last_name);
+        probe.resize(probe.len().max(self.layout.least), filler);
+        probe
+    }
+
+    fn explain(&self, refusal: Refusal, context: &Context, keyspace: &Keyspace) -> Error {
+        match refusal {
+            Refusal::Acl => Denial::Acl.into(),
+            Refusal::ClusterDown => Denial::ClusterDown.into(),
+            Refusal::Other(why) => error!(Argument, "the server would not check the keys: {why}"),
+            // The server has routed the request here, so the slot is on its way in or out.
+            Refusal::NotServedHere if self.was_routed() => Denial::Migrating.into(),
+            Refusal::NotServedHere => {
+                let is_gone = |key: &KeyArgument| key.is_literal() && !keyspace.contains(key.text);
+                let slot = cluster::slot_of(self.keys[0].text);
+                cluster::redirection(context, slot, self.keys.iter().all(is_gone)).into()
+            }
         }
     }
-    PROBE.set(Some(Probe { first_added: arguments.len(), first_updated: probe.len() - updated }));
-    let outcome = context.call_as_user(route.command.name, probe.into_iter().skip(1));
-    PROBE.set(None);
 
-    outcome.map_err(|refusal| match refusal {
-        Refusal::Acl => Denial::Acl.into(),
-        Refusal::NotServedHere => Denial::Migrating.into(),
-        Refusal::ClusterDown => Denial::ClusterDown.into(),
-        Refusal::Other(why) => error!(Argument, "the server would not check the keys: {why}"),
-    })
-}
-
-fn check_slot(key: &KeyArgument) -> Result<()> {
-    let tag = hash_tag(key.text.bytes());
-    if key.names().all(|name| hash_tag(name.bytes()) == tag) {
-        return Ok(());
+    fn was_routed(&self) -> bool {
+        !self.layout.has_moving_keys
+            || self.layout.fixed().next().is_some()
+            || io_threads::is_asked_for_keys(self.layout)
     }
-    Err(Denial::CrossSlot(key.text.bytes().into()).into())
 }

@@ -1,26 +1,38 @@
-//! Finds a command's key arguments and expands their ranges.
+//! Expands the ranges among a command's key arguments.
 
 use bitmill_core::query::ranges::{Clock, KeyPattern, Steps, Zone};
 use bitmill_core::{Quoted, Result, refuse};
-use smallvec::SmallVec;
 
-use super::Route;
-use crate::server::{Context, OwnedText, Text};
+use super::spec::KeySlot;
+use crate::server::{OwnedText, Text};
 use crate::settings::MAX_KEYS;
-use crate::syntax::KeySlot;
 
 pub struct KeyArgument<'a> {
     pub position: usize,
     pub text: &'a Text,
     pub(super) slot: KeySlot,
+    /// Whether it is one of the keys that run to the end of the arguments.
+    pub(super) is_listed: bool,
     /// Set for a range.
     pub steps: Option<Steps>,
     /// Empty if the text itself is the one name.
     pub(super) expanded: Vec<OwnedText>,
 }
 
-impl KeyArgument<'_> {
+/// The real keys of one argument, in a form that outlives the request.
+pub struct OwnedKeys {
+    pub names: Vec<OwnedText>,
+    pub steps: Option<Steps>,
+}
+
+impl<'a> KeyArgument<'a> {
+    #[inline]
+    pub(super) fn new(position: usize, text: &'a Text, slot: KeySlot, is_listed: bool) -> Self {
+        Self { position, text, slot, is_listed, steps: None, expanded: Vec::new() }
+    }
+
     /// The real keys: at least one.
+    #[inline]
     pub fn names(&self) -> impl Iterator<Item = &Text> {
         self.expanded
             .iter()
@@ -32,8 +44,20 @@ impl KeyArgument<'_> {
         self.expanded.len().max(1)
     }
 
+    #[inline]
     pub fn last_name(&self) -> &Text {
         self.expanded.last().map_or(self.text, |name| name)
+    }
+
+    /// Whether the server, which sees only the text, sees the real key.
+    #[inline]
+    pub fn is_literal(&self) -> bool {
+        self.expanded.is_empty()
+    }
+
+    pub fn to_owned_keys(&self) -> OwnedKeys {
+        let names = self.names().map(|name| OwnedText::new(name.bytes())).collect();
+        OwnedKeys { names, steps: self.steps }
     }
 
     /// Refuses a missing key if the range is `strict`.
@@ -45,22 +69,8 @@ impl KeyArgument<'_> {
     }
 }
 
-/// Fills `keys` in place, since moving them would be a fair part of a small command's time.
 #[inline]
-pub fn expand<'a>(
-    context: &Context,
-    route: Route,
-    arguments: &'a [Text],
-    keys: &mut SmallVec<[KeyArgument<'a>; 8]>,
-) -> Result<()> {
-    route.syntax.for_each_key(arguments, |position, slot| {
-        let text = &arguments[position];
-        keys.push(KeyArgument { position, text, slot, steps: None, expanded: Vec::new() });
-    });
-    // A primary sends real names, whatever they look like.
-    if route.is_alias || context.is_replaying() {
-        return Ok(());
-    }
+pub fn expand(keys: &mut [KeyArgument]) -> Result<()> {
     let mut budget = MAX_KEYS.get();
     keys.iter_mut().try_for_each(|key| {
         let text = key.text.bytes();
@@ -96,7 +106,7 @@ fn expand_one(key: &mut KeyArgument, budget: &mut u64) -> Result<()> {
             key.expanded.push(OwnedText::new(name));
             spend(budget, 1, text)
         }
-        KeyPattern::Range(_) if !key.slot.takes_range => refuse!(
+        KeyPattern::Range(_) if key.slot.range_access.is_none() => refuse!(
             Argument,
             "{} is a range, but a single key belongs here; write \\[ for a literal bracket",
             Quoted(text)

@@ -4,55 +4,49 @@ use bitmill_core::query::inputs::{Argument, Inputs, Key};
 use bitmill_core::{Bitmap, Result};
 use smallvec::SmallVec;
 
-use super::{KeyArgument, Request};
-use crate::server::Text;
+use super::arguments::Request;
+use super::keys::KeyArgument;
+use crate::server::{Keyspace, Text};
 
-impl<'a> Request<'a> {
+impl Request<'_> {
     /// Visits the name and any value of each key behind `argument`, or of its first `most`.
     #[inline]
-    pub fn for_each_value(
+    pub fn for_each_value<'k>(
         &self,
-        argument: &'a KeyArgument<'a>,
+        keyspace: &'k Keyspace,
+        argument: &'k KeyArgument,
         most: usize,
-        mut visit: impl FnMut(&'a [u8], Option<&'a [u8]>) -> Result<()>,
+        mut visit: impl FnMut(&'k [u8], Option<&'k [u8]>) -> Result<()>,
     ) -> Result<()> {
+        let mut found = 0;
         for name in argument.names().take(most) {
-            let value = self.context.read(name)?;
-            if value.is_none() {
-                argument.allow_missing(name)?;
-                self.refuse_misplaced_option(argument)?;
+            let value = keyspace.read(name)?;
+            match value {
+                Some(_) => found += 1,
+                None => argument.allow_missing(name)?,
             }
-            visit(name.bytes(), value).map_err(|error| error.in_key(name.bytes()))?;
+            let name = name.bytes();
+            visit(name, value).map_err(|error| error.in_key(name))?;
+        }
+        if found == 0 && most >= argument.count() {
+            self.check_missing(argument)?;
         }
         Ok(())
     }
 
-    /// As a missing key, the `LIMIT` of `AND a b LIMIT 10` would silently empty the result.
-    fn refuse_misplaced_option(&self, argument: &KeyArgument) -> Result<()> {
-        let is_likely_key = matches!(argument.text.bytes(), b"plain" | b"sparse");
-        match self.route.syntax.option(argument.text) {
-            Some((_, word))
-                if argument.slot.repeats && !is_likely_key && !self.context.is_replaying() =>
-            {
-                Err(self
-                    .usage(format_args!("{word} stands among the keys, but no key has that name")))
-            }
-            _ => Ok(()),
-        }
-    }
-
-    /// Lends the bitmaps behind `arguments` to `work`. Write to those keys only after it returns.
+    /// Lends the bitmaps behind `arguments` to `work`.
     #[inline]
     pub fn with_inputs<T>(
         &self,
-        arguments: &'a [KeyArgument<'a>],
+        keyspace: &Keyspace,
+        arguments: &[KeyArgument],
         work: impl FnOnce(Inputs) -> Result<T>,
     ) -> Result<T> {
         let (mut keys, mut described) = (SmallVec::<[_; 8]>::new(), SmallVec::<[_; 8]>::new());
         for argument in arguments {
             let first = keys.len();
             keys.reserve(argument.count());
-            self.for_each_value(argument, usize::MAX, |name, bytes| {
+            self.for_each_value(keyspace, argument, usize::MAX, |name, bytes| {
                 keys.push(Key { name, value: bytes.map(Bitmap::open).transpose()? });
                 Ok(())
             })?;
@@ -61,10 +55,12 @@ impl<'a> Request<'a> {
         }
         work(Inputs { keys: &keys, arguments: &described })
     }
+}
 
-    /// `None` if the key is missing.
+impl Keyspace {
+    /// Lends one bitmap, or gives `None` if the key is missing.
     #[inline]
-    pub fn bitmap(&self, name: &Text) -> Result<Option<Bitmap<'a>>> {
-        self.context.read(name)?.map(Bitmap::open).transpose()
+    pub fn bitmap(&self, name: &Text) -> Result<Option<Bitmap<'_>>> {
+        self.read(name)?.map(Bitmap::open).transpose()
     }
 }

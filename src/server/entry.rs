@@ -1,81 +1,130 @@
-//! The functions that the server calls. A panic must not unwind into it, so each one catches them.
+//! The functions that the server calls. Each catches panics, and passes the call to a [`Module`].
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::ffi::{CStr, c_void};
 
-use bitmill_core::error;
 use libc::c_int;
 use redis_module::raw::{
     self, RedisModuleCmdFunc, RedisModuleCtx, RedisModuleInfoCtx, RedisModuleString,
 };
 use seq_macro::seq;
 
-use super::{Context, ERR, OK, Text, c_string};
-use crate::module;
-use crate::reply::Reply;
-use crate::table::COMMANDS;
+use super::api::{ERR, OK, c_string, contained};
+use super::context::Context;
+use super::keyspace::Keyspace;
+use super::text::Text;
+use super::{config, memory, product};
+
+/// What the server asks of a module. [`export_module`] connects one.
+pub trait Module {
+    const NAME: &'static CStr;
+    /// As `MODULE LIST` shows it: 1.2.3 is 10203.
+    const VERSION: i32;
+
+    fn load(context: &Context) -> Result<(), String>;
+
+    fn unload();
+
+    /// Answers the command that was registered under `number`. `arguments` begin with its name.
+    fn serve(context: &Context, keyspace: &mut Keyspace, number: usize, arguments: &[Text]);
+
+    /// The fields of the module's section of `INFO`.
+    fn info() -> Vec<(&'static CStr, String)>;
+
+    /// Called after each `CONFIG SET`.
+    fn settings_changed(context: &Context);
+}
+
+/// Defines the two symbols by which the server finds a [`Module`] in the library.
+macro_rules! export_module {
+    ($module:ty) => {
+        #[allow(unsafe_code)]
+        #[unsafe(export_name = "RedisModule_OnLoad")]
+        unsafe extern "C" fn on_load(
+            raw: *mut redis_module::raw::RedisModuleCtx,
+            _: *mut *mut redis_module::raw::RedisModuleString,
+            arguments: libc::c_int,
+        ) -> libc::c_int {
+            // SAFETY: the server gives a live context.
+            unsafe { $crate::server::entry::on_load::<$module>(raw, arguments) }
+        }
+
+        #[allow(unsafe_code)]
+        #[unsafe(export_name = "RedisModule_OnUnload")]
+        extern "C" fn on_unload(_: *mut redis_module::raw::RedisModuleCtx) -> libc::c_int {
+            $crate::server::entry::on_unload::<$module>()
+        }
+    };
+}
+pub(crate) use export_module;
 
 const NO_ARGUMENTS: &str = "bitmill takes no arguments; give its settings as bitmill.NAME, in \
                             redis.conf or to MODULE LOADEX";
 
-/// Runs `work`, and turns a panic into its message.
-pub(super) fn contained<T>(work: impl FnOnce() -> T) -> Result<T, String> {
-    catch_unwind(AssertUnwindSafe(work)).map_err(|panic| {
-        let message = panic.downcast_ref::<String>().map(String::as_str);
-        format!(
-            "internal error: {}",
-            message.or(panic.downcast_ref().copied()).unwrap_or("?").escape_debug()
-        )
-    })
-}
-
-#[unsafe(export_name = "RedisModule_OnLoad")]
-unsafe extern "C" fn on_load(
-    raw: *mut RedisModuleCtx,
-    _: *mut *mut RedisModuleString,
-    arguments: c_int,
-) -> c_int {
-    // SAFETY: the server gives a live context. Init fills in the API, so it comes before all else.
+/// # Safety
+/// `raw` is the context that the server passed to `RedisModule_OnLoad`.
+pub unsafe fn on_load<M: Module>(raw: *mut RedisModuleCtx, arguments: c_int) -> c_int {
+    let api_version = raw::REDISMODULE_APIVER_1 as c_int;
+    // SAFETY: the context is live. Init fills in the API, so it comes before all else.
     let context = unsafe {
-        let api_version = raw::REDISMODULE_APIVER_1 as c_int;
-        if raw::Export_RedisModule_Init(raw, c"bitmill".as_ptr(), module::VERSION, api_version)
-            != OK
-        {
+        if raw::Export_RedisModule_Init(raw, M::NAME.as_ptr(), M::VERSION, api_version) != OK {
             return ERR;
         }
         Context::new(raw)
     };
     let load = || {
-        // SAFETY: the context is live, and the server drops the callback when it unloads us.
-        unsafe {
-            if raw::RedisModule_GetServerVersion.is_none_or(|version| version() < 0x07_00_00) {
-                return Err("bitmill needs Redis 7.0 or later, or Valkey".into());
-            }
-            let options = raw::ModuleOptions::NO_IMPLICIT_SIGNAL_MODIFIED
-                | raw::ModuleOptions::HANDLE_REPL_ASYNC_LOAD;
-            api!(RedisModule_SetModuleOptions)(
-                raw,
-                options.bits() | super::valkey::module_options(),
-            );
-            api!(RedisModule_RegisterInfoFunc)(raw, Some(on_info));
+        // SAFETY: the API is filled in only by the call above.
+        let newest_needed =
+            unsafe { (raw::RedisModule_GetAbsExpire, raw::RedisModule_LoadConfigs) };
+        if !matches!(newest_needed, (Some(_), Some(_))) {
+            return Err("bitmill needs Redis 7.0.5 or later, or Valkey".into());
         }
         if arguments > 0 {
             return Err(NO_ARGUMENTS.into());
         }
-        context.watch_config();
-        module::load(&context)
+        let options = raw::ModuleOptions::NO_IMPLICIT_SIGNAL_MODIFIED
+            | raw::ModuleOptions::HANDLE_REPL_ASYNC_LOAD;
+        // SAFETY: the context is live.
+        unsafe {
+            api!(RedisModule_SetModuleOptions)(raw, options.bits() | product::module_options())
+        };
+        memory::forget_limits();
+        M::load(&context)?;
+
+        // These come last, because Redis 7.0 keeps the subscriptions of a module whose load failed,
+        // and later calls into the library that it has closed.
+        let event = raw::RedisModuleEvent { id: raw::REDISMODULE_EVENT_CONFIG, dataver: 1 };
+        // SAFETY: the context is live, and the server drops the callbacks when it unloads us.
+        unsafe {
+            api!(RedisModule_RegisterInfoFunc)(raw, Some(on_info::<M>));
+            api!(RedisModule_SubscribeToServerEvent)(raw, event, Some(on_config_set::<M>));
+        }
+        Ok(())
     };
     let outcome = contained(load).flatten();
     outcome.inspect_err(|why| context.log(c"warning", why)).map_or(ERR, |()| OK)
 }
 
-#[unsafe(export_name = "RedisModule_OnUnload")]
-extern "C" fn on_unload(_: *mut RedisModuleCtx) -> c_int {
-    super::config::release_shown_rate(std::ptr::null_mut());
-    contained(module::unload).map_or(ERR, |()| OK)
+pub fn on_unload<M: Module>() -> c_int {
+    config::release_shown_text();
+    contained(M::unload).map_or(ERR, |()| OK)
 }
 
-unsafe extern "C" fn on_info(info: *mut RedisModuleInfoCtx, _for_crash_report: c_int) {
-    let fields = contained(module::info).unwrap_or_default();
+unsafe extern "C" fn on_config_set<M: Module>(
+    raw: *mut RedisModuleCtx,
+    _: raw::RedisModuleEvent,
+    _: u64,
+    _: *mut c_void,
+) {
+    memory::forget_limits();
+    // SAFETY: the server gives a live context.
+    let context = unsafe { Context::new(raw) };
+    if let Err(why) = contained(|| M::settings_changed(&context)) {
+        context.log(c"warning", &why);
+    }
+}
+
+unsafe extern "C" fn on_info<M: Module>(info: *mut RedisModuleInfoCtx, _for_crash_report: c_int) {
+    let fields = contained(M::info).unwrap_or_default();
     // SAFETY: the server gives a live context, and copies the strings.
     unsafe {
         api!(RedisModule_InfoAddSection)(info, c"".as_ptr());
@@ -85,34 +134,33 @@ unsafe extern "C" fn on_info(info: *mut RedisModuleInfoCtx, _for_crash_report: c
     }
 }
 
-/// The server does not say which command it is calling, so each has a function of its own.
-pub(super) fn entry_point(index: usize, is_alias: bool) -> RedisModuleCmdFunc {
-    const ENTRY_POINTS: [[RedisModuleCmdFunc; 2]; 64] = seq!(INDEX in 0..64 {
-        [#([Some(on_command::<INDEX, false>), Some(on_command::<INDEX, true>)],)*]
-    });
-    const _: () = assert!(COMMANDS.len() <= ENTRY_POINTS.len());
-    ENTRY_POINTS[index][usize::from(is_alias)]
+/// The server does not say which command it is calling, so each name has a function of its own.
+pub(super) fn entry_point<M: Module>(number: usize) -> RedisModuleCmdFunc {
+    let functions: [RedisModuleCmdFunc; 256] =
+        seq!(NUMBER in 0..256 { [#(Some(on_command::<M, NUMBER>),)*] });
+    functions[number]
 }
 
-unsafe extern "C" fn on_command<const INDEX: usize, const IS_ALIAS: bool>(
+unsafe extern "C" fn on_command<M: Module, const NUMBER: usize>(
     raw: *mut RedisModuleCtx,
     arguments: *mut *mut RedisModuleString,
     count: c_int,
 ) -> c_int {
     // SAFETY: the server gives a live context and `count` live strings, and `Text` is one pointer.
-    let (context, arguments) = unsafe {
-        (Context::new(raw), std::slice::from_raw_parts(arguments.cast(), count as usize))
-    };
-    serve(&context, INDEX, IS_ALIAS, arguments);
+    unsafe { serve::<M>(raw, NUMBER, std::slice::from_raw_parts(arguments.cast(), count as usize)) }
     OK
 }
 
+/// # Safety
+/// `raw` is the context of the command that the server is calling.
 #[inline(never)]
-fn serve(context: &Context, index: usize, is_alias: bool, arguments: &[Text]) {
-    if let Err(why) = contained(|| module::serve(context, index, is_alias, arguments)) {
-        context.log(c"warning", &format!("{:?}: {why}", COMMANDS[index].name));
+unsafe fn serve<M: Module>(raw: *mut RedisModuleCtx, number: usize, arguments: &[Text]) {
+    // SAFETY: the caller's promise.
+    let (context, mut keyspace) = unsafe { (Context::new(raw), Keyspace::of_command(raw)) };
+    if let Err(why) = contained(|| M::serve(&context, &mut keyspace, number, arguments)) {
+        context.log(c"warning", &format!("{}: {why}", arguments[0].bytes().escape_ascii()));
         if !context.wants_key_positions() {
-            context.send(&Reply::Error(error!(Internal, "{why}; this is a bug in bitmill")));
+            context.send_error(&format!("ERR {why}; this is a bug in bitmill"));
         }
     }
 }

@@ -1,34 +1,33 @@
-//! Safe wrappers over the raw module API. All of this crate's `unsafe` is here.
+//! The Redis module API, made safe. All of this crate's `unsafe` is here, and nothing here knows
+//! about bitmill's commands.
 //!
 //! The wrappers in `redis-module` are not used: some panic on binary names or on types newer than
 //! the crate, and its argument and reply vectors cost more than a small command does.
 
-/// A function of the module API that every supported server has.
-macro_rules! api {
-    ($name:ident) => {
-        redis_module::raw::$name.expect(concat!("the server lacks ", stringify!($name)))
-    };
-}
+#[macro_use]
+mod api;
 
 mod allocator;
-mod config;
+mod call;
+pub mod config;
 mod context;
-mod entry;
-mod key;
+mod detached;
+pub mod entry;
+mod handle;
+mod hash_key;
+mod keyspace;
 mod memory;
-mod register;
+pub mod product;
+pub mod register;
 mod send;
+mod string_key;
 mod text;
-mod valkey;
+mod tracking;
 
-pub use context::{Context, Event, Refusal};
-pub use key::{HashKey, StringKey};
+pub use call::Refusal;
+pub use context::{Access, Context};
+pub use detached::Detached;
+pub use hash_key::{HashKey, HashView};
+pub use keyspace::{Event, Keyspace, OpenKey};
+pub use string_key::StringKey;
 pub use text::{OwnedText, Text};
-
-const OK: libc::c_int = redis_module::raw::REDISMODULE_OK as libc::c_int;
-const ERR: libc::c_int = redis_module::raw::REDISMODULE_ERR as libc::c_int;
-
-/// `text` for a C function. Messages quote users' bytes, so none holds a NUL.
-fn c_string(text: &str) -> std::ffi::CString {
-    std::ffi::CString::new(text.replace('\0', " ")).expect("the NULs were replaced")
-}

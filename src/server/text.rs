@@ -1,11 +1,12 @@
 //! The server's strings: arguments and key names, of any bytes.
 
+use std::ffi::CStr;
 use std::ops::Deref;
 use std::ptr::{NonNull, null_mut};
 
 use redis_module::raw::RedisModuleString;
 
-/// Only ever borrowed: from a command's arguments, or from an [`OwnedText`].
+/// A string that is only ever borrowed: from a command's arguments, or from an [`OwnedText`].
 #[repr(transparent)]
 pub struct Text(NonNull<RedisModuleString>);
 
@@ -24,6 +25,12 @@ impl Text {
                 len,
             )
         }
+    }
+
+    /// The bytes up to the first NUL.
+    pub fn as_c_str(&self) -> &CStr {
+        // SAFETY: as in `bytes`; and the server ends every string with a NUL.
+        unsafe { CStr::from_ptr(self.bytes().as_ptr().cast()) }
     }
 
     /// Whether this is the keyword `word`, in any letter case.
@@ -48,6 +55,12 @@ impl OwnedText {
         .expect("the server aborts rather than fail to allocate")
     }
 
+    pub(super) fn zeros(len: usize) -> Self {
+        // SAFETY: given no bytes to copy, the server fills the string with zeros.
+        unsafe { Self::adopt(api!(RedisModule_CreateString)(null_mut(), std::ptr::null(), len)) }
+            .expect("the server aborts rather than fail to allocate")
+    }
+
     /// # Safety
     /// `raw` is null, or a string that the caller must free.
     pub(super) unsafe fn adopt(raw: *mut RedisModuleString) -> Option<Self> {
@@ -57,6 +70,12 @@ impl OwnedText {
     /// For the server to free.
     pub(super) fn into_raw(self) -> *mut RedisModuleString {
         std::mem::ManuallyDrop::new(self).raw()
+    }
+}
+
+impl Clone for OwnedText {
+    fn clone(&self) -> Self {
+        Self::new(self.bytes())
     }
 }
 

@@ -3,7 +3,7 @@
 use bitmill_core::bloom::{MAX_CAPACITY, MAX_EXPANSION, MIN_ERROR, Parameters};
 use bitmill_core::{Quoted, Result, error, refuse};
 
-use super::bare_error;
+use super::common::bare_error;
 use crate::request::{Deadline, Request, number};
 use crate::server::Text;
 use crate::settings::{BF_ERROR_RATE, BF_EXPANSION_FACTOR, BF_INITIAL_SIZE};
@@ -19,7 +19,7 @@ impl Creation {
     pub fn from_settings() -> Self {
         let (capacity, expansion) = (BF_INITIAL_SIZE.get(), BF_EXPANSION_FACTOR.get() as u16);
         Self {
-            parameters: Parameters { error: BF_ERROR_RATE.rate(), capacity, expansion },
+            parameters: Parameters { error: BF_ERROR_RATE.get(), capacity, expansion },
             deadline: None,
             is_allowed: true,
         }

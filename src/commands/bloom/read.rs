@@ -3,26 +3,40 @@
 use bitmill_core::bloom::{Filter, Hash};
 use bitmill_core::{Encoding, Error, Result};
 
-use super::{bare_error, hash_all, not_found};
-use crate::reply::Reply;
-use crate::request::{KeyArgument, Request};
+use super::common::{bare_error, hash_all, not_found};
+use crate::request::spec::Term::{Key, OneOf, Optional, Value, Values};
+use crate::request::spec::{Cost, READ_KEY, READ_RANGE};
+use crate::request::{Command, KeyArgument, Reply, Request, Spec};
+use crate::server::Keyspace;
 
-pub fn exists(request: &Request) -> Result<Reply> {
+pub static EXISTS: Command =
+    Spec::new(c"BM.BF.EXISTS", Cost::CONSTANT, &[Key(READ_KEY), Value("item")])
+        .summary("Tells whether an item may be in a Bloom filter.")
+        .also_unprefixed()
+        .reads(exists);
+
+fn exists(request: &Request, keyspace: &Keyspace) -> Result<Reply> {
     let mut flag = [false];
-    look_up(request, &mut flag)?;
+    look_up(request, keyspace, &mut flag)?;
     Ok(Reply::Flag(flag[0]))
 }
 
-pub fn mexists(request: &Request) -> Result<Reply> {
+pub static MEXISTS: Command =
+    Spec::new(c"BM.BF.MEXISTS", Cost::EACH_ARGUMENT, &[Key(READ_KEY), Values("item")])
+        .summary("Tells whether each item may be in a Bloom filter.")
+        .also_unprefixed()
+        .reads(mexists);
+
+fn mexists(request: &Request, keyspace: &Keyspace) -> Result<Reply> {
     let mut flags = vec![false; request.unread().len() - 1];
-    look_up(request, &mut flags)?;
+    look_up(request, keyspace, &mut flags)?;
     Ok(Reply::Flags(flags))
 }
 
 /// Reads `key item...`. The `BF.*` names find nothing in a key of another type, as clients expect.
-fn look_up(request: &Request, flags: &mut [bool]) -> Result<()> {
-    let is_lenient = request.route.is_alias;
-    let bytes = match request.context.read(request.key()?) {
+fn look_up(request: &Request, keyspace: &Keyspace, flags: &mut [bool]) -> Result<()> {
+    let is_lenient = request.is_unprefixed();
+    let bytes = match keyspace.read(request.key()?) {
         Ok(Some(bytes)) if !is_lenient || Encoding::of(bytes) == Encoding::Bloom => bytes,
         Err(wrong_type) if !is_lenient => return Err(wrong_type),
         _ => return Ok(()),
@@ -32,14 +46,24 @@ fn look_up(request: &Request, flags: &mut [bool]) -> Result<()> {
     Ok(filter.flag_present(&hash_all(request.unread()), flags)?)
 }
 
-pub fn seen(request: &Request) -> Result<Reply> {
+pub static SEEN: Command =
+    Spec::new(c"BM.BF.SEEN", Cost::EACH_KEY_AND_ARGUMENT, &[Key(READ_RANGE), Values("item")])
+        .summary("Tells whether each item may be in any Bloom filter of a range.")
+        .reads(seen);
+
+fn seen(request: &Request, keyspace: &Keyspace) -> Result<Reply> {
     let filters = request.group()?.count();
-    flag_seen(request, filters, &hash_all(request.rest()?)).map(Reply::Flags)
+    flag_seen(request, keyspace, filters, &hash_all(request.rest()?)).map(Reply::Flags)
 }
 
 /// For each item, whether it may be in any of the first `count` filters of the command's range.
-pub fn flag_seen(request: &Request, count: usize, hashes: &[Hash]) -> Result<Vec<bool>> {
-    let filters = open_filters(request, request.all_keys(), count)?;
+pub fn flag_seen(
+    request: &Request,
+    keyspace: &Keyspace,
+    count: usize,
+    hashes: &[Hash],
+) -> Result<Vec<bool>> {
+    let filters = open_filters(request, keyspace, request.all_keys(), count)?;
     request
         .limits()
         .check_work(filters.iter().map(|(_, filter)| filter.work(hashes.len())).sum())?;
@@ -54,13 +78,14 @@ pub fn flag_seen(request: &Request, count: usize, hashes: &[Hash]) -> Result<Vec
 
 /// The names and filters of the keys that exist, among the first `most` of each argument.
 pub fn open_filters<'a>(
-    request: &Request<'a>,
-    arguments: &'a [KeyArgument<'a>],
+    request: &Request,
+    keyspace: &'a Keyspace,
+    arguments: &'a [KeyArgument],
     most: usize,
 ) -> Result<Vec<(&'a [u8], Filter<'a>)>> {
     let mut filters = Vec::new();
     for argument in arguments {
-        request.for_each_value(argument, most, |name, bytes| {
+        request.for_each_value(keyspace, argument, most, |name, bytes| {
             filters.extend(bytes.map(Filter::open).transpose()?.map(|filter| (name, filter)));
             Ok(())
         })?;
@@ -68,15 +93,29 @@ pub fn open_filters<'a>(
     Ok(filters)
 }
 
-pub fn card(request: &Request) -> Result<Reply> {
-    let filter = request.context.read(request.key()?)?.map(Filter::open).transpose()?;
+pub static CARD: Command = Spec::new(c"BM.BF.CARD", Cost::CONSTANT, &[Key(READ_KEY)])
+    .summary("Returns how many items were added to a Bloom filter.")
+    .also_unprefixed()
+    .reads(card);
+
+fn card(request: &Request, keyspace: &Keyspace) -> Result<Reply> {
+    let filter = keyspace.read(request.key()?)?.map(Filter::open).transpose()?;
     Ok(filter.map_or(0, |filter| filter.items()).into())
 }
 
-pub fn info(request: &Request) -> Result<Reply> {
+pub static INFO: Command = Spec::new(
+    c"BM.BF.INFO",
+    Cost::CONSTANT,
+    &[Key(READ_KEY), Optional(&[OneOf(&["CAPACITY", "SIZE", "FILTERS", "ITEMS", "EXPANSION"])])],
+)
+.summary("Describes a Bloom filter.")
+.also_unprefixed()
+.reads(info);
+
+fn info(request: &Request, keyspace: &Keyspace) -> Result<Reply> {
     let (name, selector) = (request.key()?, request.next().ok());
     request.end()?;
-    let filter = Filter::open(request.context.read(name)?.ok_or_else(not_found)?)?;
+    let filter = Filter::open(keyspace.read(name)?.ok_or_else(not_found)?)?;
     let expansion =
         Some(u64::from(filter.parameters().expansion)).filter(|&expansion| expansion > 0);
     let fields = [

@@ -4,53 +4,73 @@ use bitmill_core::bloom::dump::{self, MANIFEST_CURSOR, Manifest};
 use bitmill_core::bloom::{self, Filter};
 use bitmill_core::{Result, error};
 
+use super::common::{bare_error, not_found};
 use super::read::open_filters;
-use super::{bare_error, not_found};
-use crate::reply::Reply;
-use crate::request::{KeyArgument, Request, number};
-use crate::server::{Event, StringKey};
+use crate::request::spec::Term::{Key, Keys, Value};
+use crate::request::spec::{Cost, DESTINATION, READ_KEY, READ_RANGE, UPDATE_KEY};
+use crate::request::{Change, Command, KeyArgument, Reply, Request, Spec, number};
+use crate::server::{Event, Keyspace};
 
 const NOT_NUMERIC: &str = "Second argument must be numeric";
 
-pub fn scandump(request: &Request) -> Result<Reply> {
+pub static SCANDUMP: Command =
+    Spec::new(c"BM.BF.SCANDUMP", Cost::SCAN, &[Key(READ_KEY), Value("cursor")])
+        .summary("Returns the next chunk of a Bloom filter's dump.")
+        .also_unprefixed()
+        .reads(scandump);
+
+fn scandump(request: &Request, keyspace: &Keyspace) -> Result<Reply> {
     let name = request.key()?;
     let cursor = number::strict(request.next()?.bytes()).ok_or_else(|| bare_error(NOT_NUMERIC))?;
-    let filter = Filter::open(request.context.read(name)?.ok_or_else(not_found)?)?;
+    let filter = Filter::open(keyspace.read(name)?.ok_or_else(not_found)?)?;
     let (cursor, chunk) = dump::scan(filter, cursor);
     Ok(Reply::Array(vec![cursor.into(), chunk.into()]))
 }
 
-pub fn loadchunk(request: &Request) -> Result<Reply> {
+pub static LOADCHUNK: Command =
+    Spec::new(c"BM.BF.LOADCHUNK", Cost::SCAN, &[Key(UPDATE_KEY), Value("cursor"), Value("data")])
+        .summary("Loads the next chunk of a Bloom filter's dump.")
+        .also_unprefixed()
+        .writes(loadchunk);
+
+fn loadchunk(request: &Request, keyspace: &mut Keyspace) -> Result<Reply> {
     let name = request.key()?;
     let cursor =
         number::strict(request.next()?.bytes()).ok_or_else(|| error!(Argument, "{NOT_NUMERIC}"))?;
     let data = request.next()?.bytes();
-    let mut key = StringKey::open(request.context, name)?;
-    if cursor == MANIFEST_CURSOR {
-        let manifest = Manifest::parse(data, key.value(), request.limits())?;
-        manifest.write(key.create(manifest.loading_size()));
+    let change = Change::of_string(request, keyspace, name)?;
+    let manifest = if cursor == MANIFEST_CURSOR {
+        Some(Manifest::parse(data, change.value(), request.limits())?)
     } else {
-        key.value().ok_or_else(not_found)?;
-        dump::load(&mut key, cursor, data)?;
-    }
-    drop(key);
-    request.replicate_as_given();
-    request.context.announce(name, Event::string(c"bf.loadchunk"));
-    Ok(Reply::OK)
+        change.value().ok_or_else(not_found)?;
+        None
+    };
+    change.commit(|key, record| {
+        match manifest {
+            Some(manifest) => manifest.write(key.create(manifest.loading_size())),
+            None => dump::load(key, cursor, data)?,
+        }
+        record.as_given(Event::string(c"bf.loadchunk"));
+        Ok(Reply::OK)
+    })
 }
 
-pub fn merge(request: &Request) -> Result<Reply> {
+pub static MERGE: Command =
+    Spec::new(c"BM.BF.MERGE", Cost::SCAN, &[Key(DESTINATION), Keys(READ_RANGE)])
+        .summary("Stores the union of Bloom filters of one shape.")
+        .writes(merge);
+
+fn merge(request: &Request, keyspace: &mut Keyspace) -> Result<Reply> {
     let (dest, sources) = (request.key()?, request.unread_keys());
     let merged = {
-        let filters = open_filters(request, sources, usize::MAX)?;
+        let filters = open_filters(request, keyspace, sources, usize::MAX)?;
         filters.first().ok_or_else(not_found)?;
         bloom::merge(&filters, request.limits())?
     };
-    StringKey::open_any(request.context, dest).overwrite(merged.len()).copy_from_slice(&merged);
-    request.context.replicate(
-        c"BM.BF.MERGE",
-        [dest].into_iter().chain(sources.iter().flat_map(KeyArgument::names)),
-    );
-    request.context.announce(dest, Event::string(c"bf.merge"));
-    Ok(Reply::OK)
+    Change::of_any(request, keyspace, dest).commit(|key, record| {
+        key.overwrite(merged.len()).copy_from_slice(&merged);
+        let names = sources.iter().flat_map(KeyArgument::names);
+        record.as_command(Event::string(c"bf.merge"), c"BM.BF.MERGE", names);
+        Ok(Reply::OK)
+    })
 }

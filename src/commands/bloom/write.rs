@@ -7,75 +7,151 @@ use bitmill_core::bloom::{
 };
 use bitmill_core::{Error, Result, error, refuse};
 
+use super::common::{hash_all, not_found};
 use super::creation::Creation;
 use super::read::flag_seen;
-use super::{hash_all, not_found};
-use crate::reply::Reply;
-use crate::request::Request;
-use crate::server::{Event, OwnedText, StringKey, Text};
+use crate::request::spec::Term::{Key, Options, Value, Values, Word};
+use crate::request::spec::{Cost, EXPIRY, KeySlot, OptionSpec, UPDATE_KEY};
+use crate::request::{Change, Command, Record, Reply, Request, Spec};
+use crate::server::{Access, Event, Keyspace, OwnedText, Text};
+
+const CAPACITY: OptionSpec = OptionSpec::value(&["CAPACITY"], "n");
+const ERROR: OptionSpec = OptionSpec::value(&["ERROR"], "e");
+const EXPANSION: OptionSpec = OptionSpec::value(&["EXPANSION"], "n");
+const NONSCALING: OptionSpec = OptionSpec::flag(&["NONSCALING"]);
+/// A range of filters, of which only the last is written.
+const WINDOW: KeySlot =
+    KeySlot { name: "keys", access: Access::Update, range_access: Some(Access::Read) };
 
 const RESERVED: Event = Event::string(c"bf.reserve");
 const ADDED: Event = Event::string(c"bf.add");
 
-pub fn reserve(request: &Request) -> Result<Reply> {
+pub static RESERVE: Command = Spec::new(
+    c"BM.BF.RESERVE",
+    Cost::slow("O(N) for N bytes in the filter"),
+    &[
+        Key(UPDATE_KEY),
+        Value("error"),
+        Value("capacity"),
+        Options(&[EXPANSION, NONSCALING, EXPIRY]),
+    ],
+)
+.summary("Creates a Bloom filter.")
+.also_unprefixed()
+.writes(reserve);
+
+fn reserve(request: &Request, keyspace: &mut Keyspace) -> Result<Reply> {
     let (name, creation) = (request.key()?, Creation::for_reserve(request)?);
-    let mut key = StringKey::open(request.context, name)?;
-    if let Some(bytes) = key.value() {
+    let change = Change::of_string(request, keyspace, name)?;
+    if let Some(bytes) = change.value() {
         Filter::open(bytes)?;
         refuse!(Argument, "item exists");
     }
     let blueprint = Blueprint::new(creation.parameters, request.limits())?;
-    blueprint.write(key.create(blueprint.size()));
-    drop(key);
-    publish_creation(request, name, &creation);
-    Ok(Reply::OK)
+    change.commit(|key, record| {
+        blueprint.write(key.create(blueprint.size()));
+        record_creation(record, &creation);
+        Ok(Reply::OK)
+    })
 }
 
-fn publish_creation(request: &Request, name: &Text, creation: &Creation) {
+fn record_creation(record: &mut Record, creation: &Creation) {
     let Parameters { error, capacity, expansion } = creation.parameters;
     let words =
         [format!("{error:e}"), capacity.to_string(), "EXPANSION".into(), expansion.to_string()]
             .map(OwnedText::new);
-    request
-        .context
-        .replicate(c"BM.BF.RESERVE", [name].into_iter().chain(words.iter().map(|word| &**word)));
-    request.context.announce(name, RESERVED);
-    request.expire(name, creation.deadline);
+    record.as_command(RESERVED, c"BM.BF.RESERVE", words.iter().map(|word| &**word));
+    record.expires(creation.deadline);
 }
 
-pub fn add(request: &Request) -> Result<Reply> {
+pub static ADD: Command =
+    Spec::new(c"BM.BF.ADD", Cost::CONSTANT, &[Key(UPDATE_KEY), Value("item")])
+        .summary("Adds an item to a Bloom filter.")
+        .also_unprefixed()
+        .writes(add);
+
+fn add(request: &Request, keyspace: &mut Keyspace) -> Result<Reply> {
     let (name, item) = (request.key()?, request.rest()?);
     Ok(reply_for(
-        add_items(request, name, &Creation::from_settings(), item.iter(), &hash_all(item))?[0],
+        add_items(
+            request,
+            keyspace,
+            name,
+            &Creation::from_settings(),
+            item.iter(),
+            &hash_all(item),
+        )?[0],
         name,
     ))
 }
 
-pub fn madd(request: &Request) -> Result<Reply> {
-    add_rest(request, request.key()?, &Creation::from_settings())
+pub static MADD: Command =
+    Spec::new(c"BM.BF.MADD", Cost::EACH_ARGUMENT, &[Key(UPDATE_KEY), Values("item")])
+        .summary("Adds items to a Bloom filter.")
+        .also_unprefixed()
+        .writes(madd);
+
+fn madd(request: &Request, keyspace: &mut Keyspace) -> Result<Reply> {
+    add_rest(request, keyspace, request.key()?, &Creation::from_settings())
 }
 
-pub fn insert(request: &Request) -> Result<Reply> {
-    add_rest(request, request.key()?, &Creation::for_insert(request)?)
+pub static INSERT: Command = Spec::new(
+    c"BM.BF.INSERT",
+    Cost::EACH_ARGUMENT,
+    &[
+        Key(UPDATE_KEY),
+        Options(&[CAPACITY, ERROR, EXPANSION, OptionSpec::flag(&["NOCREATE"]), NONSCALING, EXPIRY]),
+        Word("ITEMS"),
+        Values("item"),
+    ],
+)
+.summary("Adds items to a Bloom filter, creating it with the given options.")
+.also_unprefixed()
+.writes(insert);
+
+fn insert(request: &Request, keyspace: &mut Keyspace) -> Result<Reply> {
+    add_rest(request, keyspace, request.key()?, &Creation::for_insert(request)?)
 }
 
-fn add_rest(request: &Request, name: &Text, creation: &Creation) -> Result<Reply> {
+fn add_rest(
+    request: &Request,
+    keyspace: &mut Keyspace,
+    name: &Text,
+    creation: &Creation,
+) -> Result<Reply> {
     let items = request.rest()?;
-    Ok(reply_for_all(add_items(request, name, creation, items.iter(), &hash_all(items))?, name))
+    Ok(reply_for_all(
+        add_items(request, keyspace, name, creation, items.iter(), &hash_all(items))?,
+        name,
+    ))
 }
 
-pub fn dedupe(request: &Request) -> Result<Reply> {
+pub static DEDUPE: Command = Spec::new(
+    c"BM.BF.DEDUPE",
+    Cost::EACH_KEY_AND_ARGUMENT,
+    &[Key(WINDOW), Options(&[CAPACITY, ERROR, EXPIRY]), Word("ITEMS"), Values("item")],
+)
+.summary("Adds to the last Bloom filter of a range each item that is in none of them.")
+.writes(dedupe);
+
+fn dedupe(request: &Request, keyspace: &mut Keyspace) -> Result<Reply> {
     let window = request.group()?;
     let (name, creation) = (window.last_name(), Creation::for_dedupe(request, window.count())?);
     let items = request.rest()?;
     let hashes = hash_all(items);
-    let seen = flag_seen(request, window.count() - 1, &hashes)?;
+    let seen = flag_seen(request, keyspace, window.count() - 1, &hashes)?;
 
     let unseen = || (0..items.len()).filter(|&index| !seen[index]);
     let unseen_hashes: Vec<_> = unseen().map(|index| hashes[index]).collect();
-    let mut added =
-        add_items(request, name, &creation, unseen().map(|index| &items[index]), &unseen_hashes)?
-            .into_iter();
+    let mut added = add_items(
+        request,
+        keyspace,
+        name,
+        &creation,
+        unseen().map(|index| &items[index]),
+        &unseen_hashes,
+    )?
+    .into_iter();
     let mut has_ended = false;
     let outcomes = seen.iter().map_while(|&seen| {
         let outcome =
@@ -88,44 +164,39 @@ pub fn dedupe(request: &Request) -> Result<Reply> {
 
 fn add_items<'t>(
     request: &Request,
+    keyspace: &mut Keyspace,
     name: &'t Text,
     creation: &Creation,
     items: impl Iterator<Item = &'t Text>,
     hashes: &[Hash],
 ) -> Result<Outcomes> {
-    let mut key = StringKey::open(request.context, name)?;
-    let is_new = key.value().is_none();
-    if is_new {
-        if !creation.is_allowed {
-            return Err(not_found());
+    let change = Change::of_string(request, keyspace, name)?;
+    let blueprint = match change.value() {
+        Some(_) => None,
+        None if creation.is_allowed => Some(Blueprint::new(creation.parameters, request.limits())?),
+        None => return Err(not_found()),
+    };
+    change.commit(|key, record| {
+        if let Some(blueprint) = &blueprint {
+            blueprint.write(key.create(blueprint.size()));
         }
-        let blueprint = Blueprint::new(creation.parameters, request.limits())?;
-        blueprint.write(key.create(blueprint.size()));
-    }
-    let outcomes = add_all(&mut key, hashes, request.limits());
-    if outcomes.is_err() && is_new {
-        key.delete();
-    }
-    drop(key);
-    let outcomes = outcomes?;
-
-    if is_new {
-        publish_creation(request, name, creation);
-    }
-    let added = outcomes.iter().filter(|&&outcome| outcome == Added::New).count();
-    // Cheaper, and right for the commands that touch one filter, which a replica now has.
-    if added == hashes.len() && request.route.command.has_alias {
-        request.replicate_as_given();
-    } else if added > 0 {
-        let added = items.zip(&outcomes).filter(|(_, outcome)| **outcome == Added::New);
-        request
-            .context
-            .replicate(c"BM.BF.MADD", [name].into_iter().chain(added.map(|(item, _)| item)));
-    }
-    if added > 0 {
-        request.context.announce(name, ADDED);
-    }
-    Ok(outcomes)
+        let outcomes = add_all(key, hashes, request.limits());
+        match (&blueprint, &outcomes) {
+            (Some(_), Ok(_)) => record_creation(record, creation),
+            (Some(_), Err(_)) => _ = key.delete(),
+            (None, _) => {}
+        }
+        let outcomes = outcomes?;
+        let added = outcomes.iter().filter(|&&outcome| outcome == Added::New).count();
+        // Repeating the request is cheaper, and right for the commands that touch one filter.
+        if added == hashes.len() && request.spec.has_unprefixed_name {
+            record.as_given(ADDED);
+        } else if added > 0 {
+            let added = items.zip(&outcomes).filter(|(_, outcome)| **outcome == Added::New);
+            record.as_command(ADDED, c"BM.BF.MADD", added.map(|(item, _)| item));
+        }
+        Ok(outcomes)
+    })
 }
 
 fn reply_for(outcome: Added, name: &Text) -> Reply {

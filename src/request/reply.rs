@@ -5,6 +5,8 @@ use std::ffi::CStr;
 
 use bitmill_core::Error;
 
+use crate::server::Context;
+
 pub enum Reply {
     Nil,
     Status(&'static CStr),
@@ -19,6 +21,8 @@ pub enum Reply {
     /// A flat array in RESP2.
     Map(Vec<(Reply, Reply)>),
     Error(Error),
+    /// The handler has blocked the client, and answers it later.
+    Later,
 }
 
 impl Reply {
@@ -30,6 +34,34 @@ impl Reply {
 
     pub fn map(fields: impl IntoIterator<Item = (&'static str, Self)>) -> Self {
         Self::Map(fields.into_iter().map(|(name, value)| (name.into(), value)).collect())
+    }
+
+    pub fn send(&self, context: &Context) {
+        match self {
+            Self::Nil => context.send_nil(),
+            Self::Status(text) => context.send_status(text),
+            Self::Integer(number) => context.send_integer(*number),
+            Self::Double(number) => context.send_double(*number),
+            Self::Flag(flag) => context.send_flag(*flag),
+            Self::Bytes(bytes) => context.send_bytes(bytes),
+            Self::Array(items) => {
+                context.start_array(items.len());
+                items.iter().for_each(|item| item.send(context));
+            }
+            Self::Flags(flags) => {
+                context.start_array(flags.len());
+                flags.iter().for_each(|&flag| context.send_flag(flag));
+            }
+            Self::Map(fields) => {
+                context.start_map(fields.len());
+                for (name, value) in fields {
+                    name.send(context);
+                    value.send(context);
+                }
+            }
+            Self::Error(error) => context.send_error(&error.to_string()),
+            Self::Later => {}
+        }
     }
 }
 

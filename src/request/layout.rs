@@ -1,0 +1,132 @@
+//! What the server can know of a command's arguments without asking the module.
+
+use std::ffi::CStr;
+
+use super::spec::{KeySlot, READ_RANGE, Spec, Takes, Term};
+use crate::server::Access;
+use crate::server::register::KeySpec;
+
+/// Only the guard writes this keyword. It gives the real keys of a range a place where the server
+/// finds them, in a command whose last arguments are not keys.
+const REAL_KEYS: &CStr = c"BITMILL-REAL-KEYS";
+
+#[derive(Clone, Copy)]
+pub struct Layout {
+    /// The fewest arguments, counting the command's name.
+    pub least: usize,
+    /// Whether there may be no more than that.
+    pub is_exact: bool,
+    /// The key arguments that always stand at one position.
+    fixed: [Option<(usize, Access)>; 2],
+    /// The keys at the end of the arguments.
+    pub tail: Option<(KeySpec, Access)>,
+    /// Whether some key arguments have no fixed position. All servers find keys by position, but
+    /// only some by keyword.
+    pub has_moving_keys: bool,
+    /// Whether a cluster client may find no key at all, because `KEYS` can be left out.
+    pub may_hide_all_keys: bool,
+}
+
+impl Layout {
+    pub const fn of(spec: &Spec) -> Self {
+        let mut layout = Self {
+            least: 1,
+            is_exact: true,
+            fixed: [None; 2],
+            tail: None,
+            has_moving_keys: false,
+            may_hide_all_keys: false,
+        };
+        // Up to the first term of varying length, `least` is the position of the next term.
+        let (mut index, mut follows_keys_word) = (0, false);
+        while index < spec.syntax.len() {
+            let term = spec.syntax[index];
+            follows_keys_word |=
+                matches!(term, Term::Word(word) if matches!(word.as_bytes(), b"KEYS"));
+            layout.add(term, follows_keys_word);
+            index += 1;
+        }
+        // The guard adds arguments.
+        layout.is_exact &= layout.tail.is_none();
+        layout
+    }
+
+    const fn add(&mut self, term: Term, follows_keys_word: bool) {
+        let (at, is_fixed) = (self.least, self.is_exact);
+        match term {
+            Term::Key(slot) | Term::Keys(slot) if follows_keys_word => {
+                self.add_moving(c"KEYS", slot)
+            }
+            Term::Key(slot) if is_fixed => self.add_fixed(at, slot),
+            Term::Keys(slot) if is_fixed => self.tail = Some((KeySpec::From(at), slot.access)),
+            // A spec that finds no argument voids the command's other specs, so there may be none.
+            Term::Formula if is_fixed && self.fixed[0].is_none() => {
+                self.tail = Some((KeySpec::From(at + 1), Access::Read));
+            }
+            Term::Key(slot) | Term::Keys(slot) => self.add_moving(REAL_KEYS, slot),
+            Term::Formula | Term::Nested(_) => self.add_moving(REAL_KEYS, READ_RANGE),
+            Term::FormulaWithKeysWord => {
+                self.add_moving(c"KEYS", READ_RANGE);
+                self.may_hide_all_keys = true;
+            }
+            Term::Counted(slot) => {
+                assert!(is_fixed, "numkeys needs a fixed position");
+                self.add_fixed(at + 1, slot);
+                self.add_moving(REAL_KEYS, slot);
+            }
+            Term::Options(mut options) => {
+                while let [option, rest @ ..] = options {
+                    if matches!(option.takes, Takes::Key(_) | Takes::Formula) {
+                        self.add_moving(REAL_KEYS, READ_RANGE);
+                    }
+                    options = rest;
+                }
+            }
+            Term::Optional(mut terms) => {
+                self.is_exact = false;
+                while let [term, rest @ ..] = terms {
+                    self.add(*term, follows_keys_word);
+                    terms = rest;
+                }
+            }
+            Term::Word(_) | Term::OneOf(_) | Term::Value(_) | Term::Values(_) | Term::AnyOf(_) => {}
+        }
+        self.least = at
+            + match term {
+                Term::Options(_) | Term::Optional(_) | Term::AnyOf(_) => 0,
+                Term::Counted(_) | Term::Nested(_) => 2,
+                _ => 1,
+            };
+        self.is_exact &=
+            matches!(term, Term::Word(_) | Term::OneOf(_) | Term::Value(_) | Term::Key(_));
+    }
+
+    const fn add_fixed(&mut self, at: usize, slot: KeySlot) {
+        assert!(self.fixed[1].is_none(), "a command has at most two keys in fixed positions");
+        self.fixed[self.fixed[0].is_some() as usize] = Some((at, slot.access));
+        if let Some(access) = slot.range_access {
+            self.tail = Some((KeySpec::After { keyword: REAL_KEYS, earliest: at + 1 }, access));
+        }
+    }
+
+    const fn add_moving(&mut self, keyword: &'static CStr, slot: KeySlot) {
+        let earliest = match self.fixed {
+            [_, Some((at, _))] | [Some((at, _)), None] => at + 1,
+            _ => 1,
+        };
+        self.tail = Some((KeySpec::After { keyword, earliest }, slot.access));
+        self.has_moving_keys = true;
+    }
+
+    pub fn fixed(&self) -> impl Iterator<Item = (usize, Access)> {
+        self.fixed.into_iter().flatten()
+    }
+
+    pub fn is_fixed(&self, position: usize) -> bool {
+        self.fixed().any(|(at, _)| at == position)
+    }
+
+    pub fn key_specs(&self) -> Vec<(KeySpec, Access)> {
+        self.fixed().map(|(at, access)| (KeySpec::At(at), access)).chain(self.tail).collect()
+    }
+}

@@ -1,0 +1,102 @@
+//! Refuses a missing key whose name shows that it was not meant as a key.
+//!
+//! A missing key is an empty bitmap, so each of these slips would otherwise give a wrong number in
+//! silence. A key that exists is never refused, whatever its name.
+
+use bitmill_core::{Quoted, Result, refuse};
+
+use super::arguments::Request;
+use super::keys::KeyArgument;
+use super::spec::{Spec, Term};
+
+impl Request<'_> {
+    /// Checks an argument none of whose keys exists.
+    #[cold]
+    pub fn check_missing(&self, argument: &KeyArgument) -> Result<()> {
+        if self.context.is_replaying() || self.is_unprefixed() {
+            return Ok(());
+        }
+        let text = argument.text.bytes();
+        let word = self.spec.options().iter().find_map(|option| option.word(text));
+        if let Some(word) = word.filter(|_| argument.is_listed) {
+            let fault = format_args!("{word} stands among the keys, but no key has that name");
+            return Err(self.usage(fault));
+        }
+        if !combines_keys(self.spec) {
+            return Ok(());
+        }
+        let name = Quoted(text);
+        if is_operator(text) && takes_formula(self.spec.syntax) {
+            refuse!(
+                Formula,
+                "{name} stands among the keys, but no key has that name; quote the formula, so \
+                 that it is one argument"
+            );
+        }
+        if is_operator(text) || is_formula(text) {
+            refuse!(
+                Formula,
+                "no key is named {name}, which looks like a formula; {}",
+                where_formulas_go(self.spec)
+            );
+        }
+        if is_glob(text) {
+            refuse!(
+                Argument,
+                "no key is named {name}, and * is not a wildcard here; list the keys, or write a \
+                 range such as day:[1..30]"
+            );
+        }
+        Ok(())
+    }
+}
+
+/// Whether the command reads several keys. One that mirrors a stock command takes any name.
+fn combines_keys(spec: &Spec) -> bool {
+    let is_plural = |term: &Term| match term {
+        Term::Key(slot) => slot.range_access.is_some(),
+        Term::Keys(_) | Term::Counted(_) => true,
+        _ => false,
+    };
+    takes_formula(spec.syntax) || spec.syntax.iter().any(is_plural)
+}
+
+fn takes_formula(terms: &[Term]) -> bool {
+    terms.iter().any(|term| match term {
+        Term::Formula | Term::FormulaWithKeysWord => true,
+        Term::Optional(terms) => takes_formula(terms),
+        _ => false,
+    })
+}
+
+fn where_formulas_go(spec: &Spec) -> &'static str {
+    if takes_formula(spec.syntax) {
+        "quote the whole formula as one argument, and give only keys after it"
+    } else if spec.options().iter().any(|option| option.words == ["FILTER"]) {
+        "only a key belongs here: limit the report with FILTER formula keys..., leave ids out of \
+         an ordered funnel with WITHOUT keys, or BM.STORE the formula first"
+    } else {
+        "only a key belongs here, so BM.STORE the formula first"
+    }
+}
+
+const OPERATORS: [&[u8]; 11] = [b"&", b"|", b"^", b"~", b"!", b"-", b",", b"(", b")", b"&&", b"||"];
+
+fn is_operator(text: &[u8]) -> bool {
+    OPERATORS.contains(&text)
+}
+
+/// Whether it starts with a negation, or has `&`, `|` or `^` between spaces. `r&d` and `a|b` are
+/// ordinary names.
+fn is_formula(text: &[u8]) -> bool {
+    matches!(text, [b'~', _, ..])
+        || text.windows(3).any(|three| matches!(three, [b' ', b'&' | b'|' | b'^', b' ']))
+}
+
+/// Whether a `*` ends the name or is a whole part of it, as in `country:*` or `user:*:seen`. A
+/// binary name may hold that byte by chance.
+fn is_glob(text: &[u8]) -> bool {
+    let mut parts = text.split(|&byte| byte == b':');
+    text.iter().all(u8::is_ascii_graphic)
+        && (text.ends_with(b"*") || parts.any(|part| part == b"*"))
+}

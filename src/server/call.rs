@@ -1,0 +1,122 @@
+//! Calling the server's own commands.
+
+use std::ffi::CStr;
+use std::io;
+use std::ptr::NonNull;
+
+use libc::c_int;
+use redis_module::raw::{self, RedisModuleCallReply, RedisModuleCtx};
+use smallvec::SmallVec;
+
+use super::context::Context;
+use super::keyspace::Keyspace;
+use super::text::{OwnedText, Text};
+
+/// Why the server would not run a command.
+pub enum Refusal {
+    Acl,
+    NotServedHere,
+    ClusterDown,
+    Other(String),
+}
+
+struct CallReply(NonNull<RedisModuleCallReply>);
+
+impl Drop for CallReply {
+    fn drop(&mut self) {
+        // SAFETY: the reply is ours, and is not used again.
+        unsafe { api!(RedisModule_FreeCallReply)(self.0.as_ptr()) }
+    }
+}
+
+/// Runs a command. `format` is "vE" and any more flags. A dry run that succeeds has no reply.
+///
+/// # Safety
+/// `context` is live, and the command changes no key whose bytes are lent.
+unsafe fn call<'t>(
+    context: *mut RedisModuleCtx,
+    command: &CStr,
+    format: &CStr,
+    arguments: impl IntoIterator<Item = &'t Text>,
+) -> Result<Option<CallReply>, Refusal> {
+    let arguments: SmallVec<[_; 16]> = arguments.into_iter().map(Text::raw).collect();
+    let (command, format) = (command.as_ptr(), format.as_ptr());
+    // SAFETY: "v" takes an array of live strings and its length.
+    let reply = unsafe {
+        api!(RedisModule_Call)(context, command, format, arguments.as_ptr(), arguments.len())
+    };
+    let cause = io::Error::last_os_error();
+    let Some(reply) = NonNull::new(reply).map(CallReply) else { return Ok(None) };
+    // SAFETY: the reply is live.
+    let kind = unsafe { api!(RedisModule_CallReplyType)(reply.0.as_ptr()) };
+    match cause.raw_os_error() {
+        _ if kind != raw::REDISMODULE_REPLY_ERROR as c_int => Ok(Some(reply)),
+        Some(libc::EACCES) => Err(Refusal::Acl),
+        Some(libc::EPERM) => Err(Refusal::NotServedHere),
+        Some(libc::ENETDOWN | libc::EROFS) => Err(Refusal::ClusterDown),
+        _ => Err(Refusal::Other(cause.to_string())),
+    }
+}
+
+impl Keyspace {
+    /// Runs a command as the current user, through the server's ACL and cluster checks.
+    pub fn call_as_user<'t>(
+        &mut self,
+        command: &CStr,
+        arguments: impl IntoIterator<Item = &'t Text>,
+    ) -> Result<(), Refusal> {
+        // SAFETY: the context is live, and no key is lent.
+        let reply = unsafe { call(self.raw, command, c"vCE", arguments) }?;
+        reply.map(drop).ok_or_else(|| Refusal::Other("it gave no reply".into()))
+    }
+
+    /// Makes the checks of [`Keyspace::call_as_user`], but runs nothing. It needs Redis 7.2.
+    pub fn dry_run_as_user<'t>(
+        &mut self,
+        command: &CStr,
+        arguments: impl IntoIterator<Item = &'t Text>,
+    ) -> Result<(), Refusal> {
+        // SAFETY: the context is live, and no key is lent.
+        unsafe { call(self.raw, command, c"vCED", arguments) }.map(drop)
+    }
+
+    /// Runs `EXISTS`, for what the server does on the way: it checks that this node serves the
+    /// keys, and from Redis 7.2 on it tracks them for the client's cache.
+    pub fn visit<'t>(&mut self, names: impl IntoIterator<Item = &'t Text>) -> Result<(), Refusal> {
+        // SAFETY: the context is live, and no key is lent.
+        unsafe { call(self.raw, c"EXISTS", c"vE", names) }.map(drop)
+    }
+}
+
+impl Context {
+    /// The value of one of the server's own settings, unless `CONFIG` was renamed away.
+    pub fn server_setting<T: std::str::FromStr>(&self, name: &str) -> Option<T> {
+        self.ask(c"CONFIG", &["GET", name], Some(1))?.parse().ok()
+    }
+
+    /// The text of `CLUSTER NODES`.
+    pub fn cluster_nodes(&self) -> Option<String> {
+        self.ask(c"CLUSTER", &["NODES"], None)
+    }
+
+    /// Runs a command that touches no key, and gives its reply, or one element of it, as text.
+    pub(super) fn ask(
+        &self,
+        command: &CStr,
+        arguments: &[&str],
+        element: Option<usize>,
+    ) -> Option<String> {
+        let arguments: Vec<_> = arguments.iter().map(OwnedText::new).collect();
+        // SAFETY: the context is live, the command touches no key, and the text is copied before
+        // the reply is freed.
+        unsafe {
+            let reply = call(self.raw, command, c"vE", arguments.iter().map(|text| &**text));
+            let reply = reply.ok()??;
+            let part = element.map_or(Some(reply.0), |index| {
+                NonNull::new(api!(RedisModule_CallReplyArrayElement)(reply.0.as_ptr(), index))
+            })?;
+            let text = OwnedText::adopt(api!(RedisModule_CreateStringFromCallReply)(part.as_ptr()));
+            Some(String::from_utf8_lossy(text?.bytes()).into())
+        }
+    }
+}

@@ -1,0 +1,138 @@
+//! Writing to a string.
+
+use bitmill_core::{Buffer, Result};
+use redis_module::raw;
+
+use super::api::OK;
+use super::handle::{Handle, WRITE};
+use super::keyspace::{Keyspace, OpenKey};
+use super::text::{OwnedText, Text};
+
+/// A string, or a missing key, that is open for writing. Opening it changes nothing.
+pub struct StringKey<'k> {
+    value: Option<*mut [u8]>,
+    handle: Handle,
+    name: &'k Text,
+    keyspace: &'k mut Keyspace,
+}
+
+impl<'k> StringKey<'k> {
+    #[inline]
+    pub fn open(keyspace: &'k mut Keyspace, name: &'k Text) -> Result<Self> {
+        // SAFETY: the context outlasts the keyspace, which is held as long as the handle.
+        let handle = unsafe { Handle::open(keyspace.raw, name, WRITE) };
+        Ok(Self { value: handle.string(WRITE)?, handle, name, keyspace })
+    }
+
+    /// Opens a key of any type, to delete or overwrite it. A key of another type has no
+    /// [`StringKey::value`].
+    pub fn open_any(keyspace: &'k mut Keyspace, name: &'k Text) -> Self {
+        // SAFETY: as in `open`.
+        let handle = unsafe { Handle::open(keyspace.raw, name, WRITE) };
+        Self { value: handle.string(WRITE).unwrap_or(None), handle, name, keyspace }
+    }
+
+    /// The one way to write a key while others are lent. Reading this key through `others` panics.
+    pub fn beside_others<T>(&mut self, work: impl FnOnce(&mut Self, &Keyspace) -> T) -> T {
+        // SAFETY: `others` ends with this call, and is only lent to be read. The real keyspace is
+        // held by `self`, so no other key can be written; and writing this one moves only its own
+        // bytes, which `others` refuses to lend.
+        let others = unsafe { self.keyspace.except(self.name) };
+        work(self, &others)
+    }
+
+    #[inline]
+    pub fn value(&self) -> Option<&[u8]> {
+        // SAFETY: the pointer is taken anew after every call that can move the bytes.
+        self.value.map(|bytes| unsafe { &*bytes })
+    }
+
+    fn exists(&self) -> bool {
+        self.handle.holds(raw::REDISMODULE_KEYTYPE_STRING).unwrap_or(true)
+    }
+
+    fn find_bytes_again(&mut self) {
+        self.value = self.handle.string(WRITE).unwrap_or(None);
+    }
+
+    /// Deletes the key, and tells whether it existed.
+    pub fn delete(&mut self) -> bool {
+        let existed = self.exists();
+        self.value = None;
+        // SAFETY: the handle is open for writing.
+        unsafe { api!(RedisModule_DeleteKey)(self.handle.0) };
+        existed
+    }
+
+    /// Replaces the value with `len` zeros, in an allocation of just that size, and clears the TTL.
+    /// As with `SET`, an existing key keeps its standing for eviction and is not announced as new.
+    pub fn create(&mut self, len: usize) -> &mut [u8] {
+        if self.exists() || len == 0 {
+            self.value = None;
+            // SAFETY: the handle is open for writing, and the server keeps its own reference.
+            unsafe { api!(RedisModule_StringSet)(self.handle.0, OwnedText::zeros(len).raw()) };
+            self.find_bytes_again();
+        } else {
+            self.resize(len);
+        }
+        self.bytes_mut()
+    }
+
+    /// As [`StringKey::create`], for a caller that fills every byte. It reuses a value of that
+    /// length, whose pages are already mapped.
+    pub fn overwrite(&mut self, len: usize) -> &mut [u8] {
+        if self.value().is_none_or(|old| old.len() != len) {
+            return self.create(len);
+        }
+        self.set_expiry(None);
+        self.bytes_mut()
+    }
+
+    /// When the key expires, in milliseconds since 1970.
+    pub fn expiry(&self) -> Option<i64> {
+        self.value?;
+        // SAFETY: the handle is open, and the key exists: Redis 8 does not check that.
+        Some(unsafe { api!(RedisModule_GetAbsExpire)(self.handle.0) }).filter(|&at| at >= 0)
+    }
+
+    pub fn set_expiry(&mut self, at: Option<i64>) {
+        let at = at.unwrap_or(raw::REDISMODULE_NO_EXPIRE.into());
+        // SAFETY: the handle is open for writing.
+        unsafe { api!(RedisModule_SetAbsExpire)(self.handle.0, at) };
+        // Newer servers keep the TTL inside the object, and may move it to make room.
+        self.find_bytes_again();
+    }
+}
+
+impl<'k> OpenKey<'k> for StringKey<'k> {
+    #[inline]
+    fn string(&self) -> Option<&[u8]> {
+        self.value()
+    }
+
+    #[inline]
+    fn close(self) -> &'k mut Keyspace {
+        self.keyspace
+    }
+}
+
+impl Buffer for StringKey<'_> {
+    #[inline]
+    fn bytes(&self) -> &[u8] {
+        self.value().unwrap_or_default()
+    }
+
+    #[inline]
+    fn bytes_mut(&mut self) -> &mut [u8] {
+        // SAFETY: as in `value`; and the bytes were unshared when they were taken for writing.
+        self.value.map_or(&mut [], |bytes| unsafe { &mut *bytes })
+    }
+
+    fn resize(&mut self, len: usize) {
+        self.value = None;
+        // SAFETY: the handle is open for writing.
+        let status = unsafe { api!(RedisModule_StringTruncate)(self.handle.0, len) };
+        self.find_bytes_again();
+        assert_eq!(status, OK, "a string of {len} bytes was allowed past its limit");
+    }
+}
