@@ -39,8 +39,7 @@ pub fn serve(
     before_write: BeforeWrite,
 ) {
     let layout = &command.layout;
-    // Only a command with a tail of keys is ever asked for its keys or run as a probe.
-    let is_probe = layout.tail.is_some() && guard::is_probing();
+    let is_probe = guard::is_probing();
     if layout.has_moving_keys && context.wants_key_positions() {
         if is_probe {
             return guard::declare_probed_keys(context, layout, arguments.len());

@@ -4,6 +4,7 @@ use redis_module::raw;
 
 use super::api::OK;
 use super::context::Context;
+use super::text::OwnedText;
 
 impl Context {
     /// Whether the client has `CLIENT TRACKING` on. The answer is `None` where the server hides
@@ -13,6 +14,9 @@ impl Context {
         unsafe {
             let mut client = raw::RedisModuleClientInfo { version: 1, ..std::mem::zeroed() };
             let id = api!(RedisModule_GetClientId)(self.raw);
+            // Valkey 9.1 crashes if asked about a client with no connection, such as a script's.
+            // Such a client has no user to be found by its id.
+            OwnedText::adopt(api!(RedisModule_GetClientUserNameById)(self.raw, id))?;
             let is_known = api!(RedisModule_GetClientInfoById)((&raw mut client).cast(), id) == OK;
             is_known
                 .then(|| client.flags & u64::from(raw::REDISMODULE_CLIENTINFO_FLAG_TRACKING) != 0)

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::fs::{read_dir, read_to_string};
 use std::path::PathBuf;
 
-use bitmill_harness::{Flavor, project_root};
+use bitmill_harness::{Flavor, Reply, project_root};
 
 use crate::every_command::registered_names;
 use crate::on_each_server;
@@ -41,23 +41,42 @@ fn every_example_gives_its_reply() {
     });
 }
 
+/// Writes arguments from `COMMAND DOCS` as the reference does.
+fn syntax(arguments: &Reply, separator: &str) -> String {
+    let written = |argument: &Reply| {
+        let shown = argument.to_string();
+        let own_fields = shown.split("arguments").next().unwrap();
+        let text = match &*argument.field("type").text() {
+            "pure-token" => argument.field("token").text(),
+            "block" => syntax(argument.field("arguments"), " "),
+            "oneof" if shown.contains("block") => syntax(argument.field("arguments"), " | "),
+            "oneof" => syntax(argument.field("arguments"), "|"),
+            _ => argument.field("name").text(),
+        };
+        let dots = if own_fields.contains("multiple") { "..." } else { "" };
+        if own_fields.contains("optional") { format!("[{text}]{dots}") } else { text + dots }
+    };
+    arguments.items().iter().map(written).collect::<Vec<_>>().join(separator)
+}
+
 #[test]
 fn the_reference_gives_the_syntax_of_every_command_and_no_other() {
-    let read = |path| read_to_string(project_root().join(path)).unwrap();
-    let (table, reference) = (read("src/table.rs"), read("docs/commands.md"));
-    let row = |text: &str| {
-        let parts: Vec<_> = text.split('"').collect();
-        format!("{} {}", parts[0], parts[2])
-    };
-    let rows: BTreeSet<_> = table.split("row(c\"").skip(1).map(row).collect();
+    let reference = read_to_string(project_root().join("docs/commands.md")).unwrap();
     let described = reference.lines().filter(|line| line.starts_with("`BM."));
     let described = described.filter_map(|line| line[1..].trim_end_matches('\\').strip_suffix('`'));
-    assert_eq!(described.map(String::from).collect::<BTreeSet<_>>(), rows);
+    let described: BTreeSet<_> = described.map(String::from).collect();
 
-    let registered =
-        registered_names(&mut Flavor::System.start("--bitmill.bf-aliases no").client());
-    let names = rows.iter().map(|row| row.split(' ').next().unwrap().to_string());
-    assert_eq!(names.collect::<BTreeSet<_>>(), registered);
+    let server = Flavor::System.start("--bitmill.bf-aliases no");
+    let mut client = server.client();
+    let names = registered_names(&mut client);
+    let line = |name: &String| {
+        let docs = client.ok(format!("COMMAND DOCS {name}"));
+        format!("{name} {}", syntax(docs.items()[1].field("arguments"), " "))
+    };
+    let registered: BTreeSet<_> =
+        names.iter().filter(|name| name.matches('.').count() == 1).map(line).collect();
+    let differing: Vec<_> = described.symmetric_difference(&registered).collect();
+    assert!(differing.is_empty(), "{differing:#?}");
 }
 
 #[test]

@@ -3,7 +3,7 @@
 
 use std::collections::BTreeSet;
 
-use bitmill_harness::{Client, Line, Reply, Server, split};
+use bitmill_harness::{Client, Flavor, Line, Reply, Server, split};
 
 use crate::bloom::dump;
 use crate::on_each_server;
@@ -92,12 +92,26 @@ impl Example {
     }
 }
 
-/// Runs `test` for every command and alias, each time on fresh data.
+/// The name with two dots that a one-dot or `BF.*` name stands for.
+pub fn full_name(name: &str) -> String {
+    let short = name.strip_prefix("BM.").unwrap_or(name);
+    let split = |family| Some((family, short.strip_prefix(family)?.trim_start_matches('.')));
+    match ["BF", "DICT"].into_iter().find_map(split) {
+        Some((family, rest)) => format!("BM.{family}.{rest}"),
+        None => name.into(),
+    }
+}
+
+/// Runs `test` for every name of every command, each time on fresh data. Redis 8 is never asked to
+/// find keys through the module if it has I/O threads, so it is tried both ways.
 pub fn walk(test: impl Fn(&Server, &mut Client, &Example)) {
-    on_each_server("", |server, client| {
+    let plain = Flavor::installed().into_iter().map(|flavor| (flavor, ""));
+    let threaded = Flavor::installed().into_iter().filter(|&flavor| flavor == Flavor::Redis8);
+    plain.chain(threaded.map(|flavor| (flavor, "--io-threads 2"))).for_each(|(flavor, options)| {
+        let server = &flavor.start(options);
+        let client = &mut server.client();
         for name in registered_names(client) {
-            let own_name =
-                if name.starts_with("BF.") { format!("BM.{name}") } else { name.clone() };
+            let own_name = full_name(&name);
             let example =
                 EXAMPLES.iter().find(|example| example.0.starts_with(&format!("{own_name} ")));
             let (text, reads, writes) =
@@ -162,8 +176,8 @@ fn takes_any_bytes_as_any_argument() {
 #[test]
 fn refuses_a_wrong_type_and_changes_nothing() {
     walk(|_, client, example| {
-        let overwrites =
-            ["BM.STORE", "BM.BITOP", "BM.BF.MERGE", "BM.REPLAY"].contains(&&*example.name);
+        let overwrites = ["BM.STORE", "BM.BITOP", "BM.BF.MERGE", "BM.REPLAY"]
+            .contains(&&*full_name(&example.name));
         for key in example.keys().filter(|&key| !(overwrites && key == "out")) {
             client.setup(&format!("{DATA}; DEL {key}; RPUSH {key} x"));
             let before = client.snapshot();
@@ -319,7 +333,7 @@ fn only_reads_run_in_read_only_places() {
         assert_eq!(client.snapshot(), before);
 
         client.ok("CONFIG SET maxmemory 1");
-        let frees_memory = ["BM.REM", "BM.CONVERT", "BM.DICT.FORGET"].contains(&&**name);
+        let frees_memory = ["BM.REM", "BM.CONVERT", "BM.DICT.FORGET"].contains(&&*full_name(name));
         let reply = client.run(line.clone());
         assert_eq!(
             (reply.is_error(), reply.to_string().contains("OOM")),
