@@ -8,7 +8,9 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicU16, AtomicU64};
 use std::thread::JoinHandle;
 
-use bitmill_harness::{Client, Flavor, Server, eventually, module_path, project_root, split};
+use bitmill_harness::{
+    Client, Flavor, Reply, Server, eventually, module_path, project_root, split,
+};
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 
@@ -31,6 +33,23 @@ const WRITES: &str = r#"SETBIT p1 9 1; BM.SETBIT p1 70000 1; BM.SETBIT s1 160000
 
 fn previous_module() -> String {
     std::env::var("BITMILL_PREVIOUS").expect("scripts/test --all builds the previous release")
+}
+
+/// Each key with its value and expiry time. Versions may lay out one sparse bitmap differently,
+/// so such a value is its length and its ids.
+fn contents(server: &Server) -> Vec<(String, String, Reply)> {
+    let mut client = server.client();
+    let snapshot = client.snapshot();
+    let describe = |(name, value, expiry): (Vec<u8>, Reply, Reply)| {
+        let name = String::from_utf8(name).unwrap();
+        let info = client.run(format!("BM.INFO {name}"));
+        if info.is_error() || info.field("encoding").text() != "sparse" {
+            return (name, value.to_string(), expiry);
+        }
+        let ids = client.ok(format!("BM.MEMBERS LIMIT 1000000 OR {name}"));
+        (name, format!("{} {ids}", info.field("length")), expiry)
+    };
+    snapshot.into_iter().map(describe).collect()
 }
 
 /// Sets one bit after another as the user `app`, and sends again what was not acknowledged.
@@ -94,7 +113,7 @@ impl Writer {
         self.thread.join().unwrap();
         replica.catch_up_with(primary);
         primary.client().check("BM.BITCOUNT k", self.acknowledged.load(SeqCst));
-        assert!(replica.client().snapshot() == primary.client().snapshot());
+        assert!(contents(replica) == contents(primary));
     }
 }
 
@@ -210,7 +229,7 @@ fn the_next_upgrade_in_place_will_lose_no_write() {
 }
 
 #[test]
-fn needs_previous_a_new_replica_and_a_replayed_aof_hold_the_same_bytes() {
+fn needs_previous_a_new_replica_and_a_replayed_aof_hold_the_same_data() {
     for flavor in Flavor::installed() {
         let with = |module: &str| {
             format!("--loadmodule \"{module}\" --appendonly yes --appendfsync always")
@@ -226,15 +245,15 @@ fn needs_previous_a_new_replica_and_a_replayed_aof_hold_the_same_bytes() {
             cursor = next.number::<u64>();
             client.ok(split(&format!("BF.LOADCHUNK copy {cursor}")).arg(chunk.bytes()));
         }
-        let written = client.snapshot();
+        let written = contents(&primary);
 
         replica.catch_up_with(&primary);
         primary.restart(&with(&module_path()));
         for (what, server) in [("the replica", &replica), ("the AOF", &primary)] {
-            let found = server.client().snapshot();
+            let found = contents(server);
             assert_eq!(found.len(), written.len());
             for (found, written) in found.iter().zip(&written) {
-                assert!(found == written, "{what} differs in {}", written.0.escape_ascii());
+                assert!(found == written, "{what} differs in {}", written.0);
             }
         }
     }
