@@ -3,6 +3,7 @@
 //! An unloaded library may stay mapped and be loaded again with its old statics, so loading sets
 //! every one of them afresh.
 
+use std::collections::HashSet;
 use std::ffi::CStr;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
@@ -52,6 +53,18 @@ impl Module for Bitmill {
         context
             .log(c"notice", &format!("bitmill {RELEASE}: {kernels} kernels, {threads} thread(s)"));
         Ok(())
+    }
+
+    fn check_unload(context: &Context) -> Result<(), String> {
+        let mut names = HashSet::new();
+        for spelling in SPELLINGS {
+            if spelling != Spelling::Unprefixed || HAS_BF_ALIASES.load(Relaxed) {
+                names.extend(COMMANDS.iter().filter_map(|command| command.spec.spelled(spelling)));
+            }
+        }
+        context.check_unreferenced(|name| names.contains(&name.to_uppercase())).map_err(|why| {
+            format!("unloading could crash the server, since {why}; see Upgrading in the manual")
+        })
     }
 
     fn unload() {

@@ -22,6 +22,20 @@ pub enum Refusal {
 
 struct CallReply(NonNull<RedisModuleCallReply>);
 
+impl CallReply {
+    /// The reply, or one element of it.
+    fn text(&self, element: Option<usize>) -> Option<String> {
+        // SAFETY: the reply is live, and so are its elements. The text is a copy.
+        let text = unsafe {
+            let part = element.map_or(Some(self.0), |index| {
+                NonNull::new(api!(RedisModule_CallReplyArrayElement)(self.0.as_ptr(), index))
+            })?;
+            OwnedText::adopt(api!(RedisModule_CreateStringFromCallReply)(part.as_ptr()))
+        };
+        Some(String::from_utf8_lossy(text?.bytes()).into())
+    }
+}
+
 impl Drop for CallReply {
     fn drop(&mut self) {
         // SAFETY: the reply is ours, and is not used again.
@@ -106,17 +120,23 @@ impl Context {
         arguments: &[&str],
         element: Option<usize>,
     ) -> Option<String> {
-        let arguments: Vec<_> = arguments.iter().map(OwnedText::new).collect();
-        // SAFETY: the context is live, the command touches no key, and the text is copied before
-        // the reply is freed.
-        unsafe {
-            let reply = call(self.raw, command, c"vE", arguments.iter().map(|text| &**text));
-            let reply = reply.ok()??;
-            let part = element.map_or(Some(reply.0), |index| {
-                NonNull::new(api!(RedisModule_CallReplyArrayElement)(reply.0.as_ptr(), index))
-            })?;
-            let text = OwnedText::adopt(api!(RedisModule_CreateStringFromCallReply)(part.as_ptr()));
-            Some(String::from_utf8_lossy(text?.bytes()).into())
-        }
+        self.call_keyless(command, arguments)?.text(element)
     }
+
+    /// As [`Context::ask`], for every element of the reply.
+    pub(super) fn ask_for_all(&self, command: &CStr, arguments: &[&str]) -> Vec<String> {
+        let reply = self.call_keyless(command, arguments);
+        (0..).map_while(|index| reply.as_ref()?.text(Some(index))).collect()
+    }
+
+    fn call_keyless(&self, command: &CStr, arguments: &[&str]) -> Option<CallReply> {
+        let arguments: Vec<_> = arguments.iter().map(OwnedText::new).collect();
+        // SAFETY: the context is live, and the command touches no key.
+        unsafe { call(self.raw, command, c"vE", arguments.iter().map(|text| &**text)) }.ok()?
+    }
+}
+
+/// The value after `name`, which ends in `=`, in a line of `CLIENT LIST`.
+pub(super) fn client_field<'a>(client: &'a str, name: &str) -> &'a str {
+    client.split(' ').find_map(|field| field.strip_prefix(name)).unwrap_or_default()
 }

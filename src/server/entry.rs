@@ -22,6 +22,9 @@ pub trait Module {
 
     fn load(context: &Context) -> Result<(), String>;
 
+    /// Refuses to be unloaded, if that would harm the server.
+    fn check_unload(context: &Context) -> Result<(), String>;
+
     fn unload();
 
     /// Answers the command that was registered under `number`. `arguments` begin with its name.
@@ -50,8 +53,9 @@ macro_rules! export_module {
 
         #[allow(unsafe_code)]
         #[unsafe(export_name = "RedisModule_OnUnload")]
-        extern "C" fn on_unload(_: *mut redis_module::raw::RedisModuleCtx) -> libc::c_int {
-            $crate::server::entry::on_unload::<$module>()
+        unsafe extern "C" fn on_unload(raw: *mut redis_module::raw::RedisModuleCtx) -> libc::c_int {
+            // SAFETY: the server gives a live context.
+            unsafe { $crate::server::entry::on_unload::<$module>(raw) }
         }
     };
 }
@@ -104,7 +108,15 @@ pub unsafe fn on_load<M: Module>(raw: *mut RedisModuleCtx, arguments: c_int) -> 
     outcome.inspect_err(|why| context.log(c"warning", why)).map_or(ERR, |()| OK)
 }
 
-pub fn on_unload<M: Module>() -> c_int {
+/// # Safety
+/// `raw` is the context that the server passed to `RedisModule_OnUnload`.
+pub unsafe fn on_unload<M: Module>(raw: *mut RedisModuleCtx) -> c_int {
+    // SAFETY: the caller's promise.
+    let context = unsafe { Context::new(raw) };
+    if let Err(why) = contained(|| M::check_unload(&context)).flatten() {
+        context.log(c"warning", &why);
+        return ERR;
+    }
     config::release_shown_text();
     contained(M::unload).map_or(ERR, |()| OK)
 }

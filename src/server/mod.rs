@@ -23,6 +23,7 @@ mod send;
 mod string_key;
 mod text;
 mod tracking;
+mod unloading;
 
 pub use call::Refusal;
 pub use context::{Access, Context};

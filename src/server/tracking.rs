@@ -3,6 +3,7 @@
 use redis_module::raw;
 
 use super::api::OK;
+use super::call::client_field;
 use super::context::Context;
 use super::text::OwnedText;
 
@@ -51,7 +52,7 @@ impl Context {
 /// Reads a line of `CLIENT LIST`. A client holds arguments only until its command has run, so one
 /// that holds some and is not blocked is the one being served.
 fn is_tracking_and_runs_script(client: &str) -> bool {
-    let field = |name| client.split(' ').find_map(|field| field.strip_prefix(name)).unwrap_or("");
+    let field = |name| client_field(client, name);
     let (flags, command) = (field("flags="), field("cmd="));
     flags.contains('t')
         && !flags.contains('b')

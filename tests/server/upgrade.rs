@@ -12,6 +12,8 @@ use bitmill_harness::{
     Client, Flavor, Reply, Server, eventually, module_path, project_root, split,
 };
 
+use crate::on_each_server;
+
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 
 /// The user and the setting of the manual's example.
@@ -226,6 +228,48 @@ fn needs_previous_an_upgrade_in_place_loses_no_write() {
 #[test]
 fn the_next_upgrade_in_place_will_lose_no_write() {
     check_upgrade_in_place(&module_path());
+}
+
+#[test]
+fn an_unload_that_would_leave_a_dangling_command_is_refused() {
+    on_each_server("", |server, admin| {
+        let mut other = server.client();
+        let refused = |admin: &mut Client, cause: &str| {
+            admin.refuses("MODULE UNLOAD bitmill", "Error unloading");
+            // Valkey makes the check of ACL rules itself.
+            let is_logged = server.log().contains(cause);
+            assert!(
+                is_logged || (server.flavor == Flavor::Valkey && cause.contains("user")),
+                "{cause}"
+            );
+            admin.check("BM.COUNT OR k", 0);
+        };
+        for (rules, cause) in [
+            ("+bm.count", "user app names bm.count"),
+            ("+@all -BF.ADD", "user app names bf.add"),
+            ("\"(~* +bm.dictids)\"", "user app names bm.dictids"),
+        ] {
+            admin.ok(format!("ACL SETUSER app reset {rules}"));
+            refused(admin, cause);
+        }
+        admin.ok("ACL SETUSER app reset ~+bm.count +@all");
+        other.ok("BM.BITCOUNT k");
+        refused(admin, "last sent bm.bitcount");
+        other.setup("MULTI; BM.BITCOUNT k; PING");
+        refused(admin, "queued in MULTI");
+        other.check("EXEC", "[0, PONG]");
+
+        let mut blocked = TcpStream::connect(("127.0.0.1", server.port)).unwrap();
+        blocked.write_all(b"BLPOP list 0\r\nBM.BITCOUNT k\r\n").unwrap();
+        eventually("a client is blocked", || admin.stat("blocked_clients") == 1);
+        refused(admin, "is blocked");
+        admin.ok("CLIENT KILL TYPE normal");
+
+        let mut idle = server.client();
+        idle.ok("PING");
+        admin.setup("MODULE UNLOAD bitmill; CLIENT LIST; ACL LIST");
+        idle.refuses("BM.COUNT OR k", "unknown command");
+    });
 }
 
 #[test]
