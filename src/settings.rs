@@ -2,6 +2,7 @@
 
 use bitmill_core::kernels::{Kernels, Level};
 use bitmill_core::limits::MAX_VALUE_LEN;
+use bitmill_core::query::ranges::Zone;
 use bitmill_core::{Limits, bloom};
 
 use crate::server::Context;
@@ -34,6 +35,10 @@ pub static NEW_KEY_ENCODING: Choice<NewKeys> = Choice::new(
     c"new-key-encoding",
     &[(c"sparse", NewKeys::Sparse), (c"plain", NewKeys::Plain), (c"auto", NewKeys::Auto)],
 );
+pub static TIMEZONE: Parsed<Zone> =
+    Parsed::new(c"timezone", c"UTC", Zone::named, |zone| zone.name().into());
+pub static REFUSES_EMPTY_RANGES: Choice<bool> =
+    Choice::new(c"empty-ranges", &[(c"allow", false), (c"refuse", true)]);
 pub static MAX_KEYS: Number = Number::new(c"max-keys", || 10_000, 1, 100_000);
 pub static MAX_WORK: Number = Number::of_bytes(c"max-work", || 16 << 30, 1);
 pub static MAX_NEW_BYTES: Number = Number::of_bytes(c"max-new-bytes", || 1 << 30, 1);
@@ -50,6 +55,8 @@ pub static ALL: &[&dyn Setting] = &[
     &THREADS,
     &KERNELS,
     &NEW_KEY_ENCODING,
+    &TIMEZONE,
+    &REFUSES_EMPTY_RANGES,
     &MAX_KEYS,
     &MAX_WORK,
     &MAX_NEW_BYTES,

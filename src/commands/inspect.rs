@@ -4,6 +4,7 @@ use bitmill_core::bloom::Filter;
 use bitmill_core::format::sparse::Kind;
 use bitmill_core::{Bitmap, Encoding, Result, Span};
 
+use super::notes;
 use crate::request::spec::{Cost, READ_KEY, Term};
 use crate::request::{Command, Reply, Request, Spec};
 use crate::server::Keyspace;
@@ -13,7 +14,8 @@ pub static INFO: Command = Spec::new(c"BM.INFO", Cost::SCAN, &[Term::Key(READ_KE
     .reads(info);
 
 fn info(request: &Request, keyspace: &Keyspace) -> Result<Reply> {
-    let Some(bytes) = keyspace.read(request.key()?)? else { return Ok(Reply::Nil) };
+    let name = request.key()?;
+    let Some(bytes) = keyspace.read(name)? else { return Ok(Reply::Nil) };
     let encoding = Encoding::of(bytes);
     let (count, particulars) = if encoding == Encoding::Bloom {
         of_filter(Filter::open(bytes)?)?
@@ -25,7 +27,8 @@ fn info(request: &Request, keyspace: &Keyspace) -> Result<Reply> {
         ("count", count.into()),
         ("bytes", bytes.len().into()),
     ];
-    Ok(Reply::map(common.into_iter().chain(particulars)))
+    let notes = ("notes", notes::on_value(name.bytes(), bytes));
+    Ok(Reply::map(common.into_iter().chain(particulars).chain([notes])))
 }
 
 type Particulars = Vec<(&'static str, Reply)>;

@@ -7,9 +7,11 @@ mod bloom;
 mod convert;
 mod dict;
 mod edit;
+mod expand;
 mod fields;
 mod ids;
 mod inspect;
+mod notes;
 mod query;
 mod replay;
 mod reports;
@@ -25,6 +27,7 @@ pub static COMMANDS: &[&Command] = &[
     &query::CHECK,
     &query::EXPLAIN,
     &query::COMPARE,
+    &expand::EXPAND,
     &store::STORE,
     &store::BITOP,
     &bits::SETBIT,

@@ -5,6 +5,7 @@ use bitmill_core::query::formula::{Formula, Query};
 use bitmill_core::query::inputs::Key;
 use bitmill_core::{Result, Span, refuse, reports};
 
+use super::notes;
 use crate::request::spec::{Cost, KeySlot, OptionSpec, Term};
 use crate::request::{Command, Reply, Request, Spec, number};
 use crate::server::{Access, Keyspace};
@@ -105,6 +106,7 @@ fn explain(request: &Request, keyspace: &Keyspace) -> Result<Reply> {
             ("formula", query.formula.to_string().as_str().into()),
             ("names", Reply::array(names)),
             ("work", Selection::new(query)?.work().into()),
+            ("notes", notes::on_arguments(request, keyspace)),
         ]))
     })
 }

@@ -4,11 +4,14 @@ use bitmill_core::engine::{Rendered, Selection};
 use bitmill_core::format::plain;
 use bitmill_core::query::formula::{Formula, Query, Word};
 use bitmill_core::query::inputs::{Inputs, Key};
+use bitmill_core::query::ranges::Steps;
 use bitmill_core::{Encoding, Result, error};
 
 use super::signature;
 use crate::request::spec::{Cost, DESTINATION, ENCODING, EXPIRY, OptionSpec, READ_RANGE, Term};
-use crate::request::{Change, Command, KeyArgument, Record, Reply, Request, Spec, number};
+use crate::request::{
+    Change, Command, Deadline, KeyArgument, Record, Reply, Request, Spec, number,
+};
 use crate::server::{Event, Keyspace, OwnedText, StringKey, Text};
 
 pub static STORE: Command = Spec::new(
@@ -49,9 +52,8 @@ fn store(request: &Request, keyspace: &mut Keyspace) -> Result<Reply> {
         let words: Vec<_> = [encoding.name()].iter().chain(grouping).map(OwnedText::new).collect();
         let head = words.iter().map(|word| &**word).chain([text]);
         record.in_envelope(event, head.chain(sources.iter().flat_map(KeyArgument::names)));
-        record.expires(deadline);
     };
-    Ok(replace(request, keyspace, dest, sources, compute, record)?.0.into())
+    Ok(replace(request, keyspace, dest, deadline, sources, compute, record)?.0.into())
 }
 
 fn parse_sizes(text: &Text) -> Result<Vec<usize>> {
@@ -88,7 +90,7 @@ fn bitop(request: &Request, keyspace: &mut Keyspace) -> Result<Reply> {
         let names = sources.iter().flat_map(KeyArgument::names);
         record.as_whole_command(event, c"BM.BITOP", [operation, dest].into_iter().chain(names));
     };
-    Ok(replace(request, keyspace, dest, sources, compute, record)?.1.into())
+    Ok(replace(request, keyspace, dest, None, sources, compute, record)?.1.into())
 }
 
 /// Replaces `dest` with what `compute` makes of the sources, and calls `record_change` if that
@@ -99,15 +101,21 @@ fn replace<T>(
     request: &Request,
     keyspace: &mut Keyspace,
     dest: &Text,
+    deadline: Option<Deadline>,
     sources: &[KeyArgument],
     compute: impl FnOnce(Inputs, Option<&mut StringKey>) -> Result<(Output, T)>,
     record_change: impl FnOnce(&mut Record, Event, &T),
 ) -> Result<(u64, T)> {
     let finish = |(output, more): (Output, T), key: &mut StringKey, record: &mut Record| {
         let (count, event) = output.write(key);
-        if let Some(event) = event {
+        let Some(event) = event else { return Ok((count, more)) };
+        // A replica gets a range as a list, which cannot say that two keys are one step.
+        if sources.iter().any(|source| source.steps.is_some_and(Steps::has_split_step)) {
+            record.as_value(event, key.value());
+        } else {
             record_change(record, event, &more);
         }
+        record.expires(deadline);
         Ok((count, more))
     };
     if sources.iter().flat_map(KeyArgument::names).any(|name| name.bytes() == dest.bytes()) {

@@ -162,6 +162,12 @@ impl Record<'_> {
         self.as_command(event, c"BM.REPLAY", [&*command, name].into_iter().chain(rest));
     }
 
+    /// Replicas are sent the key's new value, or delete it if it has none.
+    pub fn as_value(&mut self, event: Event, value: Option<&[u8]>) {
+        let value = value.map(OwnedText::new);
+        self.as_command(event, if value.is_some() { c"SET" } else { c"DEL" }, value.as_deref());
+    }
+
     /// Has replicas give the key this value and keep its TTL, so that the write that is recorded
     /// next finds the encoding that the primary chose.
     pub fn starts_from(&mut self, value: &[u8]) {

@@ -5,7 +5,6 @@ use bitmill_core::{Error, Result};
 use smallvec::SmallVec;
 
 use super::arguments::{BeforeWrite, Request, wrong_arity};
-use super::cluster;
 use super::command::{Command, Effect, Handler};
 use super::guard::{self, Guarded};
 use super::keys::{self, KeyArgument};
@@ -13,6 +12,7 @@ use super::layout::Layout;
 use super::locate::{self, Landmarks};
 use super::reply::Reply;
 use super::spec::{READ_RANGE, Spelling};
+use super::{cluster, empty_ranges};
 use crate::server::{Context, Keyspace, Text};
 use crate::{settings, workers};
 
@@ -121,13 +121,14 @@ impl<'a> Call<'a> {
         found: Landmarks,
     ) -> Result<()> {
         let has_extra_key = found.keys_word.is_some_and(|at| self.keep_as_key(keyspace, keys, at));
-        keys::expand(keys)?;
+        keys::expand(keys, self.context)?;
         let (arguments, layout) = (self.arguments, &self.command.layout);
         if has_extra_key || self.envelope.is_some() || !guard::server_saw(layout, keys) {
             // The user's permissions are those of the name that was called.
             let name = arguments[0].as_c_str();
             let guarded = Guarded { name, layout, arguments, start: 0, keys };
             guarded.check(self.context, keyspace, self.envelope)?;
+            empty_ranges::check(&guarded, self.context, keyspace)?;
         }
         if let Some((spec, start)) = found.nested {
             let layout = &Layout::of(spec);

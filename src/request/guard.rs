@@ -76,6 +76,14 @@ impl Guarded<'_> {
                  keys, or use a connection without tracking"
             );
         }
+        let is_relative = |key: &KeyArgument| key.steps.is_some_and(|steps| steps.is_relative);
+        if only_reads && self.keys.iter().any(is_relative) && context.is_caller_tracking() {
+            refuse!(
+                Range,
+                "with CLIENT TRACKING, a cached reply about a relative bound would outlive its \
+                 day; write the dates, or use a connection without tracking"
+            );
+        }
         self.check_permissions(context, keyspace)?;
 
         // Only some servers route by a keyword, and a probe that is not run tracks nothing.

@@ -1,11 +1,11 @@
 //! Expands the ranges among a command's key arguments.
 
-use bitmill_core::query::ranges::{Clock, KeyPattern, Steps, Zone};
+use bitmill_core::query::ranges::{Clock, KeyPattern, Steps};
 use bitmill_core::{Quoted, Result, refuse};
 
 use super::spec::KeySlot;
-use crate::server::{OwnedText, Text};
-use crate::settings::MAX_KEYS;
+use crate::server::{Context, OwnedText, Text};
+use crate::settings::{MAX_KEYS, TIMEZONE};
 
 pub struct KeyArgument<'a> {
     pub position: usize,
@@ -69,13 +69,18 @@ impl<'a> KeyArgument<'a> {
     }
 }
 
+pub fn clock(context: &Context) -> Clock {
+    Clock { unix_seconds: context.now().div_euclid(1000), zone: TIMEZONE.get() }
+}
+
+/// The clock is read at most once, so that all the ranges agree on today.
 #[inline]
-pub fn expand(keys: &mut [KeyArgument]) -> Result<()> {
-    let mut budget = MAX_KEYS.get();
+pub fn expand(keys: &mut [KeyArgument], context: &Context) -> Result<()> {
+    let (mut budget, mut now) = (MAX_KEYS.get(), None);
     keys.iter_mut().try_for_each(|key| {
         let text = key.text.bytes();
         if text.contains(&b'[') {
-            expand_one(key, &mut budget)
+            expand_one(key, *now.get_or_insert_with(|| clock(context)), &mut budget)
         } else {
             spend(&mut budget, 1, text)
         }
@@ -97,10 +102,9 @@ fn spend(budget: &mut u64, count: u128, text: &[u8]) -> Result<()> {
     Ok(())
 }
 
-fn expand_one(key: &mut KeyArgument, budget: &mut u64) -> Result<()> {
+fn expand_one(key: &mut KeyArgument, clock: Clock, budget: &mut u64) -> Result<()> {
     let text = key.text.bytes();
-    let unix_seconds = std::time::UNIX_EPOCH.elapsed().map_or(0, |time| time.as_secs() as i64);
-    match KeyPattern::parse(text, Clock { unix_seconds, zone: Zone::UTC })? {
+    match KeyPattern::parse(text, clock)? {
         KeyPattern::Literal => spend(budget, 1, text),
         KeyPattern::Escaped(name) => {
             key.expanded.push(OwnedText::new(name));

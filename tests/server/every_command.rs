@@ -18,6 +18,7 @@ const EXAMPLES: &[(&str, &str, &str)] = &[
     ("BM.CHECK 1 OR b[1..3]", "b1 b2 b3", ""),
     ("BM.STORE out EX 500 SPARSE OR b[1..3]", "b1 b2 b3", "out"),
     ("BM.EXPLAIN OR b[1..3]", "b1 b2 b3", ""),
+    ("BM.EXPAND b[1..3] b4", "b1 b2 b3 b4", ""),
     ("BM.COMPARE b[1..3] b4", "b1 b2 b3 b4", ""),
     ("BM.SETBIT b1 9 1", "", "b1"),
     ("BM.GETBIT b1 1", "b1", ""),
@@ -183,6 +184,8 @@ fn refuses_a_wrong_type_and_changes_nothing() {
             let before = client.snapshot();
             if ["BF.EXISTS", "BF.MEXISTS"].contains(&&*example.name) {
                 assert!(client.ok(example.line.clone()).to_string().contains('0'));
+            } else if example.name == "BM.EXPAND" {
+                assert!(client.ok(example.line.clone()).to_string().contains(key));
             } else {
                 client.refuses(example.line.clone(), "WRONGTYPE");
             }

@@ -21,6 +21,7 @@ mod limits;
 mod model;
 mod packaging;
 mod queries;
+mod ranges;
 mod reports;
 mod soak;
 mod twins;

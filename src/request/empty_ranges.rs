@@ -1,0 +1,72 @@
+//! Refuses a range none of whose keys exists, where the range or `bitmill.empty-ranges` asks.
+//!
+//! The usual cause is a date that is spelled otherwise in the keys, so the refusal looks for that.
+
+use bitmill_core::query::ranges::KeyPattern;
+use bitmill_core::{Error, Quoted, Result, error};
+
+use super::cluster;
+use super::guard::Guarded;
+use super::keys::{self, KeyArgument};
+use crate::server::{Access, Context, Keyspace, OwnedText, Text};
+use crate::settings::REFUSES_EMPTY_RANGES;
+
+/// `command` has passed the guard.
+pub fn check(command: &Guarded, context: &Context, keyspace: &mut Keyspace) -> Result<()> {
+    let needs_some = |key: &&KeyArgument| {
+        let is_only_read = key.slot.access == Access::Read;
+        key.steps.is_some_and(|steps| steps.some || (is_only_read && REFUSES_EMPTY_RANGES.get()))
+    };
+    // The newest keys are the likeliest to exist.
+    let is_empty = |key: &&KeyArgument| !key.expanded.iter().rev().any(|n| keyspace.contains(n));
+    match command.keys.iter().filter(needs_some).find(is_empty) {
+        Some(key) => Err(refusal(command, key, context, keyspace)),
+        None => Ok(()),
+    }
+}
+
+#[cold]
+fn refusal(
+    command: &Guarded,
+    key: &KeyArgument,
+    context: &Context,
+    keyspace: &mut Keyspace,
+) -> Error {
+    let remedy = match respell(command, key, context, keyspace) {
+        Some((format, name)) => {
+            format!("but {} does, so try the format |{format}", Quoted(name.bytes()))
+        }
+        None if key.steps.is_some_and(|steps| steps.some) => "check its name and its bounds".into(),
+        None => "check its name and its bounds, or set bitmill.empty-ranges to allow".into(),
+    };
+    let (range, first) = (Quoted(key.text.bytes()), Quoted(key.expanded[0].bytes()));
+    error!(Range, "{range} has no key that exists, from {first} on; {remedy}")
+}
+
+/// Finds another format for the range, and a key that it names and that the user may read.
+fn respell(
+    command: &Guarded,
+    key: &KeyArgument,
+    context: &Context,
+    keyspace: &mut Keyspace,
+) -> Option<(&'static str, OwnedText)> {
+    let Ok(KeyPattern::Range(range)) = KeyPattern::parse(key.text.bytes(), keys::clock(context))
+    else {
+        return None;
+    };
+    let is_in_slot =
+        |name: &Text| !context.is_cluster() || cluster::slot_of(name) == cluster::slot_of(key.text);
+    range.respellings().find_map(|(format, respelled)| {
+        let mut found = None;
+        let look = |name: &[u8]| {
+            if found.is_none() {
+                let name = OwnedText::new(name);
+                found = (is_in_slot(&name) && keyspace.contains(&name)).then_some(name);
+            }
+        };
+        respelled.for_each_name(look).ok()?;
+        let mut other = [KeyArgument { expanded: vec![found?], ..*key }];
+        Guarded { keys: &other, ..*command }.check_permissions(context, keyspace).ok()?;
+        Some((format, other[0].expanded.pop()?))
+    })
+}
