@@ -32,6 +32,8 @@ impl Module for Bitmill {
         + version_part(env!("CARGO_PKG_VERSION_PATCH"));
 
     fn load(context: &Context) -> Result<(), String> {
+        // The default number of threads follows the CPUs allowed, and new threads inherit them.
+        let _cpus = context.keep_to_server_cpus();
         BYTES_SCANNED.store(0, Relaxed);
         THREADED_SCANS.store(0, Relaxed);
         context.load_settings(settings::ALL)?;

@@ -143,10 +143,10 @@ impl<'a> Call<'a> {
     }
 
     /// `KEYS` after a formula was a key's name before it was a keyword. It still is, if there is
-    /// such a key. Tells whether there is.
+    /// such a key and the formula has room for it. Tells whether it is.
     fn keep_as_key(&self, keyspace: &Keyspace, keys: &mut Keys<'a>, at: usize) -> bool {
         let (word, next) = (&self.arguments[at], &self.arguments[at + 1]);
-        let is_key = locate::count_names(&self.arguments[at - 1]) <= 1
+        let is_key = locate::takes_any_number_of_keys(&self.arguments[at - 1])
             && (!self.context.is_cluster() || cluster::slot_of(word) == cluster::slot_of(next))
             && keyspace.contains(word);
         if is_key {

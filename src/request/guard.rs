@@ -141,6 +141,11 @@ impl Guarded<'_> {
 
     fn explain(&self, refusal: Refusal, context: &Context, keyspace: &Keyspace) -> Error {
         match refusal {
+            // The server has let the outer command in, so the inner one may be what is denied.
+            Refusal::Acl if self.start > 0 => Error::Verbatim(
+                "NOPERM this user has no permissions to run the inner command on its keys; ACL LOG \
+                 says which is denied",
+            ),
             Refusal::Acl => Denial::Acl.into(),
             Refusal::ClusterDown => Denial::ClusterDown.into(),
             Refusal::Other(why) => error!(Argument, "the server would not check the keys: {why}"),

@@ -1,7 +1,7 @@
 //! Finds the key arguments of a request. The server's checks and the handler both learn them from
 //! here, so they cannot disagree.
 
-use bitmill_core::query::formula::Formula;
+use bitmill_core::query::formula::{Formula, Word};
 
 use super::number;
 use super::spec::{KeySlot, OptionSpec, READ_RANGE, Spec, Takes, Term};
@@ -44,6 +44,12 @@ pub fn option_at(
 /// How many names a formula has. One that does not parse has none, and the handler reports it.
 pub fn count_names(formula: &Text) -> usize {
     Formula::parse(formula.bytes()).map_or(0, |formula| formula.names.len())
+}
+
+/// Whether a formula is a word such as `OR`, or has a list such as `days...`.
+pub fn takes_any_number_of_keys(formula: &Text) -> bool {
+    let text = formula.bytes();
+    Word::parse(text).is_some() || text.windows(3).any(|three| three == b"...")
 }
 
 struct Walk<'a, V> {

@@ -22,10 +22,11 @@ impl Request<'_> {
             let fault = format_args!("{word} stands among the keys, but no key has that name");
             return Err(self.usage(fault));
         }
-        if !combines_keys(self.spec) {
+        // A binary name can hold any byte by chance.
+        let typed = str::from_utf8(text).ok().filter(|text| !text.contains(char::is_control));
+        let (name, Some(text)) = (Quoted(text), typed.filter(|_| combines_keys(self.spec))) else {
             return Ok(());
-        }
-        let name = Quoted(text);
+        };
         if is_operator(text) && takes_formula(self.spec.syntax) {
             refuse!(
                 Formula,
@@ -51,7 +52,7 @@ impl Request<'_> {
     }
 }
 
-/// Whether the command reads several keys. One that mirrors a stock command takes any name.
+/// Whether the command takes a formula, a list of keys or a range.
 fn combines_keys(spec: &Spec) -> bool {
     let is_plural = |term: &Term| match term {
         Term::Key(slot) => slot.range_access.is_some(),
@@ -80,23 +81,24 @@ fn where_formulas_go(spec: &Spec) -> &'static str {
     }
 }
 
-const OPERATORS: [&[u8]; 11] = [b"&", b"|", b"^", b"~", b"!", b"-", b",", b"(", b")", b"&&", b"||"];
-
-fn is_operator(text: &[u8]) -> bool {
-    OPERATORS.contains(&text)
+fn is_operator(text: &str) -> bool {
+    matches!(text, "&" | "|" | "^" | "~" | "!" | "-" | "," | "(" | ")" | "&&" | "||")
+        || matches!(text, "=" | "==" | "!=" | "<" | "<=" | ">" | ">=")
 }
 
-/// Whether it starts with a negation, or has `&`, `|` or `^` between spaces. `r&d` and `a|b` are
-/// ordinary names.
-fn is_formula(text: &[u8]) -> bool {
-    matches!(text, [b'~', _, ..])
-        || text.windows(3).any(|three| matches!(three, [b' ', b'&' | b'|' | b'^', b' ']))
+/// Whether it starts with a negation, or has `&`, `|` or `^` between spaces. `r&d`, `a|b` and
+/// `shop:Home & Garden` are ordinary names.
+fn is_formula(text: &str) -> bool {
+    let joins_names = |operator| {
+        text.split_once(operator).is_some_and(|(left, right): (&str, &str)| {
+            !(left.contains(':') && right.starts_with(char::is_uppercase))
+        })
+    };
+    text.trim_start_matches(['&', '|', '^']).starts_with('~')
+        || [" & ", " | ", " ^ "].into_iter().any(joins_names)
 }
 
-/// Whether a `*` ends the name or is a whole part of it, as in `country:*` or `user:*:seen`. A
-/// binary name may hold that byte by chance.
-fn is_glob(text: &[u8]) -> bool {
-    let mut parts = text.split(|&byte| byte == b':');
-    text.iter().all(u8::is_ascii_graphic)
-        && (text.ends_with(b"*") || parts.any(|part| part == b"*"))
+/// Whether a `*` ends the name or is a whole part of it, as in `country:*` or `user:*:seen`.
+fn is_glob(text: &str) -> bool {
+    text.ends_with('*') || text.split(':').any(|part| part == "*")
 }

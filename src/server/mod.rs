@@ -7,6 +7,7 @@
 #[macro_use]
 mod api;
 
+mod affinity;
 mod allocator;
 mod call;
 pub mod config;

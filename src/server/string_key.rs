@@ -64,18 +64,35 @@ impl<'k> StringKey<'k> {
         existed
     }
 
-    /// Replaces the value with `len` zeros, in an allocation of just that size, and clears the TTL.
-    /// As with `SET`, an existing key keeps its standing for eviction and is not announced as new.
+    /// Replaces the value with `len` zeros, in an allocation of about that size, and clears the TTL.
     pub fn create(&mut self, len: usize) -> &mut [u8] {
-        if self.exists() || len == 0 {
-            self.value = None;
+        if self.value.is_some() {
+            // The API's own way to replace a value deletes the key first. That would reset its
+            // standing for eviction, and announce it as a new key.
+            self.set_expiry(None);
+            self.resize(0);
+            self.grow_tightly(len);
+        } else if len == 0 {
             // SAFETY: the handle is open for writing, and the server keeps its own reference.
-            unsafe { api!(RedisModule_StringSet)(self.handle.0, OwnedText::zeros(len).raw()) };
+            unsafe { api!(RedisModule_StringSet)(self.handle.0, OwnedText::new("").raw()) };
             self.find_bytes_again();
         } else {
+            // The server sizes a new key exactly.
+            self.delete();
             self.resize(len);
         }
         self.bytes_mut()
+    }
+
+    /// The server allocates a growing string twice its length, or 1 MB more if that is less. It
+    /// frees the spare room only when a string shrinks to under half of its allocation. So this
+    /// grows the string too far and shrinks it again, unless 1 MB is little beside it.
+    fn grow_tightly(&mut self, len: usize) {
+        const MOST_SPARE: usize = 1 << 20;
+        if len <= 16 * MOST_SPARE {
+            self.resize(1 + len.max((2 * len).saturating_sub(MOST_SPARE)));
+        }
+        self.resize(len);
     }
 
     /// As [`StringKey::create`], for a caller that fills every byte. It reuses a value of that

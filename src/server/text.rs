@@ -55,12 +55,6 @@ impl OwnedText {
         .expect("the server aborts rather than fail to allocate")
     }
 
-    pub(super) fn zeros(len: usize) -> Self {
-        // SAFETY: given no bytes to copy, the server fills the string with zeros.
-        unsafe { Self::adopt(api!(RedisModule_CreateString)(null_mut(), std::ptr::null(), len)) }
-            .expect("the server aborts rather than fail to allocate")
-    }
-
     /// # Safety
     /// `raw` is null, or a string that the caller must free.
     pub(super) unsafe fn adopt(raw: *mut RedisModuleString) -> Option<Self> {

@@ -206,14 +206,16 @@ fn an_option_among_the_keys_is_not_taken_for_a_missing_key() {
             "BM.MEMBERS AND a rev",
             "BM.STORE out AND a ex 60",
             "BM.STORE out AND a SPARSE",
+            "BM.STORE out AND a a sparse",
             "BM.HISTOGRAM KEYS a WHERE out",
             "BM.FUNNEL KEYS a a ordered",
             "BM.HISTORY 1 KEYS a GRACE",
         ] {
             client.refuses(command, "stands among the keys");
         }
-        client.check("BM.STORE out OR a sparse", 2);
-        client.ok("BM.ADD LIMIT 2");
+        client.check("BM.MEMBERS OR out", "[nil, [9]]");
+        client.setup("BM.ADD LIMIT 2; BM.ADD sparse 2");
+        client.check("BM.STORE out AND a sparse", 1);
         client.check("BM.MEMBERS AND a LIMIT", "[nil, [2]]");
     });
 }

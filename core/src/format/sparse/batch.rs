@@ -1,6 +1,7 @@
 //! Sets or clears many spans of a sparse value: first an estimate that reads all that the change
 //! will touch, then the change, which can no longer fail.
 
+use super::blocks::check_compaction;
 use super::build::{Builder, check_packed_size, size_limit};
 use super::cursor::Slot;
 use super::edit::Editor;
@@ -88,6 +89,8 @@ pub fn estimate(sparse: Sparse, spans: &[Span], on: bool, limits: &Limits) -> Re
     let rebuilds = reshaped > PAGE_ENTRIES && reshaped * 256 > sparse.size();
     if rebuilds {
         sparse.slots().try_for_each(|slot| slot.map(drop))?;
+    } else {
+        check_compaction(sparse)?;
     }
     let work = touched * CONTAINER_WORK + bytes * 16 + spans.len() as u64 * SPAN_WORK;
     Ok((Cost { work, new_bytes: growth_for(sparse, growth, limits)? }, rebuilds))

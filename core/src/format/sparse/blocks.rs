@@ -31,13 +31,26 @@ pub struct Blocks<'b, B> {
     pub header: Header,
 }
 
+#[inline]
+fn is_wasteful(value: &[u8], header: &Header) -> bool {
+    value.len() * 4 > header.packed_size() * 7
+}
+
+/// An edit begins by compacting a wasteful value. This finds any damage that would stop it there.
+pub fn check_compaction(sparse: Sparse) -> Result<(), Damage> {
+    if is_wasteful(sparse.bytes, sparse.header) {
+        Compaction::plan(sparse)?;
+        sparse.slots().try_for_each(|slot| slot.map(drop))?;
+    }
+    Ok(())
+}
+
 impl<B: Buffer> Blocks<'_, B> {
     /// Compacts the value once it is 1.75 times its packed size. That leaves it at about 1.25
     /// times, so the cost is spread over edits that wasted half of it.
     #[inline]
     pub fn compact_if_wasteful(&mut self) -> Result<(), Damage> {
-        let is_wasteful = self.buffer.bytes().len() * 4 > self.header.packed_size() * 7;
-        if is_wasteful { self.compact() } else { Ok(()) }
+        if is_wasteful(self.buffer.bytes(), &self.header) { self.compact() } else { Ok(()) }
     }
 
     #[cold]

@@ -1,0 +1,77 @@
+//! Slips that would otherwise give a wrong number in silence, and the names that only look like one.
+
+use bitmill_harness::split;
+
+use crate::on_each_server;
+
+#[test]
+fn an_unquoted_formula_is_refused() {
+    on_each_server("", |_, client| {
+        client.setup("BM.ADD role 3; BM.ADD denied 3; BM.ADD out 9");
+        for command in [
+            "BM.CHECK 3 any(roles...) & ~denied role denied",
+            "BM.COUNT a | b role denied",
+            "BM.MEMBERS a ^ b role denied",
+            "BM.STORE out a & b role denied",
+            "BM.COUNT OR role , denied",
+            "BM.SERIES a & b role denied",
+            "BM.FIELDSTATS u1 role a & b role denied",
+        ] {
+            client.refuses(command, "quote the formula");
+        }
+        client.refuses("BM.CHECK 3 any(roles...) &~denied role denied", "quote the whole formula");
+        client.check("BM.CHECK 3 \"any(roles...) & ~denied\" role denied", 0);
+        client.check("BM.MEMBERS OR out", "[nil, [9]]");
+    });
+}
+
+#[test]
+fn a_missing_key_that_looks_like_a_formula_or_a_pattern_is_refused() {
+    on_each_server("", |_, client| {
+        client.setup("BM.ADD a 1 2; BM.ADD d1 1; BM.ADD d2 1");
+        for (command, key, cause) in [
+            ("BM.HISTOGRAM WHERE \"a & b\" KEYS a", "a & b", "looks like a formula"),
+            ("BM.HISTOGRAM WHERE ~staff KEYS a", "~staff", "looks like a formula"),
+            ("BM.FUNNEL KEYS d[1..2] ~promo:[1..2]", "~promo:2", "looks like a formula"),
+            ("BM.FUNNEL KEYS a & d1", "&", "looks like a formula"),
+            ("BM.COUNT OR country:*", "country:*", "not a wildcard"),
+            ("BM.REM day:*:seen 1", "day:*:seen", "not a wildcard"),
+        ] {
+            client.refuses(command, cause);
+            client.ok(split("BM.ADD").arg(key).arg("1"));
+            client.ok(command);
+        }
+        for name in [&b"r&d"[..], b"a|b", b"a*b", b"a~", b"shop:Home & Garden", b"~\x00\xff*"] {
+            client.check(split("BM.COUNT OR").arg(name), 0);
+        }
+        client.check("BM.GETBIT ~new 1", 0);
+    });
+}
+
+#[test]
+fn keys_after_a_formula_is_a_keyword_unless_it_must_be_a_key() {
+    on_each_server("", |server, client| {
+        client.setup("BM.ADD a 1 2; BM.ADD d1 1; ACL SETUSER u on nopass +@all ~a");
+        client.check("BM.MEMBERS AND KEYS a", "[nil, [1, 2]]");
+        client.check("BM.SERIES day keys d[1..2]", r#"[["1", 1], ["2", 0]]"#);
+        client.check("BM.MEMBERS x&y KEYS a a", "[nil, [1, 2]]");
+        client.check("BM.MEMBERS x&y KEYS a", "[nil, []]");
+
+        client.ok("BM.ADD KEYS 2");
+        client.check("BM.MEMBERS AND KEYS a", "[nil, [2]]");
+        client.check("BM.MEMBERS OR KEYS", "[nil, [2]]");
+        client.check("BM.MEMBERS x KEYS a", "[nil, [1, 2]]");
+        let mut user = server.client();
+        user.ok("AUTH u any");
+        user.refuses("BM.MEMBERS AND KEYS a", "NOPERM");
+    });
+}
+
+#[test]
+fn spellings_that_were_once_accepted_still_are() {
+    on_each_server("", |_, client| {
+        client.check("BM.BITFIELD g SET U8 0 1", "[0]");
+        client.ok("BF.ADD w1 x");
+        client.check("BM.BFSEEN w[1..2] ITEMS x", "[0, 1]");
+    });
+}
