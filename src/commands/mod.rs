@@ -13,6 +13,7 @@ mod ids;
 mod inspect;
 mod notes;
 mod query;
+mod repair;
 mod replay;
 mod reports;
 mod signature;
@@ -46,6 +47,7 @@ pub static COMMANDS: &[&Command] = &[
     &convert::CONVERT,
     &inspect::INFO,
     &inspect::VERIFY,
+    &repair::REPAIR,
     &reports::SERIES,
     &reports::RETENTION,
     &reports::FUNNEL,

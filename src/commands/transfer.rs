@@ -1,28 +1,43 @@
 //! Moving a bitmap in and out of other systems' formats.
 
-use bitmill_core::bitmap::Fresh;
-use bitmill_core::engine::Selection;
+use bitmill_core::bitmap::{Fresh, Merge};
 use bitmill_core::format::portable::{Format, Import, Text};
-use bitmill_core::query::inputs::Key;
 use bitmill_core::{Bitmap, Encoding, Result, Span};
 
-use super::edit::{empty_value, encoding_of_new, outgrows_plain};
-use super::store::check_plain_head;
+use super::edit::{Edit, empty_value, encoding_of_new, outgrows_plain};
+use super::signature::check_head;
 use crate::request::spec::{Cost, ENCODING, OptionSpec, READ_KEY, Term, UPDATE_KEY};
 use crate::request::{Change, Command, Reply, Request, Spec};
-use crate::server::{Event, Keyspace};
+use crate::server::{self, Event, Keyspace};
 
-const FORMAT: Term = Term::OneOf(&["ROARING32", "ROARING64"]);
-const FORMATS: [(&str, Format); 2] =
-    [("ROARING32", Format::Roaring32), ("ROARING64", Format::Roaring64)];
+const FORMAT: Term = Term::OneOf(&words(Format::NAMED));
+const AS_TEXT: Term = Term::Optional(&[Term::OneOf(&words(Text::NAMED))]);
 
-pub static EXPORT: Command = Spec::new(c"BM.EXPORT", Cost::SCAN, &[Term::Key(READ_KEY), FORMAT])
-    .summary("Returns a bitmap as portable Roaring.")
-    .reads(export);
+const fn words<T: Copy, const N: usize>(named: [(&'static str, T); N]) -> [&'static str; N] {
+    let (mut words, mut index) = ([""; N], 0);
+    while index < N {
+        words[index] = named[index].0;
+        index += 1;
+    }
+    words
+}
+
+/// Reads `format [BASE64|HEX]`, which `following` more arguments come after.
+fn format_and_text(request: &Request, following: usize) -> Result<(Format, Text)> {
+    let format = request.keyword(&Format::NAMED)?;
+    let is_text = request.unread().len() > following;
+    Ok((format, if is_text { request.keyword(&Text::NAMED)? } else { Text::None }))
+}
+
+pub static EXPORT: Command =
+    Spec::new(c"BM.EXPORT", Cost::SCAN, &[Term::Key(READ_KEY), FORMAT, AS_TEXT])
+        .summary("Returns a bitmap as portable Roaring, or in another system's format.")
+        .reads(export);
 
 fn export(request: &Request, keyspace: &Keyspace) -> Result<Reply> {
-    let (name, format) = (request.key()?, request.keyword(&FORMATS)?);
-    let export = |bitmap: Bitmap| bitmap.export(format, Text::None, request.limits());
+    let (name, (format, text)) = (request.key()?, format_and_text(request, 0)?);
+    request.end()?;
+    let export = |bitmap: Bitmap| bitmap.export(format, text, request.limits());
     Ok(keyspace.bitmap(name)?.map(export).transpose()?.into())
 }
 
@@ -33,74 +48,88 @@ pub static IMPORT: Command = Spec::new(
         Term::Key(UPDATE_KEY),
         Term::Options(&[OptionSpec::flag(&["MERGE"]), ENCODING]),
         FORMAT,
+        AS_TEXT,
         Term::Value("bytes"),
     ],
 )
-.summary("Loads a portable Roaring bitmap.")
+.summary("Loads a bitmap from portable Roaring, or from another system's format.")
 .writes(import);
 
 fn import(request: &Request, keyspace: &mut Keyspace) -> Result<Reply> {
     let (name, options) = (request.key()?, request.options()?);
-    let (format, data) = (request.keyword(&FORMATS)?, request.next()?);
+    let ((format, text), data) = (format_and_text(request, 1)?, request.next()?);
     request.end()?;
-    let import = Import::open(format, Text::None, data.bytes(), request.limits())?;
-    let fresh = Fresh::plan(import, Encoding::Sparse, request.limits())?;
-    let mut incoming = vec![0; fresh.size()];
-    fresh.write(&mut incoming);
+    let import = Import::open(format, text, data.bytes(), request.limits())?;
+    // A new key is written whole even with MERGE, so that it takes no spare memory.
+    let write = if options.has("MERGE") && keyspace.contains(name) { merge } else { replace };
+    Ok(write(request, keyspace, name, options.encoding(), import)?.into())
+}
 
-    let (merges, wanted) = (options.has("MERGE"), options.encoding());
-    let change = if merges {
-        Change::of_string(request, keyspace, name)?
-    } else {
-        Change::of_any(request, keyspace, name)
+/// Adds the ids to a key in place, and returns its count.
+fn merge(
+    request: &Request,
+    keyspace: &mut Keyspace,
+    name: &server::Text,
+    encoding: Option<Encoding>,
+    import: Import,
+) -> Result<u64> {
+    let Some(highest) = import.highest() else {
+        return Ok(keyspace.bitmap(name)?.unwrap_or(Bitmap::EMPTY).count(Span::ALL)?);
     };
-    let existing = match change.value().map(Bitmap::open) {
-        Some(Err(error)) if merges => return Err(error),
-        opened => opened.and_then(Result::ok),
+    let plan = |bitmap: Bitmap| {
+        if let Bitmap::Plain(bytes) = bitmap {
+            let mut head = import.head();
+            head.iter_mut().zip(bytes).for_each(|(new, old)| *new |= old);
+            check_head(request, &head)?;
+        }
+        Merge::plan(import, bitmap, request.limits())
     };
-    let kept = existing.filter(|_| merges);
-    let sources =
-        [Some(Bitmap::open(&incoming)?), kept].map(|value| Key { name: name.bytes(), value });
-    let length = sources[0].bitmap().length().max(sources[1].bitmap().length());
-    let encoding = match existing {
+    Edit { request, name, highest, encoding }.run(keyspace, plan, |merge, key, record| {
+        let (before, added) = (merge.count, merge.apply(key)?);
+        if added > 0 {
+            record.as_given(Event::SET);
+        }
+        Ok(before + added)
+    })
+}
+
+/// Overwrites a key of any type, and returns its count.
+fn replace(
+    request: &Request,
+    keyspace: &mut Keyspace,
+    name: &server::Text,
+    wanted: Option<Encoding>,
+    import: Import,
+) -> Result<u64> {
+    let (change, length) = (Change::of_any(request, keyspace, name), import.length());
+    if length == 0 {
+        return change.commit(|key, record| {
+            if key.delete() {
+                record.as_given(Event::DEL);
+            }
+            Ok(0)
+        });
+    }
+    let old = change.value().and_then(|value| Bitmap::open(value).ok());
+    let encoding = match old {
         Some(old) if wanted != Some(Encoding::Plain) && outgrows_plain(request, old, length) => {
             Encoding::Sparse
         }
         Some(old) => old.encoding(),
         None => wanted.unwrap_or_else(|| encoding_of_new(length)),
     };
-    let selection = Selection::union(&sources)?;
     if encoding == Encoding::Plain {
-        check_plain_head(request, &selection)?;
+        check_head(request, &import.head())?;
     }
-    let result = selection.render(encoding, length, &request.engine)?;
-    if merges && result.count() == sources[1].bitmap().count(Span::ALL)? {
-        return Ok(result.count().into());
-    }
-    // A replica keeps the encoding that it finds, so it must first be given the one chosen here.
-    let start = match kept {
-        _ if existing.is_some_and(|old| old.encoding() == encoding) => None,
-        Some(old) => {
-            let old_ids = Selection::union(&sources[1..])?;
-            Some(old_ids.render(encoding, old.length(), &request.engine)?.into_vec())
-        }
-        None => Some(empty_value(encoding).to_vec()),
-    };
-    drop(selection);
-
+    let keeps_encoding = old.is_some_and(|old| old.encoding() == encoding);
+    let fresh = Fresh::plan(import, encoding, request.limits())?;
     change.commit(|key, record| {
-        let event = if length == 0 {
-            key.delete().then_some(Event::DEL)
-        } else {
-            let expiry = key.expiry().filter(|_| merges);
-            result.write(key.create(result.size()));
-            key.set_expiry(expiry);
-            Some(Event::SET)
-        };
-        if let Some(event) = event {
-            start.inspect(|value| record.starts_from(value));
-            record.as_given(event);
+        let count = fresh.write(key.create(fresh.size()));
+        // A replica keeps the encoding that it finds, so it must first be given this one.
+        if !keeps_encoding {
+            record.starts_from(empty_value(encoding));
         }
-        Ok(result.count().into())
+        record.as_given(Event::SET);
+        Ok(count)
     })
 }

@@ -9,7 +9,8 @@ use crate::bloom::dump;
 use crate::on_each_server;
 
 const DATA: &str = "FLUSHALL; BM.ADD b1 1 2; SETBIT b2 2 1; BM.ADD b3 2 3; BM.ADD b4 2; BM.ADD \
-    u202401 1; BF.ADD f1 a; BF.ADD f2 b; BF.ADD f3 c; BM.DICT.CREATE dict; BM.DICT.ASSIGN dict a";
+    u202401 1; BF.ADD f1 a; BF.ADD f2 b; BF.ADD f3 c; BM.DICT.CREATE dict; BM.DICT.ASSIGN dict a; \
+    BM.ADD torn 1; SETBIT torn 9999 1";
 
 /// A call that succeeds on [`DATA`], the keys that it only reads, and the keys that it changes.
 const EXAMPLES: &[(&str, &str, &str)] = &[
@@ -41,6 +42,7 @@ const EXAMPLES: &[(&str, &str, &str)] = &[
     ("BM.CONVERT b[3..4] PLAIN", "", "b3 b4"),
     ("BM.INFO b1", "b1", ""),
     ("BM.VERIFY b1", "b1", ""),
+    ("BM.REPAIR torn", "", "torn"),
     ("BM.SERIES day&x b[1..3] b4", "b1 b2 b3 b4", ""),
     ("BM.RETENTION FIRST WHERE b4 KEYS b[1..2] b[1..3]", "b1 b2 b3 b4", ""),
     ("BM.FUNNEL WHERE b4 ORDERED KEYS b[1..3] b[1..3]", "b1 b2 b3 b4", ""),
@@ -336,7 +338,8 @@ fn only_reads_run_in_read_only_places() {
         assert_eq!(client.snapshot(), before);
 
         client.ok("CONFIG SET maxmemory 1");
-        let frees_memory = ["BM.REM", "BM.CONVERT", "BM.DICT.FORGET"].contains(&&*full_name(name));
+        let frees_memory =
+            ["BM.REM", "BM.CONVERT", "BM.REPAIR", "BM.DICT.FORGET"].contains(&&*full_name(name));
         let reply = client.run(line.clone());
         assert_eq!(
             (reply.is_error(), reply.to_string().contains("OOM")),

@@ -28,6 +28,7 @@ mod ranges;
 mod reports;
 mod small_keys;
 mod soak;
+mod transfer;
 mod twins;
 mod upgrade;
 mod whole_writes;

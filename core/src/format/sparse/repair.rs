@@ -2,8 +2,7 @@
 //!
 //! A stock `SETBIT` either lengthens the string, which leaves the id in plain sight past the
 //! recorded end, or flips a bit of the structure. Whatever such a flip puts in doubt is dropped,
-//! since a missing container is reported and an invented id would not be. The result depends on
-//! the bytes alone, so a replica reaches the same one.
+//! since a missing container is reported and an invented id would not be.
 
 use zerocopy::{FromBytes, Immutable};
 
