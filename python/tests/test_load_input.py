@@ -152,7 +152,7 @@ def test_date_formats(mill: Bitmill, time: str, format: str, expected: str) -> N
 def test_any_date_of_the_input_settles_the_order(
     mill: Bitmill, monkeypatch: pytest.MonkeyPatch
 ) -> None:
-    monkeypatch.setattr(rows, "_CHUNK_ROWS", 2)
+    monkeypatch.setattr(rows, "_BATCH_ROWS", 2)
     first = "user,at\n1,2024-01-01\n2,2024-01-01\n3,2024-01-01\n4,03/04/2024\n"
     day_first, month_first = "user,at\n5,13/04/2024\n", "user,at\n5,04/13/2024\n"
     assert re.search("row 4 .*'03/04/2024'.*--date-format", refusal(mill, first, key="%F"))

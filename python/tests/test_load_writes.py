@@ -24,7 +24,8 @@ def write(*users: object, day: str = "2024-06-01") -> None:
 def test_random_rows_in_small_chunks_rounds_and_batches(
     mill: Bitmill, server: Server, tmp_path: Path, monkeypatch: pytest.MonkeyPatch, plain: bool
 ) -> None:
-    monkeypatch.setattr(rows, "_CHUNK_ROWS", 500)
+    monkeypatch.setattr(rows, "_BATCH_ROWS", 200)
+    monkeypatch.setattr(job, "_CHUNK_BYTES", 8000)
     monkeypatch.setattr(spool, "_ROUND_IDS", 300)
     monkeypatch.setattr(batches, "_MOST_IDS", 90)
     monkeypatch.setattr(batches, "_MOST_CONTAINERS", 20)
@@ -71,7 +72,7 @@ def test_an_interrupted_load_is_simply_run_again(tmp_path: Path) -> None:
     file.write_text("user,key\n" + "".join(f"{n},{n % 300}\n" for n in range(900)))
 
     def interrupt(stage: str, total: float, done: float) -> None:
-        if stage == "Sending":
+        if stage == "Sending" and done:
             server.run("CONFIG", "SET", "maxmemory", 1)
 
     with started() as server, Bitmill.from_url(server.url) as mill:

@@ -1,6 +1,7 @@
 """Answers as pictures."""
 
 import math
+import textwrap
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
@@ -27,6 +28,8 @@ _STYLE: Any = {
     "axes.spines.top": False,
     "axes.titlelocation": "left",
     "axes.titlesize": 11,
+    "figure.constrained_layout.h_pad": 0.1,
+    "figure.constrained_layout.w_pad": 0.1,
     "grid.color": "#e5e5e5",
     "savefig.dpi": 144,
     "svg.fonttype": "none",
@@ -39,7 +42,7 @@ _MOST_SEGMENTS = 10
 _MOST_BARS = 50
 # Past these, the cells of a heat map and the bars of a histogram have no room for numbers.
 _MOST_NUMBERED_COLUMNS, _MOST_NUMBERED_ROWS = 20, 40
-_LONGEST_LABEL, _LONGEST_TITLE = 40, 100
+_LONGEST_LABEL, _TITLE_LINE = 40, 100
 
 
 def save(answer: Any, request: Request, path: Path) -> None:
@@ -61,10 +64,16 @@ class _Chart:
     def draw(self, answer: Any) -> Figure:
         panels = _panels(answer)
         heights = [_height(part) for _, part in panels]
-        figure = Figure(figsize=(_WIDTH, sum(heights) + 0.4), layout="constrained")
+        figure = Figure(figsize=(_WIDTH, sum(heights) + 0.6), layout="constrained")
         report = self._request.command.removeprefix("BM.").capitalize()
-        title = self._label(f"{report}: {' '.join(self._request.words)}", _LONGEST_TITLE)
-        figure.suptitle(title, x=0.01, ha="left", color=_GREY, size=10)
+        title = self._label(f"{report}: {' '.join(self._request.words)}", 2 * _TITLE_LINE)
+        figure.suptitle(
+            textwrap.fill(title, _TITLE_LINE, break_on_hyphens=False),
+            x=0.01,
+            ha="left",
+            color=_GREY,
+            size=10,
+        )
         grid = figure.subplots(len(panels), squeeze=False, height_ratios=heights)
         # Cohort grids side by side are only comparable on one scale.
         grids = [part for _, part in panels if isinstance(part, Retention)]
@@ -128,13 +137,15 @@ class _Chart:
         if has_numbers:
             for (row, column), value in numpy.ndenumerate(shares):
                 if not math.isnan(value):
-                    ink = "white" if value > 0.6 * darkest else "black"
+                    ink = "white" if value > 0.65 * darkest else "black"
                     text = percent(value, digits=1 if columns <= 13 else 0)
                     axes.text(column, row, text, ha="center", va="center", color=ink, size=8.5)
         else:
-            axes.figure.colorbar(cells, format=PercentFormatter(1), pad=0.02, aspect=40)
+            axes.figure.colorbar(
+                cells, format=PercentFormatter(1), pad=0.02, aspect=40, extend="max"
+            )
         cohorts = [f"{self._label(row.label)}  ({row.size:,})" for row in retention.cohorts]
-        axes.set_yticks(*_spread(cohorts, _MOST_NUMBERED_ROWS))
+        axes.set_yticks(*_spread(cohorts, _MOST_NUMBERED_ROWS if has_numbers else 20))
         axes.set_xticks(*_spread(list(map(str, retention.periods)), _MOST_NUMBERED_COLUMNS))
         axes.set(xlabel=f"{self._period}s later", ylabel="cohort (size)")
         axes.invert_yaxis()
@@ -184,7 +195,7 @@ def _panels(answer: Any) -> list[tuple[str, Any]]:
 def _height(part: Any) -> float:
     match part:
         case Retention(cohorts):
-            return 0.9 + 0.3 * min(len(cohorts), _MOST_NUMBERED_ROWS)
+            return 0.9 + 0.3 * (len(cohorts) if len(cohorts) <= _MOST_NUMBERED_ROWS else 20)
         case Funnel(rows) | Split([(_, int()), *_] as rows):
             return 0.5 + 0.45 * min(len(rows), _MOST_BARS)
     return 3.8

@@ -2,6 +2,7 @@
 
 from array import array
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy
@@ -69,17 +70,28 @@ def send_spool(
         batch for key in sorted(spool.highest) for batch in _batches(spool, key, key in plain_keys)
     )
     sent = 0.0
-    for group in in_batches(batches, lambda batch: batch.weight, 1):
-        commands: list[Command] = []
-        for batch in group:
-            encoding = ["PLAIN"] if batch.key in plain_keys else []
-            words = [escape(batch.key), *encoding, "MERGE", batch.format]
-            commands.append(["BM.IMPORT", *words, batch.roaring])
-            if ttl is not None:
-                commands.append(["EXPIRE", batch.key, ttl, "NX"])
+
+    def send(group: list[_Batch]) -> None:
+        nonlocal sent
+        commands = [c for batch in group for c in _commands(batch, batch.key in plain_keys, ttl)]
         _raise_first_error(commands, send_all(client, commands))
         sent += sum(batch.rows for batch in group)
         report(sent)
+
+    # The next group is made while the server works on this one.
+    with ThreadPoolExecutor(1) as sender:
+        on_its_way = sender.submit(report, sent)
+        for group in in_batches(batches, lambda batch: batch.weight, 1):
+            on_its_way.result()
+            on_its_way = sender.submit(send, group)
+        on_its_way.result()
+
+
+def _commands(batch: _Batch, is_plain: bool, ttl: int | None) -> Iterator[Command]:
+    encoding = ["PLAIN"] if is_plain else []
+    yield ["BM.IMPORT", escape(batch.key), *encoding, "MERGE", batch.format, batch.roaring]
+    if ttl is not None:
+        yield ["EXPIRE", batch.key, ttl, "NX"]
 
 
 def _batches(spool: Spool, key: str, is_plain: bool) -> Iterator[_Batch]:

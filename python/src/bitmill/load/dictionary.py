@@ -12,7 +12,7 @@ from ..errors import InputError
 from ..keys import escape
 from ..text import quoted, to_bytes, to_text
 
-_CHUNK_ROWS = 1 << 20
+_BATCH_ROWS = 1 << 17
 # A new name costs the server about 2 µs, and more if it is long.
 _NAMES_AT_ONCE = 1000
 _BYTES_AT_ONCE = 1 << 18
@@ -44,7 +44,7 @@ class NamedRows:
         [(total,)] = self._database.execute("SELECT count(*) FROM names").fetchall()
         done = 0
         with self._database.cursor() as reader:
-            for names in reader.sql("FROM names").to_arrow_reader(_CHUNK_ROWS):
+            for names in reader.sql("FROM names").to_arrow_reader(_BATCH_ROWS):
                 numbers: list[int] = []
                 for batch in in_batches(names["name"].to_pylist(), _cost, 1):
                     numbers += send(client, "BM.DICTASSIGN", escape(key), *batch)
@@ -53,12 +53,11 @@ class NamedRows:
                 self._database.register("chunk", names.append_column("number", column))
                 self._database.execute("INSERT INTO numbers FROM chunk")
 
-    def numbered(self) -> Iterator[pyarrow.Table]:
-        """The chunks again, with ids in place of names."""
+    def numbered(self) -> Iterator[pyarrow.RecordBatch]:
+        """The rows again, with ids in place of names."""
         self._database.execute("SET preserve_insertion_order = false")
         query = "SELECT named.* REPLACE (number AS id) FROM named JOIN numbers ON id = name"
-        for batch in self._database.sql(query).to_arrow_reader(_CHUNK_ROWS):
-            yield pyarrow.Table.from_batches([batch])
+        yield from self._database.sql(query).to_arrow_reader(_BATCH_ROWS)
 
 
 def create_unless_lost(client: Client, key: str, is_own_key: Callable[[str], bool]) -> None:

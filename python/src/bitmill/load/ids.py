@@ -27,18 +27,26 @@ def as_id(column: str, kind: str) -> str:
 
 
 def as_value(column: str, kind: str) -> str:
-    """Text or bytes. A whole float loses its `.0`, so that it agrees with the same integer."""
+    """A part of a key, as bytes, which may still have spaces around them."""
     if kind == "BLOB":
-        return column
-    if is_fractional(kind):
-        text = f"regexp_replace({column}::VARCHAR, '\\.0+$', '')"
-        return f"CASE WHEN abs({column}) < {_EXACT_BELOW.get(kind, 10**38)} THEN {text} END"
-    return f"{column}::VARCHAR"
+        return f"nullif({column}, ''::BLOB)"
+    text = _as_text(column, kind)
+    # The first test is only a shortcut, for text that starts with visible ASCII.
+    return f"""encode(CASE WHEN {text} BETWEEN '!' AND '~' THEN {text}
+        ELSE nullif({trimmed(text)}, '') END)"""
 
 
 def as_name(column: str, kind: str) -> str:
-    value = as_value(column, kind)
-    return f"nullif({value if kind == 'BLOB' else f'encode({trimmed(value)})'}, ''::BLOB)"
+    name = column if kind == "BLOB" else f"encode({trimmed(_as_text(column, kind))})"
+    return f"nullif({name}, ''::BLOB)"
+
+
+def _as_text(column: str, kind: str) -> str:
+    """A whole float loses its `.0`, so that it agrees with the same integer."""
+    if not is_fractional(kind):
+        return f"{column}::VARCHAR"
+    text = f"regexp_replace({column}::VARCHAR, '\\.0+$', '')"
+    return f"CASE WHEN abs({column}) < {_EXACT_BELOW.get(kind, 10**38)} THEN {text} END"
 
 
 def why_no_id(value: str) -> str:

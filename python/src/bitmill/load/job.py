@@ -14,6 +14,7 @@ from zoneinfo import ZoneInfo, available_timezones
 import pyarrow
 
 from ..client import Bitmill
+from ..connection import in_batches
 from ..errors import InputError, too_few_shards
 from ..keys import TAG, require_tag, tagged
 from ..text import quoted, to_text
@@ -27,6 +28,7 @@ from .template import Template
 from .times import TimeReader
 
 MOST_KEYS = 1_000_000
+_CHUNK_BYTES = 16 << 20
 _MOST_TTL = 2**40
 _EPOCH = datetime(1970, 1, 1)
 
@@ -75,8 +77,8 @@ def load(
         inputs = [InputFile(path, scratch, encoding) for path in paths]
         size = sum(file.size for file in inputs)
 
-        checked = Rows(database, inputs, wanted, times).chunks(partial(progress, "Checking", size))
-        chunks: Iterable[pyarrow.Table] = stack.enter_context(closing(checked))
+        checked = Rows(database, inputs, wanted, times).batches(partial(progress, "Checking", size))
+        chunks = _in_chunks(stack.enter_context(closing(checked)))
         if dictionary is not None:
             chunks = _numbered(mill, dictionary, template, chunks, NamedRows(database), progress)
         if not (rows := _sort_out(chunks, template, mill.shards, spool)):
@@ -110,6 +112,11 @@ def _check_options(
         raise InputError(f"the key template has {TAG}, which stands for a shard; add --shards N")
 
 
+def _in_chunks(batches: Iterable[pyarrow.RecordBatch]) -> Iterator[pyarrow.Table]:
+    """Each key costs some time in each chunk, so chunks are large."""
+    return map(pyarrow.Table.from_batches, in_batches(batches, lambda b: b.nbytes, _CHUNK_BYTES))
+
+
 def _sort_out(
     chunks: Iterable[pyarrow.Table], template: Template, shards: int | None, spool: Spool
 ) -> int:
@@ -135,8 +142,8 @@ def _by_key(chunk: pyarrow.Table, template: Template) -> Iterator[tuple[str, Ids
         yield name, ids[ends[at] : ends[at + 1]]
 
 
-def _tidied(values: Iterable[str | bytes]) -> tuple[str, ...]:
-    return tuple(value.strip() if isinstance(value, str) else to_text(value) for value in values)
+def _tidied(values: Iterable[bytes]) -> tuple[str, ...]:
+    return tuple(to_text(value).strip() for value in values)
 
 
 def _add_to_shards(spool: Spool, name: str, ids: Ids, shards: int | None) -> None:
@@ -180,7 +187,7 @@ def _numbered(
 
     create_unless_lost(mill.redis, dictionary, is_own_key)
     named.assign(mill.redis, dictionary, partial(progress, "Numbering"))
-    yield from named.numbered()
+    yield from _in_chunks(named.numbered())
 
 
 def _check_keys(mill: Bitmill, spool: Spool, plain: bool) -> set[str]:

@@ -1,4 +1,4 @@
-"""Reads and checks the rows of every file, and gives them in chunks."""
+"""Reads and checks the rows of every file, and gives them in batches."""
 
 import re
 from collections.abc import Callable, Generator, Iterator, Sequence
@@ -10,13 +10,17 @@ import pyarrow
 import pyarrow.compute
 
 from ..errors import InputError
-from ..text import printable, quoted, to_text
+from ..text import printable, quoted
 from . import ids
 from .files import InputFile
 from .sources import Column, Source, find_source
 from .times import DAY_FIRST, MONTH_FIRST, YEAR_LAST, TimeReader
 
-_CHUNK_ROWS = 1 << 20
+_BATCH_ROWS = 1 << 17
+# DuckDB is to keep count of its progress, and to read on while earlier rows are sorted out.
+_READING_SETTINGS = """
+    SET enable_progress_bar_print = false; SET enable_progress_bar = true;
+    SET streaming_buffer_size = '64MB'"""
 
 
 @dataclass(frozen=True)
@@ -34,7 +38,7 @@ class Wanted:
 
 
 class Rows:
-    """A chunk has the columns `id`, then `value0` and so on, then `start`, and holds no NULL.
+    """A batch has the columns `id`, then `value0` and so on, then `start`, and holds no NULL.
 
     `start` is the local time at which the row's unit starts, in seconds from 1970.
     """
@@ -48,16 +52,17 @@ class Rows:
     ):
         self._database, self._files, self._wanted, self._times = database, files, wanted, times
 
-    def chunks(self, report: Callable[[float], None]) -> Generator[pyarrow.Table, None, None]:
+    def batches(
+        self, report: Callable[[float], None]
+    ) -> Generator[pyarrow.RecordBatch, None, None]:
         """`report` is told how many of the files' bytes have been read."""
         report(done := 0)
         for file in self._files:
             with self._opened(file) as source:
-                for chunk, share in self._read(source) if source else ():
+                for batch, share in self._read(source) if source else ():
                     report(done + share * file.size)
-                    yield chunk
-            done += file.size
-            report(done)
+                    yield batch
+            report(done := done + file.size)
 
     @contextmanager
     def _opened(self, file: InputFile) -> Iterator[Source | None]:
@@ -74,23 +79,24 @@ class Rows:
                 reason = _reason(error).replace(str(path), file.name)
                 raise InputError(f"{file.name}: {reason}") from error
 
-    def _read(self, source: Source) -> Iterator[tuple[pyarrow.Table, float]]:
-        """Gives each chunk, and the share of the file that has been read."""
+    def _read(self, source: Source) -> Iterator[tuple[pyarrow.RecordBatch, float]]:
+        """Gives each batch of rows, and the share of the file that has been read."""
         row = 0
         while True:
             with self._database.cursor() as cursor:
-                cursor.execute("SET enable_progress_bar_print = false")
-                cursor.execute("SET enable_progress_bar = true")
+                cursor.execute(_READING_SETTINGS)
                 query = self._query(source) + (f" OFFSET {row}" if row else "")
-                for batch in cursor.sql(query).to_arrow_reader(_CHUNK_ROWS):
+                for batch in cursor.sql(query).to_arrow_reader(_BATCH_ROWS):
                     if fault := _first_fault(batch):
                         break
-                    chunk = batch.drop_columns("blank").drop_null()
                     row += len(batch)
-                    yield pyarrow.Table.from_batches([chunk]), max(cursor.query_progress(), 0) / 100
+                    yield (
+                        batch.drop_columns("blank").drop_null(),
+                        max(cursor.query_progress(), 0) / 100,
+                    )
                 else:
                     return
-            # Unless this raises, it has learned to read such dates, so the chunk is read again.
+            # Unless this raises, it has learned to read such dates, so the batch is read again.
             self._explain(source, row + fault[0], fault[1])
 
     def _query(self, source: Source) -> str:
@@ -177,13 +183,11 @@ def _first_fault(batch: pyarrow.RecordBatch) -> tuple[int, int] | None:
     *columns, blank = batch.columns
     faults = []
     for position, column in enumerate(columns):
-        bad = [column.is_null()] if column.null_count else []
-        if batch.column_names[position].startswith("value"):
-            empty = [v for v in column.unique().drop_null() if not to_text(v.as_py()).strip()]
-            bad += [pyarrow.compute.equal(column, value) for value in empty]
-        for mask in bad:
-            rows = pyarrow.compute.indices_nonzero(pyarrow.compute.and_not(mask, blank))
-            faults += [(rows[0].as_py(), position)] if len(rows) else []
+        if column.null_count:
+            is_bad = pyarrow.compute.and_not(column.is_null(), blank)
+            faults += [
+                (row, position) for row in pyarrow.compute.indices_nonzero(is_bad)[:1].tolist()
+            ]
     return min(faults, default=None)
 
 
