@@ -5,11 +5,13 @@ import gzip
 import lzma
 import re
 import zipfile
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
 import duckdb
 import pyarrow
+import pyarrow.parquet
 import pytest
 
 from bitmill import Bitmill, InputError, escape
@@ -54,6 +56,10 @@ def parquet(query: str) -> bytes:
         "\ufeff" + CLEAN.replace("\n", "\r\n"),
         CLEAN.replace("\n", "\r\n", 2),
         CLEAN.replace("buy\n", "buy\n  \n"),
+        "\r\n\r\n" + CLEAN.replace("\n", "\r\n"),
+        '\ufeff"Events,\nall of June"\n5" disks\n\n\n' + CLEAN,
+        re.sub("(?m)^(?=.)", '"a\nb",', CLEAN),
+        CLEAN.replace("\n", "\r"),
         "Events of June\n\n" + CLEAN + ",,\n\n",
         CLEAN.replace("user,at,event", "User, AT ,Event").replace("buy", " buy "),
         re.sub(r"[^,\n]+", r'"\g<0>"', CLEAN),
@@ -194,14 +200,35 @@ def test_a_bad_row_is_named(mill: Bitmill, row: str, message: str) -> None:
         (CLEAN.replace("event", "user"), "2 columns are named 'user'"),
         (CLEAN + "1,2024-06-01,buy,more\n", "Line: 5"),
         (CLEAN + '1,2024-06-01,"buy\n2,2024-06-01,buy\n', "unterminated quote"),
+        ('"Events of June\n' + CLEAN, "lines above the header"),
         (gzip.compress(CLEAN.encode())[:-9], "ended before"),
         ('{"user": 1, "at": "2024-06-01", "event": "a"}\n{"user": 2,', "Malformed JSON"),
     ],
-    ids=range(6),
+    ids=range(7),
 )
 def test_a_bad_file_is_named(mill: Bitmill, content: str | bytes, message: str) -> None:
     said = refusal(mill, CLEAN, content)
     assert said.startswith("part[1].data: ") and message in said
+
+
+@pytest.mark.parametrize("unit", ["ms", "us", "ns"])
+def test_instants_of_any_precision(mill: Bitmill, unit: str) -> None:
+    times = pyarrow.array([datetime(2024, 6, 1, 22, tzinfo=UTC)], pyarrow.timestamp(unit, "UTC"))
+    pyarrow.parquet.write_table(pyarrow.table({"user": [1], "at": times}), "made.parquet")
+    assert loaded(mill, Path("made.parquet").read_bytes(), key="%d", tz="Asia/Tokyo") == {"02": [1]}
+
+
+def test_columns_may_have_any_names(mill: Bitmill) -> None:
+    content = parquet(
+        """SELECT ' 7' AS "a""b", '13/04/2024' AS part, '04/13/2024' AS value, 0 id"""
+    )
+    assert loaded(mill, content, id='a"b', time="part", key="%m-%d") == {"04-13": [7]}
+
+
+def test_large_numbers_in_json_keep_their_digits(mill: Bitmill) -> None:
+    assert loaded(mill, f'{{"user": {2**64 - 1}}}', key="k", time=None) == {"k": [2**64 - 1]}
+    content = f'{{"user": 1, "n": {10**25 + 1}}}'
+    assert loaded(mill, content, key="<n>", time=None) == {str(10**25 + 1): [1]}
 
 
 def test_floats_too_large_to_be_exact_are_refused(mill: Bitmill) -> None:

@@ -3,12 +3,12 @@
 import csv
 import json
 import shlex
+import socket
 from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
 from conftest import Command
-from servers import free_port
 from test_client import ACTIVE, BOUGHT, SIGNUP, WEEK
 
 from bitmill import Bitmill
@@ -135,4 +135,7 @@ def test_mistakes(command: Command, line: str, message: str) -> None:
 
 
 def test_a_server_that_is_down(command: Command) -> None:
-    assert "--url" in command(f"--url redis://127.0.0.1:{free_port()} count OR a").stderr
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        url = f"redis://127.0.0.1:{deaf.getsockname()[1]}"
+        assert "Name the server with --url" in command(f"--url {url} count OR a").stderr

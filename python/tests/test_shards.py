@@ -35,6 +35,7 @@ MEMBERS OR huge:{} br:{}
 MEMBERS LIMIT 9 AFTER 2 OR $seen
 MEMBERS REV AFTER 100 LIMIT 15 STRINGS OR KEYS $seen
 MEMBERS REV AFTER 3 OR $seen
+MEMBERS REV "ids(3, 40)"
 SERIES "any(last(7, day))" $seen
 SERIES whole $seen
 SERIES "land... & any(days)" br:{} jp:{} $paid

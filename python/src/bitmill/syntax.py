@@ -84,9 +84,10 @@ def with_keys_word(request: Request) -> list[str]:
 def _read_options(request: Request, at: int, options: Sequence[str]) -> int:
     """Gives the position after the last option."""
     words = request.words
-    # A word that only one other follows is the formula, even if it is spelled like an option.
-    while at + 2 < len(words) and (option := words[at].upper()) in options:
-        if option in request.options:
+    while at + 1 < len(words) and (option := words[at].upper()) in options:
+        # `BM.SERIES whole days` has a name that is spelled like an option.
+        is_formula = request.command == "BM.SERIES" and at + 2 == len(words)
+        if is_formula or option in request.options:
             break
         request.options[option] = at
         at += 1
@@ -126,8 +127,10 @@ def _read_split(request: Request) -> None:
     if not (words and words[0].isdecimal() and 0 < int(words[0]) < len(words) - 1):
         return
     request.keys += range(1, 1 + int(words[0]))
-    request.is_routable = True
     at = _read_options(request, 1 + int(words[0]), ["FIELD", "TOP"])
+    if at == len(words):
+        return
+    request.is_routable = True
     request.inner = inner = parse(f"BM.{words[at]}", words[at + 1 :])
     request.keys += [at + 1 + key for key in inner.keys]
     request.formulas += [at + 1 + formula for formula in inner.formulas]

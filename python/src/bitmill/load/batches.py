@@ -4,6 +4,7 @@ from array import array
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from typing import Any
 
 import numpy
 from pyroaring import BitMap, BitMap64
@@ -12,7 +13,7 @@ from redis import ResponseError
 from ..connection import Client, Command, Reply, as_map, in_batches, send_all
 from ..errors import InputError, ServerError
 from ..keys import escape
-from ..text import quoted
+from ..text import quoted, to_text
 from .spool import Ids, Spool
 
 # The server's time on a batch follows its ids, and the containers of 65,536 ids that they touch.
@@ -47,6 +48,15 @@ def encodings(client: Client, keys: Iterable[str]) -> dict[str, str]:
             for key in as_map(as_map(reply)["names"][0])["keys"]:
                 found[name] = as_map(key)["encoding"]
     return found
+
+
+def default_encoding(client: Client) -> str:
+    """A hosted server may not tell. It then refuses an id that is too large when that is sent."""
+    try:
+        settings: Any = client.config_get("bitmill.new-key-encoding")
+    except ResponseError:
+        return "sparse"
+    return to_text(next(iter(settings.values()), "sparse"))
 
 
 def check_fit(highest: Mapping[str, int], plain_keys: Iterable[str]) -> None:

@@ -11,6 +11,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from zoneinfo import ZoneInfo, available_timezones
 
+import numpy
 import pyarrow
 
 from ..client import Bitmill
@@ -18,7 +19,7 @@ from ..connection import in_batches
 from ..errors import InputError, too_few_shards
 from ..keys import TAG, require_tag, tagged
 from ..text import quoted, to_text
-from .batches import check_fit, encodings, send_spool
+from .batches import check_fit, default_encoding, encodings, send_spool
 from .dictionary import NamedRows, create_unless_lost
 from .files import InputFile
 from .rows import Rows, Wanted
@@ -151,9 +152,10 @@ def _add_to_shards(spool: Spool, name: str, ids: Ids, shards: int | None) -> Non
         spool.add(name, ids)
         return
     offsets, owners = divmod(ids, shards)
-    for shard in range(shards):
-        if len(own := offsets[owners == shard]):
-            spool.add(tagged(name, shard), own)
+    order = owners.astype(numpy.min_scalar_type(shards)).argsort(kind="stable")
+    present, starts = numpy.unique(owners[order], return_index=True)
+    for shard, own in zip(present.tolist(), numpy.split(offsets[order], starts[1:]), strict=True):
+        spool.add(tagged(name, shard), own)
 
 
 def _check_key_count(count: int) -> None:
@@ -199,7 +201,7 @@ def _check_keys(mill: Bitmill, spool: Spool, plain: bool) -> set[str]:
         if encodings(mill.redis, further):
             raise too_few_shards(mill.shards)
     existing = encodings(mill.redis, spool.highest)
-    new_encoding = "plain" if plain else "sparse"
+    new_encoding = "plain" if plain else default_encoding(mill.redis)
     plain_keys = {key for key in spool.highest if existing.get(key, new_encoding) == "plain"}
     check_fit(spool.highest, plain_keys)
     return plain_keys

@@ -51,7 +51,7 @@ def find_source(database: DuckDBPyConnection, path: Path, wanted: Sequence[str])
         table = f"read_parquet({where}, hive_types_autocast = false)"
         kinds = _describe(database, table)
         names = [list(kinds)[_position(name, list(kinds))] for name in wanted]
-        return Source(table, [Column(name, identifier(name), kinds[name]) for name in names])
+        return _narrowed(table, names, kinds)
     if b"\0" in head[:100]:
         raise InputError(
             "it is neither Parquet nor text in UTF-8; if it is text, name its encoding, as in "
@@ -62,7 +62,7 @@ def find_source(database: DuckDBPyConnection, path: Path, wanted: Sequence[str])
         return None
     if _JSON_START.match(text):
         return _json(database, where, wanted)
-    return _delimited(where, text, wanted)
+    return _delimited(database, where, text, wanted)
 
 
 def _describe(database: DuckDBPyConnection, table: str) -> dict[str, str]:
@@ -74,14 +74,43 @@ def _json(database: DuckDBPyConnection, where: str, wanted: Sequence[str]) -> So
     sampled = f"read_json({where}, {options}, maximum_depth = 1, map_inference_threshold = -1)"
     found = list(_describe(database, sampled))
     names = [found[_position(name, found)] for name in wanted]
-    return Source(
-        f"read_json({where}, {options}, columns = {_all_text(names)})",
-        [Column(name, identifier(name), "VARCHAR") for name in names],
-    )
+    table = f"read_json({where}, {options}, columns = {_all_text(names)})"
+    return _narrowed(table, names, dict.fromkeys(names, "VARCHAR"))
 
 
-def _delimited(where: str, text: str, wanted: Sequence[str]) -> Source:
-    """DuckDB's sniffer may skip rows that it takes for a preamble, so the header is found here."""
+def _narrowed(table: str, names: Sequence[str], kinds: dict[str, str]) -> Source:
+    """Renames the columns, so that none can be mistaken for a name in the loader's own SQL."""
+    columns = [Column(name, f"cell{at}", kinds[name]) for at, name in enumerate(names)]
+    renamed = ", ".join(f"{identifier(column.name)} AS {column.sql}" for column in columns)
+    return Source(f"(SELECT {renamed} FROM {table})", columns)
+
+
+def _delimited(
+    database: DuckDBPyConnection, where: str, text: str, wanted: Sequence[str]
+) -> Source:
+    above, delimiter, header = _find_header(text, wanted)
+    cells = [f"cell{at}" for at in range(len(header))]
+    positions = [_position(name, header) for name in wanted]
+    columns = [Column(header[at].strip(), cells[at], "VARCHAR") for at in positions]
+    options = f"""auto_detect = false, skip = {above}, columns = {_all_text(cells)},
+        delim = {literal(delimiter)}, quote = '"', escape = '"', compression = 'none',
+        hive_partitioning = false"""
+    if above:
+        # A stray quote in a title would make DuckDB skip more than the title, and say nothing.
+        first = f"SELECT {columns[0].sql} FROM read_csv({where}, header = false, {options}) LIMIT 1"
+        if [str(cell).strip() for (cell,) in database.sql(first).fetchall()] != [columns[0].name]:
+            raise InputError("the lines above the header cannot be skipped; remove them")
+    everything = trimmed(f"concat({', '.join(cells)})")
+    # The first test is only a shortcut: text that sorts after a space does not start with one.
+    is_blank = f"CASE WHEN cell0 >= '!' THEN false ELSE {everything} = '' END"
+    return Source(f"read_csv({where}, header = true, {options})", columns, is_blank, True)
+
+
+def _find_header(text: str, wanted: Sequence[str]) -> tuple[int, str, list[str]]:
+    """The number of lines above it, its delimiter, and its cells.
+
+    DuckDB's own sniffer is not used, since it may skip rows that it takes for a preamble.
+    """
     lines = io.StringIO(text, newline="").readlines()
     candidates = [
         (above, delimiter, _first_row(lines[above : above + 10], delimiter))
@@ -95,21 +124,7 @@ def _delimited(where: str, text: str, wanted: Sequence[str]) -> Source:
         found = len({*map(_folded, wanted)} & {*map(_folded, cells)})
         return found, -above if found else len(cells)
 
-    above, delimiter, header = max(candidates, key=likeness)
-    cells = [f"cell{at}" for at in range(len(header))]
-    positions = [_position(name, header) for name in wanted]
-    table = f"""read_csv({where}, auto_detect = false, header = true, skip = {above},
-        delim = {literal(delimiter)}, quote = '"', escape = '"', columns = {_all_text(cells)},
-        compression = 'none', hive_partitioning = false)"""
-    everything = trimmed(f"concat({', '.join(cells)})")
-    # The first test is only a shortcut: text that sorts after a space does not start with one.
-    is_blank = f"CASE WHEN cell0 >= '!' THEN false ELSE {everything} = '' END"
-    return Source(
-        table,
-        [Column(header[at].strip(), cells[at], "VARCHAR") for at in positions],
-        is_blank,
-        has_header=True,
-    )
+    return max(candidates, key=likeness)
 
 
 def _first_row(lines: list[str], delimiter: str) -> list[str]:

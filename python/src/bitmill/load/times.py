@@ -51,7 +51,7 @@ class TimeReader:
             return self._formatted(trimmed(text), self.date_format)
         if is_integer(kind):
             return self._from_number(f"try_cast({column} AS BIGINT)")
-        if is_fractional(kind) and kind != "FLOAT":
+        if is_fractional(kind):
             return self._from_number(f"try_cast(floor({column}) AS BIGINT)")
         return self._from_text(text)
 

@@ -17,7 +17,7 @@ from ..text import quoted
 
 T = TypeVar("T")
 
-_IDS_CALL = re.compile(r"\bids\s*\(\s*([0-9]+)\s*,\s*([0-9]+)\s*\)", re.IGNORECASE)
+_IDS_CALL = re.compile(r"\bids\s*\((?:\s*([0-9]+)\s*,\s*([0-9]+)\s*\))?", re.IGNORECASE)
 _NO_IDS = "(ids(0, 0) & ids(1, 1))"
 # A key may well be missing from one shard, so these are judged over all shards together.
 _PRESENCE_MODIFIERS = ("some", "strict")
@@ -88,6 +88,10 @@ class Fanout:
 
     def _offsets(self, call: re.Match[str], shard: int) -> str:
         """Turns `ids(low, high)` into the offsets that those ids have in the shard."""
+        if call[1] is None:
+            raise ShardingError(
+                "over shards, write ids(low, high) with two numbers in plain digits"
+            )
         low, high = int(call[1]), int(call[2])
         if not low <= high < 2**64:
             return call[0]  # The server explains what is wrong with it.
