@@ -20,6 +20,7 @@ RETRYABLE = (
 DAYS = "active:{}:[2024-06-01..2024-06-04]"
 QUESTIONS = [
     ("BM.COUNT", "atleast(2, days)", DAYS),
+    ("BM.MEMBERS", "AFTER", "100", "LIMIT", "50", "AND", DAYS),
     ("BM.SERIES", "any(last(2, day))", DAYS),
     ("BM.RETENTION", "FIRST", "KEYS", DAYS, DAYS),
     ("BM.FUNNEL", "STRICT", "KEYS", DAYS, DAYS),
