@@ -17,8 +17,8 @@ use std::process::ExitCode;
 use clap::{Parser, ValueEnum};
 
 use suites::{
-    bloom, cliffs, cost, dense, density, dictionary, fields, limits, previous, reports, reuse,
-    roaring, slices, splits, year,
+    bloom, cliffs, cost, dense, density, dictionary, fields, growth, limits, previous, reports,
+    reuse, roaring, slices, splits, year,
 };
 use table::Table;
 
@@ -78,6 +78,8 @@ enum Suite {
     Roaring,
     /// The id dictionary, beside a Lua script
     Dictionary,
+    /// Pauses as one key grows by small writes and merged batches
+    Growth,
     /// The headline cases, beside an older build (needs --previous)
     Previous,
     /// Time for each unit of estimated work
@@ -109,6 +111,7 @@ fn run(suite: Suite, arguments: &Arguments, table: &mut Table) {
             None => table.leave_out("sparse bitmaps (--roaring)"),
         },
         Suite::Dictionary => dictionary::run(table),
+        Suite::Growth => growth::run(table),
         Suite::Previous => match previous {
             Some(build) => previous::run(table, build),
             None => table.leave_out("an older build (--previous)"),

@@ -7,6 +7,7 @@ pub mod dense;
 pub mod density;
 pub mod dictionary;
 pub mod fields;
+pub mod growth;
 pub mod limits;
 pub mod previous;
 pub mod reports;
