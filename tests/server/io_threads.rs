@@ -5,7 +5,7 @@ use bitmill_harness::{Cluster, Flavor, Line, Server, split};
 /// Valkey would otherwise leave its threads idle under so light a load.
 fn threaded(flavor: Flavor) -> &'static str {
     match flavor {
-        Flavor::Valkey => "--io-threads 3 --events-per-io-thread 0",
+        Flavor::Valkey => "--io-threads 3 --io-threads-always-active yes",
         _ => "--io-threads 3 --io-threads-do-reads yes",
     }
 }
@@ -42,6 +42,10 @@ fn flood(server: &mut Server, options: &str) {
     }
     clients[0].ok("SET {t}last 1");
     clients[0].check("GET {t}counter", r#""1440""#);
+    // Redis 7.0 wakes its threads only under load, and never asks for keys on them.
+    if server.flavor != Flavor::System {
+        assert!(clients[0].stat("io_threaded_reads_processed") > 0);
+    }
     let before = clients[0].snapshot();
     server.restart(&format!("--loadmodule \"{}\" {options}", bitmill_harness::module_path()));
     let mut client = server.client();
