@@ -31,7 +31,7 @@ impl<'a> Fresh<'a> {
         Ok(Self { import, builder: Some(builder) })
     }
 
-    /// Of the value.
+    /// The size of the new value.
     pub fn size(&self) -> usize {
         self.builder.as_ref().map_or(self.import.length() as usize, Builder::size)
     }

@@ -45,7 +45,7 @@ impl<'a> Bitmap<'a> {
         self.as_bytes().len()
     }
 
-    /// In bytes, as a plain string.
+    /// The length in bytes of the plain string with the same bits.
     pub fn length(&self) -> u64 {
         match self {
             Self::Plain(bytes) => bytes.len() as u64,

@@ -30,7 +30,8 @@ impl Run {
 
     /// How many positions `runs` hold, if they ascend with gaps between them.
     pub fn total_if_sound(runs: &[Self]) -> Option<u32> {
-        // In 32 bits and without branches, so that it is vectorised.
+        // Any overlap makes a difference negative. Collecting their signs needs no branch, so the
+        // loop is vectorised.
         let ends = |run: &Self| (i32::from(run.first.get()), i32::from(run.last.get()));
         let (first, last) = ends(runs.first()?);
         let (mut total, mut signs) = (last - first + 1, last - first);
@@ -55,11 +56,11 @@ impl Run {
 
 #[derive(Clone, Copy, Debug)]
 pub enum Container<'a> {
-    /// Ascending, unless the stored value is damaged.
+    /// Positions that ascend, unless the stored value is damaged.
     Array(&'a [U16]),
-    /// Ascending and disjoint.
+    /// Runs that ascend, with a gap between each two.
     Runs(&'a [Run]),
-    /// Of any length; a stored one is a whole chunk.
+    /// A bit for each position. A stored one is a whole chunk, but others may have any length.
     Bitset(&'a [u8]),
 }
 

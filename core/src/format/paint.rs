@@ -74,7 +74,8 @@ impl Container<'_> {
     }
 }
 
-/// Neighbours often share a byte and would wait for each other, so four quarters take turns.
+/// Neighbouring members often share a byte, so each write would wait for the one before. Taking
+/// members from the array's four quarters in turn keeps four writes in flight.
 #[inline(always)]
 fn paint_array(op: Op, members: &[U16], out: &mut [u8; CHUNK_BYTES]) {
     let mut paint = |member: &U16| {

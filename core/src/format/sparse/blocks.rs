@@ -218,7 +218,8 @@ impl<B: Buffer> Blocks<'_, B> {
     }
 }
 
-/// A binary search would wait for each cache line in turn, and an insertion moves half of them.
+/// Starts loading all of `bytes` at once. A binary search of them would otherwise wait for one
+/// cache line after another.
 pub fn prefetch_all(bytes: &[u8]) {
     (0..bytes.len()).step_by(LINE).for_each(|offset| prefetch(bytes, offset));
 }

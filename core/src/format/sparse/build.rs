@@ -37,9 +37,10 @@ pub(super) fn check_packed_size(size: u128, limits: &Limits) -> Result<()> {
 
 #[derive(Default)]
 pub struct Builder {
-    /// Their offsets are into all the payload.
+    /// Until the value is written, their offsets count from the start of the first payload.
     entries: Vec<Entry>,
-    /// What came before `payload`, from other builders. Joining it would be one more copy.
+    /// The payloads that precede `payload`. They came from other builders, and are kept apart to
+    /// save a copy.
     earlier: Vec<Vec<u8>>,
     earlier_len: usize,
     payload: Vec<u8>,
@@ -80,7 +81,7 @@ impl Builder {
         limits.check_new_bytes(size as usize)
     }
 
-    /// The least that the ids of `span` can take.
+    /// The fewest bytes that the ids of `span` can take.
     pub fn size_of_span(span: Span) -> u128 {
         u128::from(span.chunk_count().saturating_sub(2)) * (ITEM_LEN + size_of::<Run>()) as u128
     }
@@ -178,7 +179,7 @@ impl Builder {
         Block { offset: HEADER_LEN, len: pages * ITEM_LEN, room: self.room_for(pages, usize::MAX) }
     }
 
-    /// Of the value that [`Builder::write`] makes.
+    /// The size of the value that [`Builder::write`] makes.
     pub fn size(&self) -> usize {
         if !self.roomy {
             return packed_size(self.entries.len(), self.payload_len());

@@ -25,7 +25,7 @@ struct Move {
 
 /// Where every block of a value will go.
 pub struct Compaction {
-    /// Ascending.
+    /// The blocks, in the order of their offsets.
     moves: Vec<Move>,
     size: usize,
 }
@@ -64,7 +64,7 @@ impl Compaction {
         Ok(Self { moves, size })
     }
 
-    /// Of the value afterwards.
+    /// The size of the value afterwards.
     pub fn size(&self) -> usize {
         self.size
     }

@@ -15,13 +15,13 @@ pub struct Slot<'a> {
 }
 
 impl Slot<'_> {
-    /// As recorded, without reading the container.
+    /// The count that the entry records, so the container is not read.
     pub fn count(&self) -> u64 {
         self.entry.count().into()
     }
 }
 
-/// Never moves back: each request is for the same place as the last, or a later one.
+/// A cursor never moves back: each request is for the same place as the last, or a later one.
 #[derive(Clone, Copy, Debug)]
 pub struct Cursor<'a> {
     bytes: &'a [u8],

@@ -38,8 +38,8 @@ impl<'b, B: Buffer> Editor<'b, B> {
         self.blocks.header.seal(self.blocks.buffer.bytes_mut());
     }
 
-    /// Part of the edit is made, so the rest must be too. If compaction meets damage elsewhere in
-    /// the value, the next edit tries again before it changes anything, and reports it.
+    /// Compacts the value in the middle of an edit, which must not fail halfway. So damage that
+    /// compaction meets elsewhere is left for the next edit, which reports it before any change.
     fn tidy(&mut self) {
         self.met_damage = self.met_damage || self.blocks.compact_if_wasteful().is_err();
     }

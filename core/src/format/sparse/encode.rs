@@ -53,7 +53,7 @@ impl Draft {
     ) -> Container<'a> {
         /// Searching for so many members takes about as long as listing the bits of a chunk.
         const SPLICED_MAX: usize = 160;
-        /// The same, for walking so many bytes of arrays or runs.
+        /// So does walking this many bytes of arrays or runs.
         const WALKED_MAX: usize = 1024;
         match (container, changes) {
             (Container::Array([]), _) if on => changes,

@@ -34,9 +34,9 @@ pub struct Header {
     /// Any number. It tells apart the headers of different sets with the same totals, so that a
     /// stock `BITOP` of two such values breaks the checksum instead of making a sound third one.
     stamp: U16,
-    /// Of the whole value.
+    /// The size of the whole value.
     pub size: U32,
-    /// Of the plain string with the same bits, in bytes.
+    /// The length in bytes of the plain string with the same bits.
     pub length: U64,
     pub count: U64,
     pub containers: U32,
@@ -44,7 +44,7 @@ pub struct Header {
     pub payload: U32,
     pub root_offset: U32,
     pub pages: U32,
-    /// In pages.
+    /// How many pages the root has room for.
     pub root_room: U32,
     checksum: U32,
 }
@@ -139,7 +139,8 @@ impl Block {
 #[derive(Clone, Copy, Debug, FromBytes, IntoBytes, Immutable, KnownLayout)]
 #[repr(C)]
 pub struct Page {
-    /// The first entry's chunk, above a byte of room and a byte of length, both in entries.
+    /// From the lowest byte up: how many entries the page has, how many it has room for, and the
+    /// 48-bit chunk of the first.
     head: U64,
     offset: U32,
     /// Members under this page, so that a rank need not read every entry.
@@ -162,7 +163,7 @@ impl Page {
         Block::of_items(self.offset, len.into(), room.into())
     }
 
-    /// Never empty.
+    /// The page's entries, of which there is at least one.
     #[inline]
     pub fn entries<'a>(&self, value: &'a [u8]) -> Result<&'a [Entry], Damage> {
         let block = self.block();
@@ -177,7 +178,7 @@ impl Page {
 #[derive(Clone, Copy, Debug, FromBytes, IntoBytes, Immutable, KnownLayout)]
 #[repr(C)]
 pub struct Entry {
-    /// The chunk, above 16 bits that hold the count less one.
+    /// The low 16 bits are the count less one, and the other 48 are the chunk.
     head: U64,
     /// The members themselves, or a [`Placement`].
     body: [U16; INLINE_MAX as usize],
@@ -229,7 +230,7 @@ impl Entry {
         transmute_ref!(&self.body)
     }
 
-    /// An inline entry records no runs, and gives their upper bound.
+    /// An inline entry does not record its runs, so each member counts as one.
     #[inline]
     pub fn shape(&self) -> Shape {
         match self.count() {
@@ -298,7 +299,7 @@ impl Shape {
         }
     }
 
-    /// Of the payload.
+    /// The size of the payload.
     #[inline]
     pub fn size(self) -> usize {
         match self.kind() {

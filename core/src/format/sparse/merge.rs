@@ -22,7 +22,7 @@ const WRITTEN_BYTE_WORK: u64 = 18;
 
 pub enum Merge {
     InPlace,
-    /// The whole result.
+    /// The merged value is built already, and replaces the old one.
     Rewritten(Builder),
 }
 
@@ -39,7 +39,8 @@ impl Merge {
         })?;
         limits.check_work(import.work() + editing + edited_bytes * EDITED_BYTE_WORK)?;
         let check = |growth| limits.check_new_bytes(growth_for(sparse, growth, limits)?);
-        // That bound takes every id to be new, which must not stop a load from running twice.
+        // That bound counts every id as new. A load that is run again adds none, and must not be
+        // refused, so the exact growth has the last word.
         if check(most_growth).is_err() {
             let mut draft = Draft::default();
             let exact = |_, old: Container, new: Container| shape_of(draft.changed(old, new, true));

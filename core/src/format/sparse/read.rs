@@ -43,7 +43,7 @@ impl<'a> Sparse<'a> {
         self.bytes
     }
 
-    /// Of the stored value.
+    /// The size of the stored value.
     pub fn size(&self) -> usize {
         self.bytes.len()
     }
@@ -99,7 +99,7 @@ impl<'a> Sparse<'a> {
         })
     }
 
-    /// How many containers there are of `kind`.
+    /// How many containers are of one of `kinds`.
     pub fn containers_of(&self, kinds: &[Kind]) -> Result<u64, Damage> {
         let mut matching = self.slots().map(|slot| Ok(kinds.contains(&slot?.entry.shape().kind())));
         matching.try_fold(0, |total, matches: Result<bool, Damage>| Ok(total + u64::from(matches?)))

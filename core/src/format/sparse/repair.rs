@@ -24,7 +24,7 @@ const STRAY_BYTE_WORK: u64 = 2;
 /// A mended value, packed tight.
 pub struct Repair {
     pub builder: Builder,
-    /// In bytes, as a plain string.
+    /// The length in bytes of the plain string with the same bits.
     pub length: u64,
     /// Ids that came from bits past the recorded end.
     pub added: u64,

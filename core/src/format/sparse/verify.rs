@@ -22,7 +22,7 @@ fn ensure(is_sound: bool, otherwise: Damage) -> Result<(), Damage> {
 pub struct Verifier(Option<Progress>);
 
 struct Progress {
-    /// Of the value that is being checked.
+    /// The header of the value that is being checked.
     header: Header,
     claims: Claims,
     /// Totals of the pages so far.
