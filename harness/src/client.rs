@@ -127,6 +127,7 @@ impl Client {
     pub fn refuses(&mut self, line: impl Into<Line>, cause: &str) {
         let line = line.into();
         let reply = self.run(line.clone());
+        assert!(!cause.is_empty(), "{line}gave {reply}: say which error is expected");
         assert!(reply.is_error_about(cause), "{line}gave {reply}, not an error about {cause:?}");
     }
 

@@ -13,8 +13,9 @@ pub struct FieldType {
 impl FieldType {
     /// Field number `id` of the bitmap `bits`.
     pub fn value(self, bits: &Set, id: u64) -> i128 {
-        let bit = |at| Some(bits.contains(&id.checked_mul(self.width)?.checked_add(at)?));
-        self.wrap((0..self.width).fold(0, |raw, at| raw * 2 + i128::from(bit(at) == Some(true))))
+        let Some(first) = id.checked_mul(self.width) else { return 0 };
+        let set_bits = bits.range(first..=first.saturating_add(self.width - 1));
+        self.wrap(set_bits.map(|bit| 1 << (self.width - 1 - (bit - first))).sum())
     }
 
     /// What is left of `value` in a field of this type.

@@ -226,7 +226,10 @@ fn obeys_acl_rules_for_every_real_key() {
                 admin.ok(format!("{} {extra}", rules_without(key)));
                 if !extra.contains('(') || example.keys().count() > 1 {
                     user.refuses(example.line.clone(), "NOPERM");
-                    user.refuses(in_script("EVAL", &example.line), "");
+                    // The server words this itself when it can see the key.
+                    let reply = user.run(in_script("EVAL", &example.line));
+                    let causes = ["NOPERM", "No permissions", "can't access"];
+                    assert!(causes.iter().any(|cause| reply.is_error_about(cause)), "{reply}");
                 }
             }
         }
@@ -329,22 +332,21 @@ fn keeps_client_caches_right() {
 fn only_reads_run_in_read_only_places() {
     walk(|_, client, Example { name, line, writes, .. }| {
         let before = client.snapshot();
-        assert_eq!(client.run(in_script("EVAL_RO", line)).is_error(), !writes.is_empty());
+        let check = |client: &mut Client, line: Line, is_allowed: bool, cause| {
+            if is_allowed { drop(client.ok(line)) } else { client.refuses(line, cause) }
+        };
+        check(client, in_script("EVAL_RO", line), writes.is_empty(), "read-only scripts");
         // A replica of itself never syncs, and keeps its data.
         let port = client.info("tcp_port");
         client.ok(format!("REPLICAOF 127.0.0.1 {port}"));
-        assert_eq!(client.run(line.clone()).to_string().contains("READONLY"), !writes.is_empty());
+        check(client, line.clone(), writes.is_empty(), "READONLY");
         client.ok("REPLICAOF NO ONE");
         assert_eq!(client.snapshot(), before);
 
         client.ok("CONFIG SET maxmemory 1");
         let frees_memory =
             ["BM.REM", "BM.CONVERT", "BM.REPAIR", "BM.DICT.FORGET"].contains(&&*full_name(name));
-        let reply = client.run(line.clone());
-        assert_eq!(
-            (reply.is_error(), reply.to_string().contains("OOM")),
-            (!writes.is_empty() && !frees_memory, reply.is_error())
-        );
+        check(client, line.clone(), writes.is_empty() || frees_memory, "OOM");
         client.setup(&format!("CONFIG SET maxmemory 0; {DATA}"));
         client.ok(in_script("EVAL", line));
     });

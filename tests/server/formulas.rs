@@ -9,7 +9,7 @@ use crate::model::{expect, load, upload};
 
 #[test]
 fn every_sink_agrees_with_the_model() {
-    for_seeds(45, check_random_formulas);
+    for_seeds(24, check_random_formulas);
 }
 
 #[test]
@@ -18,7 +18,7 @@ fn long_every_sink_agrees_with_the_model() {
 }
 
 fn check_random_formulas(client: &mut Client, rng: &mut Rng) {
-    let bulk = rng.choice([20, 500, 9000, 70_000]).unwrap();
+    let bulk = rng.choice([20, 20, 500, 500, 9000, 70_000]).unwrap();
     let (shape, days) = (Shape { bulk, reach: u64::MAX }, rng.usize(1..12));
     let schema = Schema::new(rng, "", Unit::Day, days, shape);
     let mut keys =

@@ -32,7 +32,7 @@ fn settings_take_effect_and_unloading_ends_the_threads() {
 
         client.ok("MODULE UNLOAD bitmill");
         eventually("the helpers are gone", || threads_of(server.pid()) == 0);
-        client.refuses(split("MODULE LOAD").arg(module_path()).arg("threads"), "");
+        client.refuses(split("MODULE LOAD").arg(module_path()).arg("threads"), "Error loading");
         client.ok(split("MODULE LOADEX").arg(module_path()).args([
             "CONFIG",
             "bitmill.bf-aliases",

@@ -9,9 +9,11 @@ fn each_setting_refuses_and_names_itself() {
     on_each_server("", |_, client| {
         client.setup("SETBIT p 80000000 1; BM.ADD s 1 80000000; BF.RESERVE f 0.01 10");
         let before = client.snapshot();
-        let large = "BM.SETBIT p 800000000 1; BM.ADD p 800000000; BM.BITFIELD p SET u8 800000000 \
-            1; BM.ADD new 0..30000000000; BM.STORE new OR p; BM.STORE new ids(0,30000000000); \
-            BM.BITOP NOT new p; BM.CONVERT s PLAIN; BF.RESERVE new 0.01 9000000";
+        let twins = "BM.SETBIT p 800000000 1; BM.BITFIELD p SET u8 800000000 1";
+        let others = "BM.ADD p 800000000; BM.ADD new 0..30000000000; BM.STORE new OR p; BM.STORE \
+            new ids(0,30000000000); BM.BITOP NOT new p; BM.CONVERT s PLAIN; BF.RESERVE new 0.01 \
+            9000000";
+        let large = &*format!("{twins}; {others}");
         let maxmemory = format!("maxmemory {}", client.stat("used_memory") + 3_000_000);
         for (setting, restored, commands, cause) in [
             (
@@ -37,7 +39,8 @@ fn each_setting_refuses_and_names_itself() {
             ),
             ("bitmill.max-new-bytes 2mb", "1gb", large, "bitmill.max-new-bytes"),
             (&maxmemory, "0", large, "OOM"),
-            ("proto-max-bulk-len 2mb", "512mb", large, ""),
+            ("proto-max-bulk-len 2mb", "512mb", twins, "bit offset is not an integer or out of"),
+            ("proto-max-bulk-len 2mb", "512mb", others, "size limit"),
         ] {
             client.ok(format!("CONFIG SET {setting}"));
             commands.split(';').for_each(|command| client.refuses(command, cause));
