@@ -18,6 +18,7 @@ pub const STEPS: &[Step] = &[
     |work| scan(work, |on, rng| Read::Check(on.shape.id(rng, false), on.query(rng, Motion::Still))),
     |work| scan(work, |on, rng| Read::Compare(on.keys(rng), on.keys(rng))),
     |work| scan(work, |on, rng| Read::BitCount(on.keys(rng))),
+    expand,
     single_ids,
     whole_key,
     explain,
@@ -27,6 +28,13 @@ pub const STEPS: &[Step] = &[
 fn scan(work: &mut Workload, random_read: fn(&Schema, &mut Rng) -> Read) {
     let read = random_read(&work.schema.window(&mut work.rng), &mut work.rng);
     work.expect(read.to_string(), read.answer(&work.keys));
+}
+
+fn expand(work: &mut Workload) {
+    let range = work.rng.choice(&work.schema.groups).unwrap().clone();
+    let existing = range.names().into_iter().filter(|name| work.keys.0.contains_key(name));
+    let answer = Answer::list(existing);
+    work.expect(format!("BM.EXPAND {range}"), answer);
 }
 
 fn single_ids(work: &mut Workload) {

@@ -23,6 +23,7 @@ pub const STEPS: &[Step] = &[
     bitop_not,
     convert,
     import,
+    repair,
 ];
 
 fn setbit(work: &mut Workload) {
@@ -182,4 +183,14 @@ fn import(work: &mut Workload) {
     let (count, option) = (bitmap.ids.len(), if merges { "MERGE" } else { "" });
     let line = split(&format!("BM.IMPORT {argument} {option} ROARING64"));
     work.expect(line.arg(portable(&ids)), count);
+}
+
+/// A stock `SETBIT` past the end of a sparse key damages it, and the repair keeps that id.
+fn repair(work: &mut Workload) {
+    let (key, id) = (work.scratch("repaired"), work.rng.u64(10_000..20_000));
+    work.expect(format!("BM.ADD {key} SPARSE 1 2"), 2);
+    work.expect(format!("SETBIT {key} {id} 1"), 0);
+    let fields = [("count", 3.into()), ("added", 1.into()), ("dropped", 0.into())];
+    work.expect_fields(format!("BM.REPAIR {key}"), fields);
+    work.expect(format!("BM.GETBITS {key} 1 3 {id}"), Answer::list([1, 0, 1]));
 }
