@@ -1,7 +1,7 @@
 //! What the fuzz targets share. Any panic, hang or runaway allocation is a finding.
 
 use bitmill_core::bitmap::Fresh;
-use bitmill_core::bloom::{Blueprint, Filter, Hash, Parameters, add_all, merge};
+use bitmill_core::bloom::{Blueprint, Filter, Item, Parameters, add_all, merge};
 use bitmill_core::engine::{Engine, Workers};
 use bitmill_core::format::portable::{Format, Import, Text};
 use bitmill_core::format::sparse::Sparse;
@@ -45,8 +45,9 @@ pub fn reseal(header: &mut [u8]) {
     *sum = checksum(fields);
 }
 
-fn hashes(count: u8) -> Vec<Hash> {
-    (0..count).map(|item| Hash::of(&[item])).collect()
+/// The items 1, 11, 111 and so on, which have every length.
+fn ones(count: u8) -> Vec<Item<'static>> {
+    (0..count.into()).map(|len| Item::new(&[b'1'; 256][..len])).collect()
 }
 
 /// A small filter that holds `items` items.
@@ -55,16 +56,28 @@ pub fn sound_filter(items: u8) -> Vec<u8> {
     let blueprint = Blueprint::new(parameters, &LIMITS).expect("it is small");
     let mut value = vec![0; blueprint.size()];
     blueprint.write(&mut value);
-    add_all(&mut value, &hashes(items), &LIMITS).expect("it is sound");
+    add_all(&mut value, &ones(items), &LIMITS).expect("it is sound");
     value
+}
+
+/// The dump of a RedisBloom filter of three layers: each chunk with its cursor.
+pub fn redisbloom_dump() -> Vec<(i64, Vec<u8>)> {
+    let mut rest = &include_bytes!("../../tests/fixtures/redisbloom-8.bin")[..];
+    let next = || {
+        let [cursor, len] = [rest.split_off(..4)?, rest.split_off(..4)?]
+            .map(|field| u32::from_le_bytes(field.try_into().unwrap()));
+        Some((cursor.into(), rest.split_off(..len as usize)?.to_vec()))
+    };
+    std::iter::from_fn(next).collect()
 }
 
 /// Reads, merges and grows a value that may be anything.
 pub fn use_filter(mut value: Vec<u8>) {
     let Ok(filter) = Filter::open(&value) else { return };
-    let _ = (filter.fill(), filter.flag_present(&hashes(40), &mut [false; 40]));
+    let _ = (filter.fill(), filter.flag_present(&ones(40), &mut [false; 40]));
+    let _ = (filter.contains(ones(1)[0]), filter.capacity(), filter.parameters());
     let _ = merge(&[(b"a", filter), (b"b", filter)], &LIMITS);
-    let _ = add_all(&mut value, &hashes(200), &LIMITS);
+    let _ = add_all(&mut value, &ones(200), &LIMITS);
     Filter::open(&value).expect("adding keeps a filter readable");
 }
 

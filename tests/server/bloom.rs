@@ -1,6 +1,6 @@
 //! Bloom filters on the wire.
 
-use bitmill_harness::{Client, Flavor, Line, Reply, module_path, split};
+use bitmill_harness::{Client, Flavor, Line, Reply, eventually, module_path, split};
 
 use crate::on_each_server;
 
@@ -241,4 +241,31 @@ fn needs_redisbloom_the_contract_is_its_own_and_both_load_together() {
         client.check("TYPE ours", "string");
         client.check("TYPE k", "MBbloom--");
     }
+}
+
+#[test]
+fn a_filter_grows_if_the_server_can_make_room_and_says_so_if_not() {
+    on_each_server("--maxmemory 20mb", |_, client| {
+        client.ok("BF.INSERT k CAPACITY 100 EXPANSION 32768 ERROR 0.001 ITEMS 0");
+        count_flags(client, "BF.MADD k", 1..100);
+        for filler in 0..150 {
+            client.ok(format!("SETRANGE filler{filler} 90000 x"));
+        }
+        client.check("BF.ADD k x", "(error) ERR problem inserting into filter");
+        client.refuses("BM.BFADD k x", "bytes of memory, more than 'maxmemory' leaves room for");
+        client.check("BF.INFO k FILTERS", "[1]");
+
+        // With this policy the filter itself, which has no TTL, is safe from eviction.
+        for filler in 0..150 {
+            client.ok(format!("EXPIRE filler{filler} 1000"));
+        }
+        client.setup("CONFIG SET maxmemory-policy volatile-lru");
+        client.check("BF.ADD k x", 1);
+        client.check("BF.INFO k FILTERS", "[2]");
+        eventually("the server evicts", || client.stat("evicted_keys") > 0);
+        client.ok("CONFIG SET maxmemory-policy allkeys-lru");
+        eventually("there is room", || !client.run("SET probe 1").is_error());
+        client.check("BF.INSERT new CAPACITY 100 EXPANSION 32768 ERROR 0.001 ITEMS 0", "[1]");
+        assert_eq!(count_flags(client, "BF.MADD new", 1..200), 199);
+    });
 }

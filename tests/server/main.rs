@@ -5,6 +5,7 @@
 
 mod bitmaps;
 mod bloom;
+mod bloom_adoption;
 mod clients;
 mod cluster;
 mod damage;

@@ -1,13 +1,23 @@
 //! Adds items to a filter, growing it as needed.
+//!
+//! A replica gets the same items in other batches, and must reach the same bytes. So however the
+//! items are grouped here, the result is that of adding them one by one.
 
 use smallvec::SmallVec;
 
-use super::filter::{contains, prefetch_ahead};
-use super::layout::{Header, Layer};
-use super::probe::{Block, Hash, is_sound, seal_empty_blocks};
-use super::{Filter, MAX_LAYERS, Parameters};
+use super::block::{block_at, block_at_mut, is_sound, prefetch_block};
+use super::burst::{BURST, Findings, everyone};
+use super::filter::Filter;
+use super::growth::{Growth, next_capacity};
+use super::header::Header;
+use super::layer::Layer;
+use super::parameters::MAX_LAYERS;
+use super::probe::Item;
+use crate::{Buffer, Error, Limits, Result};
 
-use crate::{Buffer, Limits, Result};
+/// When a layer fills up, the rest of the burst is searched again. So bursts shrink with the room
+/// that is left, down to this.
+const SHORTEST_BURST: u64 = 8;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Added {
@@ -22,112 +32,159 @@ pub enum Added {
     Damaged,
 }
 
-/// What became of each item, up to one that ends the batch.
-pub type Outcomes = SmallVec<[Added; 16]>;
+impl Added {
+    #[inline]
+    pub fn ends_batch(self) -> bool {
+        matches!(self, Self::Full | Self::Damaged)
+    }
+}
 
-/// Additions stay, even if a later item fails.
-pub fn add_all(buffer: &mut impl Buffer, hashes: &[Hash], limits: &Limits) -> Result<Outcomes> {
-    let filter = Filter::open(buffer.bytes())?;
-    let mut writer = Writer {
-        header: *filter.header,
-        parameters: filter.parameters(),
-        layers: SmallVec::from_slice(filter.layers),
-        capacity: filter.capacity(),
-        size_before: filter.size(),
-        is_stuck: false,
+#[derive(Debug)]
+pub struct Additions {
+    /// What became of each item, up to one that ends the batch.
+    pub outcomes: SmallVec<[Added; 16]>,
+    /// The reason for every [`Added::CannotGrow`].
+    pub obstacle: Option<Error>,
+}
+
+/// Items that were added stay, even if a later one fails.
+#[inline]
+pub fn add_all(buffer: &mut impl Buffer, items: &[Item], limits: &Limits) -> Result<Additions> {
+    let mut filter = Filter::open(buffer.bytes())?;
+    limits.check_work(filter.work_with_layers(items.len(), layers_after(&filter, items.len())))?;
+    let size_before = filter.size();
+    let mut done = Additions { outcomes: SmallVec::with_capacity(items.len()), obstacle: None };
+    while let rest @ [_, ..] = &items[done.outcomes.len()..] {
+        let room = filter.room();
+        let burst = &rest[..rest.len().min(room.clamp(SHORTEST_BURST, BURST as u64) as usize)];
+        if room > 0 {
+            // The newest layer is not searched: setting an item's bits tells whether it was there.
+            let index = filter.layers.len() - 1;
+            let findings = filter.search(index, burst, everyone(burst.len()));
+            let newest =
+                Newest { header: *filter.header, index, layer: filter.layers[index], room };
+            newest.take(buffer.bytes_mut(), burst, findings, &mut done);
+        } else if let Some(growth) = offer_to_full(&filter, burst, size_before, limits, &mut done) {
+            growth.apply(buffer);
+        }
+        if done.outcomes.len() == items.len()
+            || done.outcomes.last().is_some_and(|last| last.ends_batch())
+        {
+            break;
+        }
+        filter = Filter::open(buffer.bytes()).expect("adding keeps a filter sound");
+    }
+    Ok(done)
+}
+
+/// About how many layers of its own the filter has once it has taken `items` more items.
+#[inline]
+fn layers_after(filter: &Filter, items: usize) -> u64 {
+    let beyond = (items as u64).saturating_sub(filter.room());
+    let more = match filter.header.expansion.get() {
+        0 => 0,
+        _ if beyond == 0 => 0,
+        1 => beyond.div_ceil(filter.parameters().capacity).min(MAX_LAYERS as u64),
+        _ => beyond.div_ceil(filter.parameters().capacity).ilog2().into(),
     };
-    limits.check_work(filter.work(hashes.len()) * writer.growth_factor(hashes.len()))?;
-    let items_before = filter.items();
-    let mut outcomes = Outcomes::with_capacity(hashes.len());
-    let mut bytes = buffer.bytes_mut();
-    for (index, &hash) in hashes.iter().enumerate() {
-        prefetch_ahead(bytes, &writer.layers, hashes, index);
-        let has_room = writer.header.items.get() < writer.capacity;
-        // Inserting into the newest layer also tells whether the item was in it.
-        let searched = &writer.layers[..writer.layers.len() - usize::from(has_room)];
-        let outcome = match contains(bytes, searched, hash) {
-            Err(_) => Added::Damaged,
-            Ok(true) => Added::Present,
-            Ok(false) if has_room => writer.insert(bytes, hash),
-            Ok(false) if writer.parameters.expansion == 0 => Added::Full,
-            Ok(false) => {
-                writer.is_stuck = writer.is_stuck || writer.grow(buffer, limits).is_none();
-                bytes = buffer.bytes_mut();
-                if writer.is_stuck { Added::CannotGrow } else { writer.insert(bytes, hash) }
+    filter.layers.len() as u64 + more
+}
+
+/// What a search says of one item, unless that is "absent".
+#[inline]
+fn verdict(findings: Findings, item: usize) -> Option<Added> {
+    match (findings.present >> item & 1, findings.damaged >> item & 1) {
+        (0, 0) => None,
+        (_, 0) => Some(Added::Present),
+        _ => Some(Added::Damaged),
+    }
+}
+
+/// The layer that takes new items.
+struct Newest {
+    header: Header,
+    index: usize,
+    layer: Layer,
+    room: u64,
+}
+
+impl Newest {
+    /// Takes the items that no older layer has, until the burst ends or the room is used up.
+    #[inline]
+    fn take(mut self, value: &mut [u8], burst: &[Item], older: Findings, done: &mut Additions) {
+        let mut offsets = SmallVec::<[[usize; 2]; BURST]>::new();
+        offsets.extend(burst.iter().map(|item| self.locate(value, item)));
+        let mut added = 0;
+        for (number, (item, &offsets)) in burst.iter().zip(&offsets).enumerate() {
+            let outcome =
+                verdict(older, number).unwrap_or_else(|| self.insert(value, item, offsets));
+            done.outcomes.push(outcome);
+            added += u64::from(outcome == Added::New);
+            if added == self.room || outcome.ends_batch() {
+                break;
+            }
+        }
+        if added > 0 {
+            self.header.items += added;
+            self.header.seal(value);
+        }
+    }
+
+    /// The offsets of the item's block in each line, which are also requested from memory.
+    #[inline(always)]
+    fn locate(&self, value: &[u8], item: &Item) -> [usize; 2] {
+        let locate = |line| {
+            let offset = self.layer.offset_of(line, item.seed.probes(self.index, line));
+            prefetch_block(value, offset);
+            offset
+        };
+        [locate(0), if self.layer.lines == 2 { locate(1) } else { 0 }]
+    }
+
+    #[inline(always)]
+    fn insert(&self, value: &mut [u8], item: &Item, [first, second]: [usize; 2]) -> Added {
+        let has_second = self.layer.lines == 2;
+        if !is_sound(block_at(value, first)) || has_second && !is_sound(block_at(value, second)) {
+            return Added::Damaged;
+        }
+        let count = self.layer.probes;
+        let mut is_new = item.seed.probes(self.index, 0).set(block_at_mut(value, first), count);
+        if has_second {
+            is_new |= item.seed.probes(self.index, 1).set(block_at_mut(value, second), count);
+        }
+        if is_new { Added::New } else { Added::Present }
+    }
+}
+
+/// Answers for a burst when every layer is full. It stops before the first new item if the filter
+/// can grow to take it, and then returns that growth.
+#[cold]
+fn offer_to_full(
+    filter: &Filter,
+    burst: &[Item],
+    size_before: usize,
+    limits: &Limits,
+    done: &mut Additions,
+) -> Option<Growth> {
+    let findings = filter.search(filter.layers.len(), burst, everyone(burst.len()));
+    for number in 0..burst.len() {
+        let outcome = match (verdict(findings, number), next_capacity(filter)) {
+            (Some(outcome), _) => outcome,
+            (None, None) => Added::Full,
+            (None, Some(capacity)) => {
+                if done.obstacle.is_none() {
+                    match Growth::plan(filter, capacity, size_before, limits) {
+                        Ok(growth) => return Some(growth),
+                        Err(obstacle) => done.obstacle = Some(obstacle),
+                    }
+                }
+                Added::CannotGrow
             }
         };
-        outcomes.push(outcome);
-        if matches!(outcome, Added::Full | Added::Damaged) {
+        done.outcomes.push(outcome);
+        if outcome.ends_batch() {
             break;
         }
     }
-    if writer.header.items.get() != items_before {
-        writer.header.seal(bytes);
-    }
-    Ok(outcomes)
-}
-
-struct Writer {
-    header: Header,
-    parameters: Parameters,
-    layers: SmallVec<[Layer; 8]>,
-    capacity: u64,
-    size_before: usize,
-    is_stuck: bool,
-}
-
-impl Writer {
-    /// At most how many times as many layers there are after `items` more items.
-    fn growth_factor(&self, items: usize) -> u64 {
-        let beyond = (self.header.items.get() + items as u64).saturating_sub(self.capacity);
-        if beyond == 0 || self.parameters.expansion == 0 {
-            return 1;
-        }
-        let more = match (self.parameters.expansion, beyond.div_ceil(self.parameters.capacity)) {
-            (1, layers) => layers.min(MAX_LAYERS as u64),
-            (_, layers) => layers.ilog2().into(),
-        };
-        1 + more / self.layers.len() as u64
-    }
-
-    #[inline]
-    fn insert(&mut self, bytes: &mut [u8], hash: Hash) -> Added {
-        let index = self.layers.len() - 1;
-        let layer = &self.layers[index];
-        let places = [0, layer.lines - 1].map(|line| layer.place(index, line, hash));
-        let places = &places[..layer.lines.into()];
-        if !places.iter().all(|&(offset, _)| is_sound(block_at(bytes, offset))) {
-            return Added::Damaged;
-        }
-        let mut is_new = false;
-        for &(offset, probe) in places {
-            is_new |= probe.insert(block_at(bytes, offset), layer.probes);
-        }
-        self.header.items += u64::from(is_new);
-        if is_new { Added::New } else { Added::Present }
-    }
-
-    fn grow(&mut self, buffer: &mut impl Buffer, limits: &Limits) -> Option<()> {
-        let index = Some(self.layers.len()).filter(|&index| index < MAX_LAYERS)?;
-        let last = self.layers[index - 1];
-        let capacity = last.capacity() * u64::from(self.parameters.expansion);
-        let error = self.parameters.error_of_layer(index);
-        let layer = Layer::plan(index, last.bytes().end, capacity, error, limits)?;
-        let size = layer.bytes().end + (index + 1) * size_of::<Layer>();
-        limits.check_new_bytes(size - self.size_before).ok()?;
-
-        // The new blocks begin where the table was.
-        buffer.bytes_mut()[last.bytes().end..].fill(0);
-        buffer.resize(size);
-        seal_empty_blocks(&mut buffer.bytes_mut()[layer.bytes()]);
-        self.layers.push(layer);
-        self.capacity += capacity;
-        self.header.put_table(&self.layers, buffer.bytes_mut());
-        Some(())
-    }
-}
-
-#[inline]
-fn block_at(bytes: &mut [u8], offset: usize) -> &mut Block {
-    bytes[offset..].first_chunk_mut().expect("the table was checked")
+    None
 }

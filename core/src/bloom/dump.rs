@@ -1,52 +1,42 @@
 //! `SCANDUMP` and `LOADCHUNK`.
 //!
-//! The first chunk is a manifest: the filter's header and a digest of its whole value. The others
-//! are the bytes after the header, in order. A value being loaded has a header that says so, and
-//! keeps the manifest at its end until the digest has matched.
+//! The first chunk of bitmill's dump is a manifest: the filter's header and a digest of its whole
+//! value. The others are the bytes after the header, in order. A value being loaded has a header
+//! that says so, and keeps the manifest at its end until the digest has matched.
+//!
+//! RedisBloom's dumps number their chunks in the same way, and are passed on to `redisbloom`.
 
 use std::hash::Hasher;
 
 use twox_hash::XxHash3_64;
-use zerocopy::little_endian::{U16, U64};
-use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
+use zerocopy::{FromBytes, IntoBytes};
 
-use super::Filter;
-use super::layout::{HEADER_LEN, Header};
+use super::filter::Filter;
+use super::header::{ADOPTED, HEADER_LEN, Header, MANIFEST_LEN, Manifest, NATIVE};
+use super::redisbloom::{self, Description};
 use crate::{Buffer, Damage, Encoding, Error, Limits, Result, error, refuse};
 
 pub const CHUNK_LEN: usize = 16 << 20;
-/// The cursor that comes with the manifest. Each later one is 1 more than the bytes sent so far.
-pub const MANIFEST_CURSOR: i64 = 1;
+/// The cursor that comes with the first chunk. Each later one is 1 more than the bytes sent since.
+pub const FIRST_CURSOR: i64 = 1;
 
 const SIGNATURE: [u8; 8] = *b"\x89BMDUMP\n";
 const VERSION: u16 = 1;
-
-#[derive(Clone, Copy, FromBytes, IntoBytes, Immutable, KnownLayout)]
-#[repr(C)]
-pub struct Manifest {
-    signature: [u8; 8],
-    version: U16,
-    digest: U64,
-    header: Header,
-}
-
-pub(super) const MANIFEST_LEN: usize = size_of::<Manifest>();
 
 fn bad_data() -> Error {
     error!(Data, "received bad data")
 }
 
-/// The chunk after `cursor`, and its own cursor: 0 with no bytes at the end.
+/// The chunk after `cursor`, and its own cursor. The end is cursor 0 with no bytes.
 pub fn scan(filter: Filter, cursor: i64) -> (i64, Vec<u8>) {
     if cursor == 0 {
-        let digest = XxHash3_64::oneshot(filter.bytes).into();
         let manifest = Manifest {
             signature: SIGNATURE,
             version: VERSION.into(),
-            digest,
+            digest: XxHash3_64::oneshot(filter.bytes).into(),
             header: *filter.header,
         };
-        return (MANIFEST_CURSOR, manifest.as_bytes().to_vec());
+        return (FIRST_CURSOR, manifest.as_bytes().to_vec());
     }
     let sent = usize::try_from(cursor).map_or(usize::MAX, |cursor| cursor - 1);
     match filter.bytes[HEADER_LEN..].get(sent..).and_then(|rest| rest.chunks(CHUNK_LEN).next()) {
@@ -55,40 +45,60 @@ pub fn scan(filter: Filter, cursor: i64) -> (i64, Vec<u8>) {
     }
 }
 
-impl Manifest {
+/// The first chunk of a dump, checked. It gives the value that the other chunks fill.
+pub struct FirstChunk(Origin);
+
+enum Origin {
+    Bitmill(Manifest),
+    RedisBloom(Description),
+}
+
+impl FirstChunk {
     /// Checks that a load may begin. It may replace nothing, or another unfinished load.
-    pub fn parse(data: &[u8], existing: Option<&[u8]>, limits: &Limits) -> Result<Self> {
+    pub fn parse(chunk: &[u8], existing: Option<&[u8]>, limits: &Limits) -> Result<Self> {
         existing.map(loading_header).transpose()?;
-        if !data.starts_with(&SIGNATURE) {
+        if chunk.starts_with(&SIGNATURE) {
+            let manifest = Manifest::read_from_bytes(chunk).ok().filter(is_sound);
+            let first = Self(Origin::Bitmill(manifest.ok_or_else(bad_data)?));
+            limits.check_growth(0, first.size() as u64)?;
+            return Ok(first);
+        }
+        let Some(description) = Description::parse(chunk, limits)? else {
             refuse!(
                 Data,
-                "received bad data: this is not a bitmill dump, and another implementation's \
-                 cannot be loaded"
+                "received bad data: this is not a bitmill dump, nor the first chunk of a \
+                 RedisBloom one"
             );
+        };
+        Ok(Self(Origin::RedisBloom(description)))
+    }
+
+    /// The size of the value while it loads.
+    pub fn size(&self) -> usize {
+        match &self.0 {
+            Origin::Bitmill(manifest) => manifest.header.size() + MANIFEST_LEN,
+            Origin::RedisBloom(description) => description.size(),
         }
-        let manifest =
-            Self::read_from_bytes(data).ok().filter(|manifest| manifest.version == VERSION);
-        let manifest =
-            manifest.filter(|manifest| Header::parse(manifest.header.as_bytes()).is_ok());
-        let manifest = manifest
-            .filter(|manifest| manifest.header.size() > HEADER_LEN && manifest.header.loading == 0);
-        let manifest = manifest.ok_or_else(bad_data)?;
-        limits.check_growth(0, manifest.loading_size() as u64)?;
-        Ok(manifest)
     }
 
-    /// Of the value while it loads.
-    pub fn loading_size(&self) -> usize {
-        self.header.size() + MANIFEST_LEN
-    }
-
-    /// `out` has [`Manifest::loading_size`] bytes.
+    /// `out` is [`FirstChunk::size`] zeros.
     pub fn write(&self, out: &mut [u8]) {
-        self.write_to_suffix(out).expect("the size leaves room");
-        let mut header = Header::new();
-        header.loading = 1;
-        header.seal(out);
+        match &self.0 {
+            Origin::Bitmill(manifest) => {
+                manifest.write_to_suffix(out).expect("the size leaves room");
+                let mut header = Header::new(NATIVE);
+                header.loading = 1;
+                header.seal(out);
+            }
+            Origin::RedisBloom(description) => description.write(out),
+        }
     }
+}
+
+fn is_sound(manifest: &Manifest) -> bool {
+    manifest.version == VERSION
+        && Header::parse(manifest.header.as_bytes())
+            .is_ok_and(|header| header.size() > HEADER_LEN && header.loading == 0)
 }
 
 fn loading_header(value: &[u8]) -> Result<Header> {
@@ -98,21 +108,29 @@ fn loading_header(value: &[u8]) -> Result<Header> {
     Some(*Header::open(value)?).filter(|header| header.loading != 0).ok_or_else(bad_data)
 }
 
-/// Adds the next chunk. The last one completes the filter, if all of them match the manifest.
+/// Adds the next chunk. The last one completes the filter. A refused chunk changes nothing.
 pub fn load(buffer: &mut impl Buffer, cursor: i64, chunk: &[u8]) -> Result<()> {
-    let value = buffer.bytes();
-    let mut header = loading_header(value)?;
-    let manifest = Manifest::read_from_suffix(value).ok().map(|(_, manifest)| manifest);
-    let manifest = manifest.filter(|manifest| manifest.loading_size() == value.len());
-    let manifest = manifest.ok_or(Damage("the manifest of its dump was altered"))?;
+    let header = loading_header(buffer.bytes())?;
     if chunk.is_empty() || cursor <= chunk.len() as i64 {
         return Err(bad_data());
     }
-    let (start, size) = (HEADER_LEN + header.loaded.get() as usize, manifest.header.size());
-    let end = start + chunk.len();
-    if cursor - 1 != (end - HEADER_LEN) as i64 {
+    if cursor - FIRST_CURSOR - chunk.len() as i64 != header.loaded.get().into() {
         refuse!(Data, "invalid offset - no link found");
     }
+    if header.version == ADOPTED {
+        redisbloom::load(buffer.bytes_mut(), header, chunk)
+    } else {
+        load_own(buffer, header, chunk)
+    }
+}
+
+fn load_own(buffer: &mut impl Buffer, mut header: Header, chunk: &[u8]) -> Result<()> {
+    let value = buffer.bytes();
+    let manifest = Manifest::read_from_suffix(value).ok().map(|(_, manifest)| manifest);
+    let manifest = manifest.filter(|manifest| manifest.header.size() + MANIFEST_LEN == value.len());
+    let manifest = manifest.ok_or(Damage("the manifest of its dump was altered"))?;
+    let (start, size) = (HEADER_LEN + header.loaded.get() as usize, manifest.header.size());
+    let end = start + chunk.len();
     if end > size {
         refuse!(Data, "invalid chunk - Too big for current filter");
     }

@@ -1,41 +1,33 @@
-//! A checked view of a filter, and what can be read from it.
+//! A checked view of a stored filter.
 
 use zerocopy::{FromBytes, IntoBytes};
 
-use super::layout::{HEADER_LEN, Header, Layer};
-use super::probe::{BLOCK_BITS, Block, Hash, MAX_PROBES, checked_count};
-use super::sizing::{items_for_fill, power};
-use super::{MAX_ERROR, MAX_LAYERS, MIN_ERROR, Parameters};
+use super::adopted::Adopted;
+use super::header::{ADOPTED, HEADER_LEN, Header};
+use super::layer::Layer;
+use super::parameters::{MAX_ERROR, MAX_LAYERS, MIN_ERROR, Parameters};
 use crate::format::signature::checksum;
-use crate::kernels::{Kernels, LINE, prefetch};
 use crate::{Damage, Encoding, Error, Result, refuse};
 
-/// How many items' blocks are requested from memory at once. Only requests that are close together
-/// have their addresses translated side by side.
-const BURST: usize = 32;
-/// The work of testing one item against one layer.
-const PROBE_WORK: u64 = 1000;
+/// The work of hashing an item and answering for it.
+const ITEM_WORK: u64 = 600;
+/// The work of testing an item against one of bitmill's layers.
+const LAYER_WORK: u64 = 400;
+/// The work of testing one bit of an adopted layer.
+const ADOPTED_PROBE_WORK: u64 = 100;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Filter<'a> {
     pub(super) bytes: &'a [u8],
     pub(super) header: &'a Header,
-    /// Oldest first, and never empty.
+    pub(super) adopted: Option<Adopted<'a>>,
+    /// These are bitmill's own, oldest first. An adopted filter has none until it takes an item.
     pub(super) layers: &'a [Layer],
-}
-
-/// What the bits themselves show.
-#[derive(Clone, Copy, Debug)]
-pub struct Fill {
-    /// The share of bits that are set.
-    pub share: f64,
-    pub estimated_items: u64,
-    /// The chance that an item never added looks present.
-    pub error_rate: f64,
 }
 
 impl<'a> Filter<'a> {
     /// Checks everything but the blocks, which are checked as they are used.
+    #[inline]
     pub fn open(bytes: &'a [u8]) -> Result<Self> {
         if Encoding::of(bytes) != Encoding::Bloom {
             return Err(Error::WRONG_TYPE);
@@ -47,57 +39,45 @@ impl<'a> Filter<'a> {
                 "the filter is only half loaded; send its other chunks, or delete it"
             );
         }
-        Ok(Self::with_table(header, bytes)?)
-    }
-
-    fn with_table(header: &'a Header, bytes: &'a [u8]) -> Result<Self, Damage> {
-        const BAD_TABLE: Damage = Damage("its table of sub-filters was altered");
-        let count = usize::from(header.layers.get());
-        let (body, layers) =
-            <[Layer]>::ref_from_suffix_with_elems(bytes, count).map_err(|_| BAD_TABLE)?;
-        let mut next = HEADER_LEN;
-        let follows = |layer: &Layer| {
-            let start = std::mem::replace(&mut next, layer.bytes().end);
-            let shaped = (1..=2).contains(&layer.lines) && (1..=MAX_PROBES).contains(&layer.probes);
-            shaped && layer.capacity() > 0 && start == layer.bytes().start && start < next
-        };
-        let sound = (1..=MAX_LAYERS).contains(&count)
-            && checksum(layers.as_bytes()) == header.table_checksum.get()
-            && layers.iter().all(follows)
-            && next == body.len();
-        let filter = Self { bytes, header, layers };
-        if !sound {
-            return Err(BAD_TABLE);
-        }
+        let adopted = if header.version == ADOPTED { Some(Adopted::open(bytes)?) } else { None };
+        let layers = open_table(header, adopted, bytes)
+            .ok_or(Damage("its table of sub-filters was altered"))?;
+        let filter = Self { bytes, header, adopted, layers };
+        let possible_items = filter.adopted_items()..=filter.items_when_full();
         if !(MIN_ERROR..=MAX_ERROR).contains(&header.error.get())
-            || filter.items() > filter.capacity()
+            || !possible_items.contains(&filter.items())
         {
-            return Err(Damage("its header holds impossible numbers"));
+            return Err(Damage("its header holds impossible numbers").into());
         }
         Ok(filter)
     }
 
-    /// As it was created.
+    /// What it was created with.
     pub fn parameters(&self) -> Parameters {
-        let Header { error, expansion, .. } = self.header;
-        Parameters {
-            error: error.get(),
-            capacity: self.layers[0].capacity(),
-            expansion: expansion.get(),
-        }
+        let (error, capacity) = match self.adopted {
+            Some(adopted) => (adopted.ceiling, adopted.layers[0].capacity.get()),
+            None => (self.header.error.get(), self.layers[0].capacity()),
+        };
+        Parameters { error, capacity, expansion: self.header.expansion.get() }
     }
 
-    /// Of all the layers together.
+    /// The capacity of all the layers together.
     pub fn capacity(&self) -> u64 {
-        self.layers.iter().map(Layer::capacity).sum()
+        self.items_when_full().max(self.adopted.map_or(0, |adopted| adopted.capacity()))
     }
 
+    #[inline]
     pub fn items(&self) -> u64 {
         self.header.items.get()
     }
 
+    /// How many layers there are, adopted ones included.
     pub fn layer_count(&self) -> usize {
-        self.layers.len()
+        self.adopted_layer_count() + self.layers.len()
+    }
+
+    pub fn adopted_layer_count(&self) -> usize {
+        self.adopted.map_or(0, |adopted| adopted.layers.len())
     }
 
     pub fn size(&self) -> usize {
@@ -105,80 +85,50 @@ impl<'a> Filter<'a> {
     }
 
     /// The work of looking up `items` items.
+    #[inline]
     pub fn work(&self, items: usize) -> u64 {
-        (items * self.layers.len()) as u64 * PROBE_WORK
+        self.work_with_layers(items, self.layers.len() as u64)
     }
 
-    /// Sets the flag of each item that may be in the filter. Items already flagged are skipped.
-    pub fn flag_present(&self, hashes: &[Hash], flags: &mut [bool]) -> Result<(), Damage> {
-        for (index, (&hash, flag)) in hashes.iter().zip(flags).enumerate() {
-            prefetch_ahead(self.bytes, self.layers, hashes, index);
-            *flag = *flag || contains(self.bytes, self.layers, hash)?;
-        }
-        Ok(())
+    /// What that work would be if the filter had `layers` layers of its own.
+    #[inline]
+    pub(super) fn work_with_layers(&self, items: usize, layers: u64) -> u64 {
+        let adopted = self.adopted.map_or(0, |adopted| adopted.probes() * ADOPTED_PROBE_WORK);
+        items as u64 * (ITEM_WORK + layers * LAYER_WORK + adopted)
     }
 
-    /// Reads, and so verifies, every block.
-    pub fn fill(&self) -> Result<Fill, Damage> {
-        let kernels = Kernels::active();
-        let (mut all_set, mut estimated_items, mut all_miss) = (0, 0, 0.0);
-        for layer in self.layers {
-            let geometry = layer.geometry();
-            let (mut set, mut hit) = (0, 1.0);
-            for line in self.bytes[layer.bytes()].as_chunks().0.chunks(geometry.blocks as usize) {
-                let mut hits = 0.0;
-                for block in line {
-                    let count = checked_count(block, kernels)?;
-                    hits += power(count as f64 / BLOCK_BITS as f64, geometry.probes.into());
-                    set += count;
-                }
-                hit *= hits / geometry.blocks as f64;
-            }
-            all_set += set;
-            estimated_items += items_for_fill(geometry, set);
-            // In logarithms, since 1 - hit rounds to 1 for the smallest rates.
-            all_miss += f64::ln_1p(-hit);
-        }
-        let blocks: usize = self.layers.iter().map(|layer| layer.bytes().len() / LINE).sum();
-        let share = all_set as f64 / (blocks as u64 * BLOCK_BITS) as f64;
-        Ok(Fill { share, estimated_items, error_rate: all_miss.exp_m1().abs() })
+    /// How many more items the newest layer takes.
+    #[inline]
+    pub(super) fn room(&self) -> u64 {
+        self.items_when_full() - self.items()
+    }
+
+    #[inline]
+    fn adopted_items(&self) -> u64 {
+        self.adopted.map_or(0, |adopted| adopted.items())
+    }
+
+    #[inline]
+    fn items_when_full(&self) -> u64 {
+        self.adopted_items() + self.layers.iter().map(Layer::capacity).sum::<u64>()
     }
 }
 
-/// Newest layer first: it holds the most items.
+/// The table, if its layers follow each other without a gap, up to where the table begins.
 #[inline]
-pub(super) fn contains(bytes: &[u8], layers: &[Layer], hash: Hash) -> Result<bool, Damage> {
-    'layers: for (index, layer) in layers.iter().enumerate().rev() {
-        for (offset, probe) in layer.places(index, hash) {
-            let block: &Block = bytes[offset..].first_chunk().expect("the table was checked");
-            if !probe.is_in(block, layer.probes)? {
-                continue 'layers;
-            }
-        }
-        return Ok(true);
+fn open_table<'a>(
+    header: &Header,
+    adopted: Option<Adopted>,
+    value: &'a [u8],
+) -> Option<&'a [Layer]> {
+    let count = usize::from(header.layers.get());
+    let (body, layers) = <[Layer]>::ref_from_suffix_with_elems(value, count).ok()?;
+    let mut end = adopted.map_or(HEADER_LEN, |adopted| adopted.end());
+    for layer in layers {
+        end = Some(layer.bytes()).filter(|bytes| layer.is_possible() && bytes.start == end)?.end;
     }
-    Ok(false)
-}
-
-/// Called before each item, and requests the blocks of a whole burst before its first.
-#[inline]
-pub(super) fn prefetch_ahead(bytes: &[u8], layers: &[Layer], hashes: &[Hash], index: usize) {
-    /// Older layers are small enough to be cached, or too many to wait for.
-    const NEWEST: usize = 4;
-    if !index.is_multiple_of(BURST) || hashes.len() == 1 {
-        return;
-    }
-    let burst = &hashes[index..hashes.len().min(index + BURST)];
-    for (number, layer) in layers.iter().enumerate().rev().take(NEWEST) {
-        for line in 0..layer.lines {
-            let mut offsets = [0; BURST];
-            for (offset, &hash) in offsets.iter_mut().zip(burst) {
-                *offset = layer.place(number, line, hash).0;
-            }
-            // The last byte is in the same cache line, unless the allocator aligns unusually.
-            for end in [0, LINE - 1] {
-                offsets[..burst.len()].iter().for_each(|offset| prefetch(bytes, offset + end));
-            }
-        }
-    }
+    let is_sound = end == body.len()
+        && (usize::from(adopted.is_none())..=MAX_LAYERS).contains(&count)
+        && checksum(layers.as_bytes()) == header.table_checksum.get();
+    is_sound.then_some(layers)
 }

@@ -1,8 +1,9 @@
 //! The union of filters of one shape.
 
-use super::probe::seal_blocks;
+use super::block::{checked_total, seal};
+use super::filter::Filter;
+use super::parameters::{Parameters, error_of_layer};
 use super::sizing::{items_for_fill, planned_items};
-use super::{Filter, Parameters};
 use crate::kernels::{Kernels, Op, STREAMS};
 use crate::{Error, Limits, Quoted, Result, refuse};
 
@@ -11,6 +12,14 @@ const WORK_PER_BYTE: u64 = 4;
 
 /// Returns the merged value. Its item count is estimated from its bits. `filters` is not empty.
 pub fn merge(filters: &[(&[u8], Filter)], limits: &Limits) -> Result<Vec<u8>> {
+    if let Some((name, _)) = filters.iter().find(|(_, filter)| filter.adopted.is_some()) {
+        refuse!(
+            Data,
+            "{} was adopted from RedisBloom, so it cannot be merged; look items up in several \
+             filters with BM.BFSEEN",
+            Quoted(name)
+        );
+    }
     let (first_name, first) = filters[0];
     let (shape, layer) = (first.parameters(), first.layers[0]);
     for (name, filter) in filters {
@@ -54,11 +63,12 @@ pub fn merge(filters: &[(&[u8], Filter)], limits: &Limits) -> Result<Vec<u8>> {
         let others: Vec<_> = group.iter().map(|(_, filter)| &filter.bytes[layer.bytes()]).collect();
         Kernels::active().fold(Op::Or, blocks, None, &others);
     }
+    blocks.as_chunks_mut().0.iter_mut().for_each(seal);
     let counts = || filters.iter().map(|(_, filter)| filter.items());
-    let estimate = items_for_fill(layer.geometry(), seal_blocks(blocks));
+    let estimate = items_for_fill(layer.geometry(), checked_total(blocks)?);
     let items = estimate.clamp(counts().max().unwrap_or(0), counts().sum());
     // Each layer is sized with a margin, which also covers the noise of the estimate.
-    if items > planned_items(shape.capacity, shape.error_of_layer(0)) {
+    if items > planned_items(shape.capacity, error_of_layer(shape.error, shape.expansion, 0)) {
         refuse!(
             Data,
             "the union holds about {items} items, past the capacity of {}; reserve the filters for \

@@ -1,52 +1,50 @@
 //! A scalable, blocked Bloom filter in one string.
 //!
 //! ```text
-//! header     layer 0            layer 1             ...   table
+//! header     layer 0             layer 1             ...   table
 //! 55 bytes   blocks of 64 bytes  blocks of 64 bytes        16 bytes for each layer
 //! ```
 //!
-//! An item sets its bits in one block of the newest layer, or in one block of each half of it where
-//! that saves space. A block is 496 bits and a checksum, so damage is an error and not a false
-//! "absent". `docs/formats.md` gives every byte.
+//! Take `BF.ADD k ada`. The item is hashed once (`probe`). In each layer the hash picks a block,
+//! and some bits in that block. If an older layer has all those bits set, the item is present
+//! (`lookup`). Otherwise they are set in the newest layer, and when that one is full a larger one
+//! is appended first (`add`, `growth`). A block is 496 bits and a checksum, so damage gives an error and
+//! never a false "absent" (`block`).
+//!
+//! | Word | Meaning |
+//! |---|---|
+//! | layer | One plain Bloom filter of fixed capacity. The manual calls it a sub-filter. |
+//! | line | A layer is cut into one or two equal lines, and an item has a block in each. |
+//! | probe | One bit that an item sets or tests. |
+//! | burst | Up to 64 items whose blocks are fetched from memory together. |
+//! | adopted | Loaded from a RedisBloom dump. Such layers come first, and are only ever read. |
+//!
+//! `docs/formats.md` gives every byte.
 
 mod add;
+mod adopted;
+mod block;
+mod blueprint;
+mod burst;
 pub mod dump;
+mod fill;
 mod filter;
-mod layout;
+mod growth;
+mod header;
+mod layer;
+mod lookup;
 mod merge;
+mod parameters;
 mod probe;
+mod redisbloom;
+mod screen;
 mod sizing;
 
-pub use add::{Added, Outcomes, add_all};
-pub use filter::{Fill, Filter};
-pub use layout::Blueprint;
+pub use add::{Added, Additions, add_all};
+pub use block::ALTERED_BLOCK;
+pub use blueprint::Blueprint;
+pub use fill::Fill;
+pub use filter::Filter;
 pub use merge::merge;
-pub use probe::{ALTERED_BLOCK, Hash};
-
-pub const MAX_CAPACITY: u64 = 1 << 30;
-pub const MAX_EXPANSION: u64 = 32768;
-pub const MIN_ERROR: f64 = 1e-15;
-/// A higher rate saves next to nothing, so it is lowered to this.
-pub const MAX_ERROR: f64 = 0.25;
-pub const MAX_LAYERS: usize = 1024;
-
-/// What a filter is created with.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Parameters {
-    /// A ceiling for the whole filter, however much it grows.
-    pub error: f64,
-    pub capacity: u64,
-    /// Each layer's capacity is this many times the last one's. With 0 the filter never grows.
-    pub expansion: u16,
-}
-
-impl Parameters {
-    /// The shares 1/2, 1/6, 1/12, ... add up to 1, and shrink slowly enough for `EXPANSION 1`.
-    fn error_of_layer(self, index: usize) -> f64 {
-        if self.expansion == 0 {
-            self.error
-        } else {
-            self.error / ((index + 1) * (index + 2)) as f64
-        }
-    }
-}
+pub use parameters::{MAX_CAPACITY, MAX_ERROR, MAX_EXPANSION, MAX_LAYERS, MIN_ERROR, Parameters};
+pub use probe::Item;

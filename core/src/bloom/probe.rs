@@ -1,53 +1,54 @@
-//! From an item to its blocks and bits. All of this is part of the format.
+//! From an item to its blocks and bits. Every number here is part of the stored format.
 
 use twox_hash::XxHash3_128;
 
-use crate::Damage;
-use crate::format::plain;
-use crate::kernels::{Kernels, LINE};
+use super::block::{BLOCK_BITS, Block, compensate};
 
-pub const BLOCK_BITS: u64 = 496;
-/// Where a block's last two bytes are. They make its 16-bit words add up to 1, modulo 65535, which
-/// neither a block of zeros nor one of ones does.
-const CHECK: usize = LINE - 2;
-const MODULUS: u64 = 0xffff;
-pub const ALTERED_BLOCK: Damage = Damage("a block of the filter was altered");
 pub const MAX_PROBES: u8 = 32;
-/// Six probes use 54 of a word's 64 bits.
+/// Choosing one of 496 bits uses up nine bits of a random word, so a word lasts for six probes.
 const PROBES_PER_WORD: u8 = 6;
 
-pub type Block = [u8; LINE];
-
-/// An item, hashed once for every layer and filter.
+/// An item with its hash, which serves for every layer of every filter.
 #[derive(Clone, Copy, Debug)]
-pub struct Hash {
-    low: u64,
-    high: u64,
+pub struct Item<'a> {
+    /// Adopted layers hash these in their own way.
+    pub(super) bytes: &'a [u8],
+    pub(super) seed: Seed,
 }
 
-impl Hash {
+impl<'a> Item<'a> {
     #[inline]
-    pub fn of(item: &[u8]) -> Self {
-        let hash = XxHash3_128::oneshot(item);
-        Self { low: hash as u64, high: (hash >> 64) as u64 | 1 }
+    pub fn new(bytes: &'a [u8]) -> Self {
+        let hash = XxHash3_128::oneshot(bytes);
+        Self { bytes, seed: Seed { low: hash as u64, high: (hash >> 64) as u64 | 1 } }
     }
+}
 
-    /// Each line of each layer has eight words to itself, so that they err independently.
+/// The two halves of an item's hash.
+#[derive(Clone, Copy, Debug)]
+pub struct Seed {
+    pub low: u64,
+    pub high: u64,
+}
+
+impl Seed {
+    /// The hash seeds a sequence of random words. Each line of each layer has eight of them to
+    /// itself, so that a false positive in one says nothing about another.
     #[inline]
-    pub(super) fn probe(self, layer: usize, line: u8) -> Probe {
+    pub fn probes(self, layer: usize, line: u8) -> Probes {
         let first_word = (layer as u64 * 2 + u64::from(line)) * 8;
-        Probe { state: self.low.wrapping_add(first_word.wrapping_mul(self.high)), step: self.high }
+        Probes { state: self.low.wrapping_add(first_word.wrapping_mul(self.high)), step: self.high }
     }
 }
 
-/// An item's place in one line of one layer.
+/// An item's random words for one line of one layer. The first picks a block, and the rest bits.
 #[derive(Clone, Copy)]
-pub struct Probe {
+pub struct Probes {
     state: u64,
     step: u64,
 }
 
-impl Probe {
+impl Probes {
     /// SplitMix64's finalizer, on an arithmetic sequence.
     #[inline]
     fn word(self, index: u64) -> u64 {
@@ -57,93 +58,80 @@ impl Probe {
         word ^ word >> 31
     }
 
+    /// Which of the line's `blocks` is the item's.
     #[inline]
     pub fn block(self, blocks: u64) -> u64 {
-        scale(self.word(0), blocks).0
+        scale_in_halves(&mut self.word(0), blocks)
     }
 
-    #[inline]
-    fn for_each_bit(self, probes: u8, mut visit: impl FnMut(usize, u8)) {
-        let (mut left, mut index) = (probes, 1);
-        while left > 0 {
-            let mut word = self.word(index);
-            for _ in 0..left.min(PROBES_PER_WORD) {
-                let position;
-                (position, word) = scale(word, BLOCK_BITS);
-                visit(position as usize / 8 % LINE, plain::mask(position));
+    /// The positions of the item's first `N` bits, for `N` up to six.
+    #[inline(always)]
+    pub fn first_bits<const N: usize>(self) -> [u64; N] {
+        let mut word = self.word(1);
+        std::array::from_fn(|_| scale_in_halves(&mut word, BLOCK_BITS))
+    }
+
+    /// Visits the positions of the item's `count` bits, and stops after a word's worth of them if
+    /// `visit` refused one. Tells whether it refused none.
+    #[inline(always)]
+    fn all(self, count: u8, mut visit: impl FnMut(usize) -> bool) -> bool {
+        let (mut left, mut index) = (count, 1);
+        loop {
+            let (mut word, mut is_accepted) = (self.word(index), true);
+            for probe in 0..PROBES_PER_WORD {
+                is_accepted &= visit(scale(&mut word, BLOCK_BITS) as usize);
+                if probe + 1 == left {
+                    return is_accepted;
+                }
             }
-            (left, index) = (left.saturating_sub(PROBES_PER_WORD), index + 1);
+            if !is_accepted {
+                return false;
+            }
+            (left, index) = (left - PROBES_PER_WORD, index + 1);
         }
     }
 
-    /// Whether all the item's bits are set. Saying no takes a sound block.
-    #[inline]
-    pub fn is_in(self, block: &Block, probes: u8) -> Result<bool, Damage> {
-        let mut missing = 0;
-        self.for_each_bit(probes, |byte, mask| missing |= mask & !block[byte]);
-        if missing != 0 && !is_sound(block) { Err(ALTERED_BLOCK) } else { Ok(missing == 0) }
+    /// Whether all the item's bits are set.
+    #[inline(always)]
+    pub fn are_set(self, block: &Block, count: u8) -> bool {
+        self.all(count, |position| block[position / 8] & MASKS[position % 8] != 0)
     }
 
     /// Sets the item's bits, and tells whether any was clear.
-    #[inline]
-    pub fn insert(self, block: &mut Block, probes: u8) -> bool {
+    #[inline(always)]
+    pub fn set(self, block: &mut Block, count: u8) -> bool {
         let mut added = 0;
-        self.for_each_bit(probes, |byte, mask| {
-            added += u64::from(mask & !block[byte]) << (byte % 2 * 8);
-            block[byte] |= mask;
+        self.all(count, |position| {
+            let pair = &mut block.as_chunks_mut().0[position / 16];
+            let (old, mask) = (u16::from_le_bytes(*pair), PAIR_MASKS[position % 16]);
+            added += u32::from(mask & !old);
+            *pair = (old | mask).to_le_bytes();
+            true
         });
         compensate(block, added);
         added != 0
     }
 }
 
-/// Maps `word` evenly below `bound`, and returns what is left of its randomness.
+/// As in a Redis bitmap, the first bit of a byte is its highest.
+const MASKS: [u8; 8] = [0x80, 0x40, 0x20, 0x10, 8, 4, 2, 1];
+/// The same order for two bytes that are read as one little-endian word.
+const PAIR_MASKS: [u16; 16] = [
+    0x80, 0x40, 0x20, 0x10, 8, 4, 2, 1, 0x8000, 0x4000, 0x2000, 0x1000, 0x800, 0x400, 0x200, 0x100,
+];
+
+/// Draws a number below `bound` from `word`, and leaves there what remains of its randomness.
 #[inline]
-fn scale(word: u64, bound: u64) -> (u64, u64) {
-    let product = u128::from(word) * u128::from(bound);
-    ((product >> 64) as u64, product as u64)
+fn scale(word: &mut u64, bound: u64) -> u64 {
+    let product = u128::from(*word) * u128::from(bound);
+    *word = product as u64;
+    (product >> 64) as u64
 }
 
-/// Since 65536 is 1 modulo 65535, 32-bit words add up to the same as 16-bit ones.
-#[inline]
-fn residue(block: &Block) -> u64 {
-    let words = block.as_chunks().0.iter().map(|&word| u64::from(u32::from_le_bytes(word)));
-    words.sum::<u64>() % MODULUS
-}
-
-#[inline]
-pub fn is_sound(block: &Block) -> bool {
-    residue(block) == 1
-}
-
-/// Lowers the checksum by what was `added` to the sum of the other words.
-#[inline]
-fn compensate(block: &mut Block, added: u64) {
-    let old = u64::from(u16::from_le_bytes([block[CHECK], block[CHECK + 1]]));
-    let new = (old + MODULUS * u64::from(MAX_PROBES) - added) % MODULUS;
-    block[CHECK..].copy_from_slice(&(new as u16).to_le_bytes());
-}
-
-fn set_bits(block: &Block, kernels: Kernels) -> u64 {
-    kernels.count(block) - u64::from(block[CHECK].count_ones() + block[CHECK + 1].count_ones())
-}
-
-/// How many of the block's bits are set, if its checksum agrees.
-pub fn checked_count(block: &Block, kernels: Kernels) -> Result<u64, Damage> {
-    if is_sound(block) { Ok(set_bits(block, kernels)) } else { Err(ALTERED_BLOCK) }
-}
-
-/// Gives each block its checksum, and returns how many bits are set in all.
-pub fn seal_blocks(blocks: &mut [u8]) -> u64 {
-    let kernels = Kernels::active();
-    let seal = |block: &mut Block| {
-        compensate(block, residue(block) + MODULUS - 1);
-        set_bits(block, kernels)
-    };
-    blocks.as_chunks_mut().0.iter_mut().map(seal).sum()
-}
-
-/// Gives zeroed blocks the checksum of an empty one.
-pub fn seal_empty_blocks(blocks: &mut [u8]) {
-    blocks.as_chunks_mut::<LINE>().0.iter_mut().for_each(|block| block[CHECK] = 1);
+/// The same for a `bound` of up to 32 bits, without the wide product, which vectors do not have.
+#[inline(always)]
+fn scale_in_halves(word: &mut u64, bound: u64) -> u64 {
+    let (high, low) = ((*word >> 32) * bound, (*word & 0xffff_ffff) * bound);
+    *word = word.wrapping_mul(bound);
+    (high + (low >> 32)) >> 32
 }

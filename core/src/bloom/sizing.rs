@@ -5,9 +5,10 @@
 
 use std::sync::{Mutex, OnceLock};
 
-use super::probe::{BLOCK_BITS, MAX_PROBES};
+use super::block::BLOCK_BITS;
+use super::probe::MAX_PROBES;
 
-/// Items in one block, past which the curves are not needed.
+/// The most items in one block for which an error rate is worked out.
 const MAX_LOAD: usize = 512;
 /// One cache line per item is faster, so it wins unless it needs this much more space than two.
 const ONE_LINE_ALLOWANCE: f64 = 1.08;
@@ -16,9 +17,9 @@ const ONE_LINE_ALLOWANCE: f64 = 1.08;
 pub struct Geometry {
     /// How many blocks an item touches: one in each of this many equal parts.
     pub lines: u8,
-    /// Bits that an item sets in each of its blocks.
+    /// How many bits an item sets in each of its blocks.
     pub probes: u8,
-    /// In each part.
+    /// How many blocks each line has.
     pub blocks: u64,
 }
 
@@ -138,7 +139,7 @@ pub fn items_for_fill(geometry: Geometry, set_bits: u64) -> u64 {
     })
 }
 
-/// `powi` may differ between machines.
+/// Raises to a power by squaring, because `powi` may round differently on another machine.
 pub fn power(mut base: f64, mut exponent: u64) -> f64 {
     let mut result = 1.0;
     while exponent > 0 {

@@ -63,6 +63,13 @@ impl Kernels {
         CEILING.store(level as u8, Ordering::Relaxed);
     }
 
+    /// Lets the compiler use this level's instructions in `work`, which must be `#[inline(always)]`
+    /// along with all that it calls.
+    #[inline(always)]
+    pub fn vectorize<T>(self, work: impl FnOnce() -> T) -> T {
+        fearless_simd::dispatch!(self.simd, _ => work())
+    }
+
     pub fn level(self) -> Level {
         self.level
     }

@@ -1,6 +1,7 @@
 //! The core against slow, obvious models. Every random test is seeded.
 
 mod bloom;
+mod bloom_adoption;
 mod kernels;
 mod painting;
 mod portable;

@@ -1,19 +1,13 @@
 //! What the Bloom commands share.
 
-use bitmill_core::bloom::Hash;
+use bitmill_core::bloom::Item;
 use bitmill_core::{Error, error};
-use smallvec::SmallVec;
 
 use crate::server::Text;
 
 /// Hashing first lets the filter fetch many items' blocks from memory at once.
-#[inline]
-pub fn hash_all(items: &[Text]) -> SmallVec<[Hash; 1]> {
-    let mut hashes = SmallVec::with_capacity(items.len());
-    for item in items {
-        hashes.push(Hash::of(item.bytes()));
-    }
-    hashes
+pub fn hash_all(items: &[Text]) -> Vec<Item<'_>> {
+    items.iter().map(|item| Item::new(item.bytes())).collect()
 }
 
 pub fn not_found() -> Error {

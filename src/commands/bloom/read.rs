@@ -1,6 +1,6 @@
 //! Looking items up, and describing a filter.
 
-use bitmill_core::bloom::{Filter, Hash};
+use bitmill_core::bloom::{Filter, Item};
 use bitmill_core::{Encoding, Error, Result};
 
 use super::common::{bare_error, hash_all, not_found};
@@ -16,9 +16,8 @@ pub static EXISTS: Command =
         .reads(exists);
 
 fn exists(request: &Request, keyspace: &Keyspace) -> Result<Reply> {
-    let mut flag = [false];
-    look_up(request, keyspace, &mut flag)?;
-    Ok(Reply::Flag(flag[0]))
+    let Some(filter) = filter_to_search(request, keyspace)? else { return Ok(Reply::Flag(false)) };
+    Ok(Reply::Flag(filter.contains(Item::new(request.next()?.bytes()))?))
 }
 
 pub static MEXISTS: Command =
@@ -28,22 +27,27 @@ pub static MEXISTS: Command =
         .reads(mexists);
 
 fn mexists(request: &Request, keyspace: &Keyspace) -> Result<Reply> {
-    let mut flags = vec![false; request.unread().len() - 1];
-    look_up(request, keyspace, &mut flags)?;
+    let (filter, items) = (filter_to_search(request, keyspace)?, request.unread());
+    let mut flags = vec![false; items.len()];
+    if let Some(filter) = filter {
+        filter.flag_present(&hash_all(items), &mut flags)?;
+    }
     Ok(Reply::Flags(flags))
 }
 
-/// Reads `key item...`. The `BF.*` names find nothing in a key of another type, as clients expect.
-fn look_up(request: &Request, keyspace: &Keyspace, flags: &mut [bool]) -> Result<()> {
+/// Reads the key, and checks the work of looking up the items after it. The `BF.*` names find
+/// nothing in a key of another type, as clients expect.
+#[inline(always)]
+fn filter_to_search<'k>(request: &Request, keyspace: &'k Keyspace) -> Result<Option<Filter<'k>>> {
     let is_lenient = request.is_unprefixed();
     let bytes = match keyspace.read(request.key()?) {
         Ok(Some(bytes)) if !is_lenient || Encoding::of(bytes) == Encoding::Bloom => bytes,
         Err(wrong_type) if !is_lenient => return Err(wrong_type),
-        _ => return Ok(()),
+        _ => return Ok(None),
     };
     let filter = Filter::open(bytes)?;
-    request.limits().check_work(filter.work(flags.len()))?;
-    Ok(filter.flag_present(&hash_all(request.unread()), flags)?)
+    request.limits().check_work(filter.work(request.unread().len()))?;
+    Ok(Some(filter))
 }
 
 pub static SEEN: Command =
@@ -61,16 +65,16 @@ pub fn flag_seen(
     request: &Request,
     keyspace: &Keyspace,
     count: usize,
-    hashes: &[Hash],
+    items: &[Item],
 ) -> Result<Vec<bool>> {
     let filters = open_filters(request, keyspace, request.all_keys(), count)?;
     request
         .limits()
-        .check_work(filters.iter().map(|(_, filter)| filter.work(hashes.len())).sum())?;
-    let mut flags = vec![false; hashes.len()];
+        .check_work(filters.iter().map(|(_, filter)| filter.work(items.len())).sum())?;
+    let mut flags = vec![false; items.len()];
     for (name, filter) in filters.iter().rev() {
         filter
-            .flag_present(hashes, &mut flags)
+            .flag_present(items, &mut flags)
             .map_err(|damage| Error::from(damage).in_key(name))?;
     }
     Ok(flags)

@@ -1,6 +1,6 @@
 //! Whole filters: dumping, loading and merging.
 
-use bitmill_core::bloom::dump::{self, MANIFEST_CURSOR, Manifest};
+use bitmill_core::bloom::dump::{self, FIRST_CURSOR, FirstChunk};
 use bitmill_core::bloom::{self, Filter};
 use bitmill_core::{Result, error};
 
@@ -29,7 +29,7 @@ fn scandump(request: &Request, keyspace: &Keyspace) -> Result<Reply> {
 
 pub static LOADCHUNK: Command =
     Spec::new(c"BM.BF.LOADCHUNK", Cost::SCAN, &[Key(UPDATE_KEY), Value("cursor"), Value("data")])
-        .summary("Loads the next chunk of a Bloom filter's dump.")
+        .summary("Loads the next chunk of a Bloom filter's dump, which may be RedisBloom's.")
         .also_unprefixed()
         .writes(loadchunk);
 
@@ -39,15 +39,15 @@ fn loadchunk(request: &Request, keyspace: &mut Keyspace) -> Result<Reply> {
         number::strict(request.next()?.bytes()).ok_or_else(|| error!(Argument, "{NOT_NUMERIC}"))?;
     let data = request.next()?.bytes();
     let change = Change::of_string(request, keyspace, name)?;
-    let manifest = if cursor == MANIFEST_CURSOR {
-        Some(Manifest::parse(data, change.value(), request.limits())?)
+    let first = if cursor == FIRST_CURSOR {
+        Some(FirstChunk::parse(data, change.value(), request.limits())?)
     } else {
         change.value().ok_or_else(not_found)?;
         None
     };
     change.commit(|key, record| {
-        match manifest {
-            Some(manifest) => manifest.write(key.create(manifest.loading_size())),
+        match first {
+            Some(first) => first.write(key.create(first.size())),
             None => dump::load(key, cursor, data)?,
         }
         record.as_given(Event::string(c"bf.loadchunk"));

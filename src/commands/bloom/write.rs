@@ -3,7 +3,7 @@
 //! Replicas get the resolved parameters, and then only the items that the primary added.
 
 use bitmill_core::bloom::{
-    ALTERED_BLOCK, Added, Blueprint, Filter, Hash, Outcomes, Parameters, add_all,
+    ALTERED_BLOCK, Added, Additions, Blueprint, Filter, Item, Parameters, add_all,
 };
 use bitmill_core::{Error, Result, error, refuse};
 
@@ -71,18 +71,10 @@ pub static ADD: Command =
         .writes(add);
 
 fn add(request: &Request, keyspace: &mut Keyspace) -> Result<Reply> {
-    let (name, item) = (request.key()?, request.rest()?);
-    Ok(reply_for(
-        add_items(
-            request,
-            keyspace,
-            name,
-            &Creation::from_settings(),
-            item.iter(),
-            &hash_all(item),
-        )?[0],
-        name,
-    ))
+    let (name, texts) = (request.key()?, request.rest()?);
+    let (creation, item) = (Creation::from_settings(), [Item::new(texts[0].bytes())]);
+    let additions = add_items(request, keyspace, name, &creation, texts.iter(), &item)?;
+    Ok(reply_for(additions.outcomes[0], &additions, request, name))
 }
 
 pub static MADD: Command =
@@ -119,11 +111,9 @@ fn add_rest(
     name: &Text,
     creation: &Creation,
 ) -> Result<Reply> {
-    let items = request.rest()?;
-    Ok(reply_for_all(
-        add_items(request, keyspace, name, creation, items.iter(), &hash_all(items))?,
-        name,
-    ))
+    let texts = request.rest()?;
+    let additions = add_items(request, keyspace, name, creation, texts.iter(), &hash_all(texts))?;
+    Ok(reply_for_all(&additions, request, name))
 }
 
 pub static DEDUPE: Command = Spec::new(
@@ -137,39 +127,37 @@ pub static DEDUPE: Command = Spec::new(
 fn dedupe(request: &Request, keyspace: &mut Keyspace) -> Result<Reply> {
     let window = request.group()?;
     let (name, creation) = (window.last_name(), Creation::for_dedupe(request, window.count())?);
-    let items = request.rest()?;
-    let hashes = hash_all(items);
-    let seen = flag_seen(request, keyspace, window.count() - 1, &hashes)?;
+    let texts = request.rest()?;
+    let items = hash_all(texts);
+    let seen = flag_seen(request, keyspace, window.count() - 1, &items)?;
 
     let unseen = || (0..items.len()).filter(|&index| !seen[index]);
-    let unseen_hashes: Vec<_> = unseen().map(|index| hashes[index]).collect();
-    let mut added = add_items(
-        request,
-        keyspace,
-        name,
-        &creation,
-        unseen().map(|index| &items[index]),
-        &unseen_hashes,
-    )?
-    .into_iter();
-    let mut has_ended = false;
-    let outcomes = seen.iter().map_while(|&seen| {
-        let outcome =
-            if seen { Some(Added::Present) } else { added.next() }.filter(|_| !has_ended)?;
-        has_ended = matches!(outcome, Added::Full | Added::Damaged);
-        Some(outcome)
-    });
-    Ok(reply_for_all(outcomes.collect(), name))
+    let (unseen_texts, unseen_items) =
+        (unseen().map(|index| &texts[index]), Vec::from_iter(unseen().map(|index| items[index])));
+    let mut additions = add_items(request, keyspace, name, &creation, unseen_texts, &unseen_items)?;
+
+    // The items that older filters had go back between the others, up to one that ends the batch.
+    let mut of_unseen = std::mem::take(&mut additions.outcomes).into_iter();
+    for is_seen in seen {
+        let outcome = if is_seen { Some(Added::Present) } else { of_unseen.next() };
+        additions.outcomes.extend(outcome);
+        if outcome.is_none_or(Added::ends_batch) {
+            break;
+        }
+    }
+    Ok(reply_for_all(&additions, request, name))
 }
 
+/// `items` are the hashes of `texts`.
+#[inline(always)]
 fn add_items<'t>(
     request: &Request,
     keyspace: &mut Keyspace,
     name: &'t Text,
     creation: &Creation,
-    items: impl Iterator<Item = &'t Text>,
-    hashes: &[Hash],
-) -> Result<Outcomes> {
+    texts: impl Iterator<Item = &'t Text>,
+    items: &[Item],
+) -> Result<Additions> {
     let change = Change::of_string(request, keyspace, name)?;
     let blueprint = match change.value() {
         Some(_) => None,
@@ -180,40 +168,44 @@ fn add_items<'t>(
         if let Some(blueprint) = &blueprint {
             blueprint.write(key.create(blueprint.size()));
         }
-        let outcomes = add_all(key, hashes, request.limits());
-        match (&blueprint, &outcomes) {
+        let additions = add_all(key, items, request.limits());
+        match (&blueprint, &additions) {
             (Some(_), Ok(_)) => record_creation(record, creation),
             (Some(_), Err(_)) => _ = key.delete(),
             (None, _) => {}
         }
-        let outcomes = outcomes?;
+        let additions = additions?;
+        let outcomes = &additions.outcomes;
         let added = outcomes.iter().filter(|&&outcome| outcome == Added::New).count();
         // Repeating the request is cheaper, and right for the commands that touch one filter.
-        if added == hashes.len() && request.spec.has_unprefixed_name {
+        if added == items.len() && request.spec.has_unprefixed_name {
             record.as_given(ADDED);
         } else if added > 0 {
-            let added = items.zip(&outcomes).filter(|(_, outcome)| **outcome == Added::New);
-            record.as_command(ADDED, c"BM.BF.MADD", added.map(|(item, _)| item));
+            let added = texts.zip(outcomes).filter(|(_, outcome)| **outcome == Added::New);
+            record.as_command(ADDED, c"BM.BF.MADD", added.map(|(text, _)| text));
         }
-        Ok(outcomes)
+        Ok(additions)
     })
 }
 
-fn reply_for(outcome: Added, name: &Text) -> Reply {
-    match outcome {
-        Added::New => Reply::Flag(true),
-        Added::Present => Reply::Flag(false),
-        Added::CannotGrow => Reply::Error(error!(Argument, "problem inserting into filter")),
-        Added::Full => Reply::Error(error!(Argument, "non scaling filter is full")),
-        Added::Damaged => Reply::Error(Error::from(ALTERED_BLOCK).in_key(name.bytes())),
-    }
+#[inline]
+fn reply_for(outcome: Added, additions: &Additions, request: &Request, name: &Text) -> Reply {
+    Reply::Error(match outcome {
+        Added::New | Added::Present => return Reply::Flag(outcome == Added::New),
+        // The `BF.*` names keep to RedisBloom's words, which leave out the reason.
+        Added::CannotGrow => match &additions.obstacle {
+            Some(reason) if !request.is_unprefixed() => reason.clone(),
+            _ => error!(Argument, "problem inserting into filter"),
+        },
+        Added::Full => error!(Argument, "non scaling filter is full"),
+        Added::Damaged => Error::from(ALTERED_BLOCK).in_key(name.bytes()),
+    })
 }
 
-fn reply_for_all(outcomes: Outcomes, name: &Text) -> Reply {
-    if outcomes.iter().all(|outcome| matches!(outcome, Added::New | Added::Present)) {
-        return Reply::Flags(
-            outcomes.iter().map(|outcome| matches!(outcome, Added::New)).collect(),
-        );
+fn reply_for_all(additions: &Additions, request: &Request, name: &Text) -> Reply {
+    let outcomes = additions.outcomes.iter().copied();
+    if outcomes.clone().all(|outcome| matches!(outcome, Added::New | Added::Present)) {
+        return Reply::Flags(outcomes.map(|outcome| outcome == Added::New).collect());
     }
-    Reply::array(outcomes.into_iter().map(|outcome| reply_for(outcome, name)))
+    Reply::array(outcomes.map(|outcome| reply_for(outcome, additions, request, name)))
 }
