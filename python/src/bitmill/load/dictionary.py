@@ -7,14 +7,15 @@ import duckdb
 import numpy
 import pyarrow
 
-from ..connection import Client, in_batches, send
+from ..connection import Client, send
 from ..errors import InputError
 from ..keys import escape
 from ..text import quoted, to_bytes, to_text
+from .sql import quiet
 
 _BATCH_ROWS = 1 << 17
-# A new name costs the server about 2 µs, and more if it is long.
-_NAMES_AT_ONCE = 1000
+# A new name costs the server some microseconds, and more if it is long.
+_NAMES_AT_ONCE = 250
 _BYTES_AT_ONCE = 1 << 18
 _SCAN_COUNT = 1000
 
@@ -23,7 +24,7 @@ class NamedRows:
     """Keeps chunks whose `id` is a name, in tables that DuckDB moves to disk as it must."""
 
     def __init__(self, database: duckdb.DuckDBPyConnection):
-        self._database, self._is_empty = database.cursor(), True
+        self._database, self._is_empty = quiet(database.cursor()), True
 
     def add(self, chunk: pyarrow.Table) -> None:
         self._database.register("chunk", chunk)
@@ -43,10 +44,10 @@ class NamedRows:
             CREATE TABLE numbers (name BLOB, number UBIGINT)""")
         [(total,)] = self._database.execute("SELECT count(*) FROM names").fetchall()
         done = 0
-        with self._database.cursor() as reader:
+        with quiet(self._database.cursor()) as reader:
             for names in reader.sql("FROM names").to_arrow_reader(_BATCH_ROWS):
                 numbers: list[int] = []
-                for batch in in_batches(names["name"].to_pylist(), _cost, 1):
+                for batch in _batches(names["name"].to_pylist()):
                     numbers += send(client, "BM.DICTASSIGN", escape(key), *batch)
                     report(total, done := done + len(batch))
                 column = pyarrow.array(numpy.array(numbers, dtype=numpy.uint64))
@@ -73,5 +74,6 @@ def create_unless_lost(client: Client, key: str, is_own_key: Callable[[str], boo
     send(client, "BM.DICTCREATE", escape(key))
 
 
-def _cost(name: bytes) -> float:
-    return max(1 / _NAMES_AT_ONCE, len(name) / _BYTES_AT_ONCE)
+def _batches(names: list[bytes]) -> Iterator[list[bytes]]:
+    size = max(1, min(_NAMES_AT_ONCE, _BYTES_AT_ONCE // max(map(len, names))))
+    return (names[at : at + size] for at in range(0, len(names), size))

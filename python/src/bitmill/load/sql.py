@@ -17,7 +17,13 @@ def open_database(scratch: Path, zone: str) -> duckdb.DuckDBPyConnection:
     }
     database = duckdb.connect(config=settings)
     database.execute(f"SET GLOBAL TimeZone = {literal(zone)}")
-    return database
+    return quiet(database)
+
+
+def quiet(connection: duckdb.DuckDBPyConnection) -> duckdb.DuckDBPyConnection:
+    """In a notebook or a shell, DuckDB would draw progress bars of its own."""
+    connection.execute("SET enable_progress_bar = false")
+    return connection
 
 
 def literal(text: str) -> str:

@@ -12,7 +12,8 @@ DAY_FIRST, MONTH_FIRST = "%d %m %Y", "%m %d %Y"
 YEAR_LAST = r"^\s*([0-9]{1,2})[-/. ] ?([0-9]{1,2})[-/. ] ?[0-9]{4}\b"
 
 _ISO = r"[0-9]{4}-[0-9]{2}-[0-9]{2}"
-_ISO_CLOCK = r"[T ][0-9]{2}:[0-9]{2}(:[0-5][0-9](\.[0-9]+)?)?"
+_SLASHED = r"([0-9]{1,2})[-/.]([0-9]{1,2})[-/.]([0-9]{4})"
+_ISO_CLOCK = r"[T ][0-9]{1,2}:[0-9]{2}(:[0-5][0-9](\.[0-9]+)?)?"
 _OFFSET = r"[-+](?:0[0-9]|1[0-4])(?::?[0-5][0-9])?"
 _PARTS = (
     r"(?i)^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?(.*?)"
@@ -101,18 +102,27 @@ class TimeReader:
             ELSE {self._from_unix(f"CASE {seconds} END")} END"""
 
     def _from_text(self, text: str) -> str:
-        """The first branches are only shortcuts, for the spellings that large files have."""
-        whole_part = "try_cast(split_part(tidy, '.', 1) AS BIGINT)"
+        """All but the last branch are only shortcuts, for the spellings that large files have."""
+        in_utc = f"make_timestamptz(epoch_us(try_cast({text} AS TIMESTAMP)))"
+        shortcuts = {
+            f"{_ISO}({_ISO_CLOCK})?": f"try_cast({text} AS TIMESTAMP)",
+            rf"{_ISO}{_ISO_CLOCK}(Z| UTC|\+00(:00)?)": self._local(in_utc),
+            f"{_ISO}{_ISO_CLOCK}{_OFFSET}": self._local(f"try_cast({text} AS TIMESTAMPTZ)"),
+            "[0-9]+": self._from_number(f"try_cast({text} AS BIGINT)"),
+        }
+        if self.order:
+            year_first = r"\3-\2-\1" if self.order == DAY_FIRST else r"\3-\1-\2"
+            reordered = f"regexp_replace({text}, '{_SLASHED}', '{year_first}')"
+            shortcuts[f"{_SLASHED}({_ISO_CLOCK})?"] = f"try_cast({reordered} AS TIMESTAMP)"
+        branches = " ".join(f"WHEN {matches(text, p)} THEN {time}" for p, time in shortcuts.items())
+
         is_number = matches("tidy", r"[0-9]+(\.[0-9]+)?")
-        days = [*_CERTAIN_DAYS, *filter(None, [self.order])]
+        number = let("n", "try_cast(split_part(tidy, '.', 1) AS BIGINT)", self._from_number("n"))
         spaced = r"regexp_replace(part.day, '(?:([0-9])(?:st|nd|rd|th))?[-/., ]+', '\1 ', 'g')"
-        untidy = f"""CASE WHEN {is_number} THEN {let("n", whole_part, self._from_number("n"))}
-            ELSE {self._from_parts("tidy", spaced, days)} END"""
-        return f"""CASE
-            WHEN {matches(text, f"{_ISO}({_ISO_CLOCK})?")} THEN try_cast({text} AS TIMESTAMP)
-            WHEN {matches(text, f"{_ISO}{_ISO_CLOCK}Z")}
-                THEN {self._local(f"make_timestamptz(epoch_us(try_cast({text} AS TIMESTAMP)))")}
-            ELSE {let("tidy", trimmed(text), untidy)} END"""
+        days = [*filter(None, [self.order]), *_CERTAIN_DAYS]
+        spelled = self._from_parts("tidy", spaced, days)
+        untidy = f"CASE WHEN {is_number} THEN {number} ELSE {spelled} END"
+        return f"CASE {branches} ELSE {let('tidy', trimmed(text), untidy)} END"
 
     def _formatted(self, text: str, pattern: str) -> str:
         if pattern == "%s":
@@ -130,9 +140,11 @@ class TimeReader:
     def _from_parts(self, text: str, day: str, days: list[str]) -> str:
         """Cuts the text into a date, a clock and a zone. `day` spells the date as `days` do."""
         names = "['day', 'clock', 'half', 'utc', 'shift']"
-        patterns = [f"{one}|{clock}" for one in days for clock in ("", "%H:%M", "%I:%M%p")]
-        wall = f"""try_strptime({day} || '|' || part.clock || part.half,
-            [{", ".join(map(literal, patterns))}])"""
+        date = f"try_strptime({day}, [{', '.join(map(literal, days))}])"
+        clock = """CASE WHEN part.clock = '' THEN TIME '00:00'
+            WHEN part.half = '' THEN try_strptime(part.clock, '%H:%M')::TIME
+            ELSE try_strptime(part.clock || part.half, '%I:%M%p')::TIME END"""
+        wall = f"try({date}::DATE + {clock})"
         shift = "CASE WHEN part.shift = '' THEN '+00' ELSE part.shift END"
         instant = f"try_cast({wall}::VARCHAR || {shift} AS TIMESTAMPTZ)"
         time = f"CASE WHEN part.utc || part.shift = '' THEN {wall} ELSE {self._local(instant)} END"
