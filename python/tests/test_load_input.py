@@ -263,6 +263,7 @@ def test_templates(mill: Bitmill, key: str, expected: str) -> None:
         ({"key": "a:{}:%F"}, "--shards"),
         ({"time": None}, "--time"),
         ({"tz": "Mars/Olympus"}, "not a time zone"),
+        ({"date_format": "%Y%Q"}, "%Q"),
         ({"date_format": "dd/mm/yyyy"}, "has no year"),
         ({"ttl": 0}, "--ttl"),
     ],

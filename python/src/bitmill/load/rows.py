@@ -59,7 +59,7 @@ class Rows:
         report(done := 0)
         for file in self._files:
             with self._opened(file) as source:
-                for batch, share in self._read(source) if source else ():
+                for batch, share in self._read(file, source) if source else ():
                     report(done + share * file.size)
                     yield batch
             report(done := done + file.size)
@@ -69,17 +69,15 @@ class Rows:
         with file.prepared() as path:
             try:
                 yield find_source(self._database, path, self._wanted.names())
-            except _BadRow as fault:
-                raise InputError(f"{file.name}, {fault}") from None
-            except _Contradiction:
+            except _Located:
                 raise
             except InputError as fault:
-                raise InputError(f"{file.name}: {fault}") from None
+                raise _Located(f"{file.name}: {fault}") from None
             except (duckdb.Error, OSError, UnicodeError) as error:
                 reason = _reason(error).replace(str(path), file.name)
-                raise InputError(f"{file.name}: {reason}") from error
+                raise _Located(f"{file.name}: {reason}") from error
 
-    def _read(self, source: Source) -> Iterator[tuple[pyarrow.RecordBatch, float]]:
+    def _read(self, file: InputFile, source: Source) -> Iterator[tuple[pyarrow.RecordBatch, float]]:
         """Gives each batch of rows, and the share of the file that has been read."""
         row = 0
         while True:
@@ -90,14 +88,12 @@ class Rows:
                     if fault := _first_fault(batch):
                         break
                     row += len(batch)
-                    yield (
-                        batch.drop_columns("blank").drop_null(),
-                        max(cursor.query_progress(), 0) / 100,
-                    )
+                    share = max(cursor.query_progress(), 0) / 100
+                    yield batch.drop_columns("blank").drop_null(), share
                 else:
                     return
             # Unless this raises, it has learned to read such dates, so the batch is read again.
-            self._explain(source, row + fault[0], fault[1])
+            self._explain(file, source, row + fault[0], fault[1])
 
     def _query(self, source: Source) -> str:
         wanted, (member, *others) = self._wanted, source.columns
@@ -119,7 +115,7 @@ class Rows:
                     {source.is_blank} AS blank
                 FROM {source.table})"""
 
-    def _explain(self, source: Source, row: int, position: int) -> None:
+    def _explain(self, file: InputFile, source: Source, row: int, position: int) -> None:
         column = source.columns[position]
         query = f"SELECT {column.sql}::VARCHAR FROM {source.table} LIMIT 1 OFFSET {row}"
         [(value,)] = self._database.execute(query).fetchall()
@@ -133,7 +129,7 @@ class Rows:
         else:
             fault = f"{quoted(value)} {ids.why_no_id(value)}"
         below = " below the header" if source.has_header else ""
-        raise _BadRow(f"row {row + 1}{below}: {printable(column.name)} {fault}")
+        raise _Located(f"{file.name}, row {row + 1}{below}: {printable(column.name)} {fault}")
 
     def _settle_order(self) -> bool:
         """Searches all the input for a date such as 13/04/2024. True if the order is now known."""
@@ -150,7 +146,7 @@ class Rows:
                     order = DAY_FIRST if first > 12 else MONTH_FIRST
                     proofs.setdefault(order, f"{quoted(example)} in {file.name}")
         if len(proofs) > 1:
-            raise _Contradiction(
+            raise _Located(
                 f"{proofs[DAY_FIRST]} has the day first, but {proofs[MONTH_FIRST]} has the month "
                 "first; load each kind by itself, with --date-format"
             )
@@ -170,12 +166,8 @@ class Rows:
         return self._database.execute(query, [YEAR_LAST]).fetchall()
 
 
-class _BadRow(InputError):
-    """Its message lacks only the file's name."""
-
-
-class _Contradiction(InputError):
-    """Its message names the files already."""
+class _Located(InputError):
+    """Its message names the file already."""
 
 
 def _first_fault(batch: pyarrow.RecordBatch) -> tuple[int, int] | None:
@@ -185,9 +177,8 @@ def _first_fault(batch: pyarrow.RecordBatch) -> tuple[int, int] | None:
     for position, column in enumerate(columns):
         if column.null_count:
             is_bad = pyarrow.compute.and_not(column.is_null(), blank)
-            faults += [
-                (row, position) for row in pyarrow.compute.indices_nonzero(is_bad)[:1].tolist()
-            ]
+            rows = pyarrow.compute.indices_nonzero(is_bad)
+            faults += [(row, position) for row in rows[:1].tolist()]
     return min(faults, default=None)
 
 

@@ -1,23 +1,31 @@
 """Builds pieces of DuckDB's SQL, and opens a database that stays inside its memory and offline."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import duckdb
+
+from ..errors import InputError
 
 # Beyond this, DuckDB moves its own work to the scratch folder.
 _MEMORY_LIMIT = "640MB"
 
 
-def open_database(scratch: Path, zone: str) -> duckdb.DuckDBPyConnection:
+@contextmanager
+def open_database(scratch: Path, zone: str) -> Iterator[duckdb.DuckDBPyConnection]:
     settings: dict[str, str | bool | int | float | list[str]] = {
         "autoinstall_known_extensions": False,
         "autoload_known_extensions": False,
         "memory_limit": _MEMORY_LIMIT,
         "temp_directory": str(scratch / "duckdb"),
     }
-    database = duckdb.connect(config=settings)
-    database.execute(f"SET GLOBAL TimeZone = {literal(zone)}")
-    return quiet(database)
+    try:
+        with duckdb.connect(config=settings) as database:
+            database.execute(f"SET GLOBAL TimeZone = {literal(zone)}")
+            yield quiet(database)
+    except duckdb.Error as error:
+        raise InputError(str(error).splitlines()[0]) from error
 
 
 def quiet(connection: duckdb.DuckDBPyConnection) -> duckdb.DuckDBPyConnection:
