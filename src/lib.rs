@@ -1,10 +1,11 @@
 //! The bitmill module: everything that touches Redis.
 //!
 //! Each part uses only those before it here: `server` (the Redis API made safe); `workers` and
-//! `settings`; `request` (from a command's arguments to its reply); `commands` (a spec and a
-//! handler for each); `module` (loading and unloading).
+//! `settings`; `request` (from a command's arguments to its reply); `jobs` (slices and reuse);
+//! `commands` (a spec and a handler for each); `module` (loading and unloading).
 
 mod commands;
+mod jobs;
 mod module;
 mod request;
 #[allow(unsafe_code)]

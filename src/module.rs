@@ -7,14 +7,14 @@ use std::collections::HashSet;
 use std::ffi::CStr;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use bitmill_core::engine::{BYTES_SCANNED, THREADED_SCANS};
+use bitmill_core::engine::{BYTES_SCANNED, THREADED_SCANS, WORK_METERED};
 use bitmill_core::kernels::Kernels;
 
 use crate::commands::COMMANDS;
 use crate::request::{Spelling, describe, dispatch, io_threads};
 use crate::server::entry::Module;
 use crate::server::{Context, Keyspace, Text};
-use crate::{settings, workers};
+use crate::{jobs, settings, workers};
 
 pub struct Bitmill;
 
@@ -36,6 +36,7 @@ impl Module for Bitmill {
         let _cpus = context.keep_to_server_cpus();
         BYTES_SCANNED.store(0, Relaxed);
         THREADED_SCANS.store(0, Relaxed);
+        WORK_METERED.store(0, Relaxed);
         context.load_settings(settings::ALL)?;
         settings::select_kernels(settings::KERNELS.get())?;
         io_threads::survey(context);
@@ -70,6 +71,7 @@ impl Module for Bitmill {
     }
 
     fn unload() {
+        jobs::reset();
         workers::stop();
     }
 
@@ -77,28 +79,29 @@ impl Module for Bitmill {
     fn serve(context: &Context, keyspace: &mut Keyspace, number: usize, arguments: &[Text]) {
         let command = COMMANDS[number / SPELLINGS.len()];
         let spelling = SPELLINGS[number % SPELLINGS.len()];
-        dispatch::serve(context, keyspace, command, spelling, arguments, before_write);
+        dispatch::serve(context, keyspace, command, spelling, arguments, jobs::before_write);
     }
 
     fn info() -> Vec<(&'static CStr, String)> {
         let yes_or_no = |flag: bool| if flag { "yes" } else { "no" }.to_string();
-        vec![
+        let own = [
             (c"version", RELEASE.into()),
             (c"kernels", Kernels::active().level().name().into()),
             (c"threads", workers::threads().to_string()),
             (c"bytes_scanned", BYTES_SCANNED.load(Relaxed).to_string()),
             (c"threaded_scans", THREADED_SCANS.load(Relaxed).to_string()),
+            (c"work_metered", WORK_METERED.load(Relaxed).to_string()),
             (c"bf_aliases", yes_or_no(HAS_BF_ALIASES.load(Relaxed))),
             (c"io_threads_safe", yes_or_no(io_threads::is_safe())),
-        ]
+        ];
+        own.into_iter().chain(jobs::info()).collect()
     }
 
     fn settings_changed(context: &Context) {
         io_threads::check_again(context);
+        jobs::settings_changed(context);
     }
 }
-
-fn before_write(_: &Context, _name: &Text, _old_value: Option<&[u8]>) {}
 
 fn register_all(context: &Context, spelling: Spelling) -> Result<(), String> {
     for (index, command) in COMMANDS.iter().enumerate() {

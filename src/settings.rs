@@ -18,6 +18,17 @@ pub enum NewKeys {
     Auto,
 }
 
+/// How a long read shares the server.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum LongReads {
+    /// In slices, with the reply of one instant.
+    Snapshot,
+    /// In slices, with each id judged at an instant of its own.
+    Live,
+    /// At once, while other clients wait.
+    Hold,
+}
+
 pub static THREADS: Number =
     Number::new(c"threads", default_threads, 1, 64).applied_by(workers::start);
 pub static KERNELS: Choice<Option<Level>> = Choice::new(
@@ -31,6 +42,13 @@ pub static KERNELS: Choice<Option<Level>> = Choice::new(
     ],
 )
 .applied_by(select_kernels);
+pub static LONG_READS: Choice<LongReads> = Choice::new(
+    c"long-reads",
+    &[(c"snapshot", LongReads::Snapshot), (c"live", LongReads::Live), (c"hold", LongReads::Hold)],
+);
+pub static SLICE_US: Number = Number::new(c"slice-us", || 1000, 1, 1_000_000);
+pub static SLICED_WORK_FACTOR: Number = Number::new(c"sliced-work-factor", || 64, 1, 1_000_000);
+pub static CACHE_BYTES: Number = Number::of_bytes(c"cache-bytes", || 256 << 20, 0);
 pub static NEW_KEY_ENCODING: Choice<NewKeys> = Choice::new(
     c"new-key-encoding",
     &[(c"sparse", NewKeys::Sparse), (c"plain", NewKeys::Plain), (c"auto", NewKeys::Auto)],
@@ -54,6 +72,10 @@ pub static BF_EXPANSION_FACTOR: Number =
 pub static ALL: &[&dyn Setting] = &[
     &THREADS,
     &KERNELS,
+    &LONG_READS,
+    &SLICE_US,
+    &SLICED_WORK_FACTOR,
+    &CACHE_BYTES,
     &NEW_KEY_ENCODING,
     &TIMEZONE,
     &REFUSES_EMPTY_RANGES,

@@ -9,7 +9,7 @@ pub fn chunk_of(id: u64) -> u64 {
 }
 
 /// The ids from `first` to `last`, both included, so that the whole id space is a span.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Span {
     pub first: u64,
     pub last: u64,
@@ -51,6 +51,16 @@ impl Span {
 
     pub fn intersect(self, other: Self) -> Option<Self> {
         Self::new(self.first.max(other.first), self.last.min(other.last))
+    }
+
+    /// The part of the span that lies above `id`.
+    pub fn after(self, id: u64) -> Option<Self> {
+        Self::new(self.first.max(id.checked_add(1)?), self.last)
+    }
+
+    /// The part of the span that lies below `id`.
+    pub fn before(self, id: u64) -> Option<Self> {
+        Self::new(self.first, self.last.min(id.checked_sub(1)?))
     }
 
     /// Cuts the span before each of `cuts`, which ascend. Cuts outside it are ignored.

@@ -1,11 +1,15 @@
 //! The twins of Redis's `SETBIT`, `GETBIT`, `BITCOUNT` and `BITPOS`, down to their errors.
 
 use bitmill_core::bitmap::edit::{self, Written};
+use bitmill_core::engine::Answer;
 use bitmill_core::query::formula::Query;
+use bitmill_core::query::inputs;
+use bitmill_core::reports::{self, Scope};
 use bitmill_core::{Bitmap, Encoding, Error, Result, Span, error, refuse};
 
 use super::edit::{Edit, missing_bitmap};
 use super::signature;
+use crate::jobs;
 use crate::request::number::{NOT_AN_INTEGER, strict};
 use crate::request::spec::Term::{Key, OneOf, Optional, Value};
 use crate::request::spec::{Cost, READ_KEY, READ_RANGE, Term, UPDATE_KEY};
@@ -73,6 +77,7 @@ fn getbit(request: &Request, keyspace: &Keyspace) -> Result<Reply> {
 }
 
 /// `[start [end [BYTE|BIT]]]`. Negative indexes count from the end.
+#[derive(Clone, Copy)]
 struct Indexes {
     start: i128,
     end: Option<i128>,
@@ -125,21 +130,31 @@ fn bitcount(request: &Request, keyspace: &Keyspace) -> Result<Reply> {
         in_bits: is_in_bits(given.get(2))?,
     };
     let is_reversed = indexes.end.is_some_and(|end| end < indexes.start && indexes.start < 0);
-    request.with_inputs(keyspace, request.all_keys(), |inputs| {
-        let length = inputs.keys.iter().map(|key| key.bitmap().length()).max().unwrap_or(0);
-        let Some(span) = indexes.span(length).filter(|_| !is_reversed) else {
-            return Ok(Reply::Integer(0));
-        };
-        match inputs.keys {
-            [key]
-                if key.bitmap().encoding() == Encoding::Sparse
-                    || span.count() / 8 < SMALL_COUNT as u128 =>
-            {
-                Ok(key.bitmap().count(span)?.into())
-            }
-            _ => Ok(request.engine.count(&Query::union_within(inputs.flatten(), span))?.into()),
+    let span_in = move |keys: &[inputs::Key]| {
+        let length = keys.iter().map(|key| key.bitmap().length()).max().unwrap_or(0);
+        indexes.span(length).filter(|_| !is_reversed)
+    };
+    // One sparse key has its counts recorded, and a short span takes less time than a plan would.
+    let count_directly = move |keys: &[inputs::Key]| match (keys, span_in(keys)) {
+        (_, None) => Some(Ok(0)),
+        ([key], Some(span)) if is_quick_to_read(key.bitmap(), span) => {
+            Some(key.bitmap().count(span))
         }
+        _ => None,
+    };
+    request.with_inputs(keyspace, request.all_keys(), |inputs| match count_directly(inputs.keys) {
+        Some(count) => Ok(count?.into()),
+        None => jobs::read_inputs(request, inputs, move |planner, inputs| {
+            let Some(span) = span_in(inputs.keys) else { return Ok(Answer::Integer(0).into()) };
+            reports::count(planner, Scope::default(), &Query::union_within(inputs.flatten(), span))
+        }),
     })
+}
+
+/// Whether counting or searching `span` is over before a job for it could be planned.
+pub fn is_quick_to_read(bitmap: Bitmap, span: Span) -> bool {
+    bitmap.encoding() == Encoding::Sparse
+        || bitmap.size().min((span.count() / 8) as usize) < SMALL_COUNT
 }
 
 pub static BITPOS: Command = Spec::new(
@@ -167,14 +182,24 @@ fn bitpos(request: &Request, keyspace: &Keyspace) -> Result<Reply> {
         in_bits: is_in_bits(given.get(2))?,
         end: index(given.get(1))?,
     };
-    let Some(bitmap) = keyspace.bitmap(name)? else {
-        return Ok(Reply::Integer(if bit { -1 } else { 0 }));
-    };
-    let Some(span) = indexes.span(bitmap.length()) else { return Ok(Reply::Integer(-1)) };
-    Ok(match bitmap.find(bit, span)? {
-        Some(id) => id.into(),
+    // The span to search and the reply if it has no such bit, or else the reply at once.
+    let search_in = move |key: Option<Bitmap>| -> Result<(Span, i128), i128> {
+        let Some(bitmap) = key else { return Err(if bit { -1 } else { 0 }) };
+        let span = indexes.span(bitmap.length()).ok_or(-1)?;
         // Without an end, the string counts as padded with zeros.
-        None if !bit && indexes.end.is_none() => (u128::from(span.last) + 1).into(),
-        None => Reply::Integer(-1),
-    })
+        Ok((span, if !bit && indexes.end.is_none() { i128::from(span.last) + 1 } else { -1 }))
+    };
+    let bitmap = keyspace.bitmap(name)?;
+    match (search_in(bitmap), bitmap.unwrap_or(Bitmap::EMPTY)) {
+        (Err(position), _) => Ok(position.into()),
+        (Ok((span, otherwise)), bitmap) if is_quick_to_read(bitmap, span) => {
+            Ok(bitmap.find(bit, span)?.map_or(otherwise, i128::from).into())
+        }
+        _ => jobs::read(request, keyspace, move |planner, inputs| {
+            Ok(match search_in(inputs.keys[0].value) {
+                Ok((span, otherwise)) => reports::find(planner, bit, span, otherwise),
+                Err(position) => Answer::Integer(position).into(),
+            })
+        }),
+    }
 }

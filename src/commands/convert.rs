@@ -1,8 +1,9 @@
 //! Moving a bitmap between encodings.
 
-use bitmill_core::engine::{Engine, Rendered, Selection};
+use bitmill_core::engine::Engine;
 use bitmill_core::format::sparse::Builder;
 use bitmill_core::query::inputs::Key;
+use bitmill_core::reports::{Rendered, Selection};
 use bitmill_core::{Bitmap, Encoding, Error, Excess, Limits, Result};
 
 use super::store::check_plain_head;

@@ -1,59 +1,67 @@
 //! Summaries of packed fields.
 
 use bitmill_core::Result;
-use bitmill_core::bitmap::fields::FieldType;
-use bitmill_core::engine::{Engine, Selection};
-use bitmill_core::query::formula::{Formula, Query};
-use bitmill_core::query::inputs::Key;
-use bitmill_core::reports::fields as summary;
+use bitmill_core::reports::{self, Percentile, Scope};
 
 use super::bitfield::field_type;
-use crate::request::spec::{Cost, READ_KEY, Term};
+use super::scope::{self, Question, Unbound};
+use crate::jobs;
+use crate::request::spec::{Cost, READ_KEY, READ_RANGE, Term};
 use crate::request::{Command, Reply, Request, Spec};
 use crate::server::Keyspace;
 
-const SYNTAX: &[Term] =
-    &[Term::Value("type"), Term::Key(READ_KEY), Term::Optional(&[Term::Formula])];
+const TYPE: Term = Term::Value("type");
+const FORMULA: Term = Term::Optional(&[Term::Formula]);
 
-/// Reads `type key [formula keys...]`.
-fn summarise<T>(
-    request: &Request,
-    keyspace: &Keyspace,
-    summary: fn(FieldType, Key, Option<Selection>, &Engine) -> Result<T>,
-) -> Result<T> {
+pub static FIELDSTATS: Command =
+    Spec::new(c"BM.FIELDSTATS", Cost::SCAN, &[TYPE, Term::Key(READ_RANGE), FORMULA])
+        .summary("Sums packed fields, with their count, minimum, maximum and mean.")
+        .reads(|request, keyspace| scope::answer(request, keyspace, stats(request)?));
+
+pub fn stats(request: &Request) -> Result<Question> {
+    let (kind, _) = (field_type(request.next()?)?, request.group()?);
+    let formula = Unbound::read_any(request)?;
+    Ok(Box::new(move |planner, inputs, split| {
+        let query = formula.as_ref().map(|formula| formula.bind(inputs)).transpose()?;
+        reports::field_stats(
+            planner,
+            Scope { split, ..Scope::default() },
+            kind,
+            inputs.group(0),
+            query.as_ref(),
+        )
+    }))
+}
+
+pub static FIELDCOUNTS: Command =
+    Spec::new(c"BM.FIELDCOUNTS", Cost::SCAN, &[TYPE, Term::Key(READ_KEY), FORMULA])
+        .summary("Counts how often each value of a packed field occurs.")
+        .reads(counts);
+
+fn counts(request: &Request, keyspace: &Keyspace) -> Result<Reply> {
     let (kind, _) = (field_type(request.next()?)?, request.key()?);
-    let formula = request.unread().first().map(|text| Formula::parse(text.bytes())).transpose()?;
-    request.with_inputs(keyspace, request.all_keys(), |inputs| {
-        let select = |formula| {
-            Selection::new(&Query::bind(formula, inputs.slice(1..inputs.arguments.len()))?)
-        };
-        summary(kind, inputs.keys[0], formula.map(select).transpose()?, &request.engine)
+    let formula = Unbound::read_any(request)?;
+    jobs::read(request, keyspace, move |planner, inputs| {
+        let query = formula.as_ref().map(|formula| formula.bind(inputs)).transpose()?;
+        reports::field_counts(planner, kind, &inputs.keys[0], query.as_ref())
     })
 }
 
-pub static FIELDSTATS: Command = Spec::new(c"BM.FIELDSTATS", Cost::SCAN, SYNTAX)
-    .summary("Sums packed fields, with their count, minimum, maximum and mean.")
-    .reads(stats);
+pub static PERCENTILES: Command = Spec::new(
+    c"BM.PERCENTILES",
+    Cost::SCAN,
+    &[TYPE, Term::Key(READ_KEY), Term::Value("p[,p...]"), FORMULA],
+)
+.summary("Finds exact percentiles of packed fields.")
+.since("0.2.0")
+.reads(percentiles);
 
-fn stats(request: &Request, keyspace: &Keyspace) -> Result<Reply> {
-    let stats = summarise(request, keyspace, summary::stats)?;
-    let if_any = |value: Reply| if stats.count > 0 { value } else { Reply::Nil };
-    Ok(Reply::map([
-        ("count", stats.count.into()),
-        ("sum", stats.sum.into()),
-        ("min", if_any(stats.min.into())),
-        ("max", if_any(stats.max.into())),
-        ("mean", if_any(Reply::Double(stats.sum as f64 / stats.count as f64))),
-    ]))
-}
-
-pub static FIELDCOUNTS: Command = Spec::new(c"BM.FIELDCOUNTS", Cost::SCAN, SYNTAX)
-    .summary("Counts how often each value of a packed field occurs.")
-    .reads(counts);
-
-fn counts(request: &Request, keyspace: &Keyspace) -> Result<Reply> {
-    let rows = summarise(request, keyspace, summary::counts)?;
-    Ok(Reply::array(
-        rows.into_iter().map(|(value, count)| Reply::Array(vec![value.into(), count.into()])),
-    ))
+fn percentiles(request: &Request, keyspace: &Keyspace) -> Result<Reply> {
+    let (kind, _) = (field_type(request.next()?)?, request.key()?);
+    let (wanted, formula) =
+        (Percentile::parse_all(request.next()?.bytes())?, Unbound::read_any(request)?);
+    jobs::read(request, keyspace, move |planner, inputs| {
+        let query = formula.as_ref().map(|formula| formula.bind(inputs)).transpose()?;
+        reports::percentiles(planner, kind, &inputs.keys[0], &wanted, query.as_ref())
+    })
 }

@@ -1,10 +1,12 @@
 //! Adding, removing and finding ids in single bitmaps.
 
 use bitmill_core::bitmap::edit::SpanEdit;
-use bitmill_core::{Bitmap, Result, Span, limits};
+use bitmill_core::{Bitmap, Result, Span, limits, reports};
 
+use super::bits::is_quick_to_read;
 use super::edit::Edit;
 use super::signature;
+use crate::jobs;
 use crate::request::spec::Term::{Key, Options, Value, Values};
 use crate::request::spec::{Cost, ENCODING, EXPIRY, READ_KEY, UPDATE_KEY, UPDATE_RANGE};
 use crate::request::{self, Change, Command, Record, Reply, Request, Spec, number};
@@ -107,7 +109,11 @@ pub static RANK: Command = Spec::new(c"BM.RANK", Cost::SCAN, &[Key(READ_KEY), Va
 
 fn rank(request: &Request, keyspace: &Keyspace) -> Result<Reply> {
     let (name, last) = (request.key()?, number::id(request.next()?)?);
-    Ok(keyspace.bitmap(name)?.unwrap_or(Bitmap::EMPTY).count(Span { first: 0, last })?.into())
+    let (bitmap, span) = (keyspace.bitmap(name)?.unwrap_or(Bitmap::EMPTY), Span { first: 0, last });
+    if is_quick_to_read(bitmap, span) {
+        return Ok(bitmap.count(span)?.into());
+    }
+    jobs::read(request, keyspace, move |planner, _| Ok(reports::rank(planner, last)))
 }
 
 pub static SELECT: Command = Spec::new(c"BM.SELECT", Cost::SCAN, &[Key(READ_KEY), Value("n")])
@@ -116,5 +122,9 @@ pub static SELECT: Command = Spec::new(c"BM.SELECT", Cost::SCAN, &[Key(READ_KEY)
 
 fn select(request: &Request, keyspace: &Keyspace) -> Result<Reply> {
     let (name, n) = (request.key()?, number::whole(request.next()?, "n")?);
-    Ok(keyspace.bitmap(name)?.unwrap_or(Bitmap::EMPTY).select(n)?.into())
+    let bitmap = keyspace.bitmap(name)?.unwrap_or(Bitmap::EMPTY);
+    if is_quick_to_read(bitmap, Span::ALL) {
+        return Ok(bitmap.select(n)?.into());
+    }
+    jobs::read(request, keyspace, move |planner, _| Ok(reports::select(planner, n)))
 }

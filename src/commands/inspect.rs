@@ -2,9 +2,10 @@
 
 use bitmill_core::bloom::Filter;
 use bitmill_core::format::sparse::Kind;
-use bitmill_core::{Bitmap, Encoding, Result, Span};
+use bitmill_core::{Bitmap, Encoding, Result, Span, reports};
 
 use super::notes;
+use crate::jobs;
 use crate::request::spec::{Cost, READ_KEY, Term};
 use crate::request::{Command, Reply, Request, Spec};
 use crate::server::Keyspace;
@@ -73,8 +74,7 @@ fn verify(request: &Request, keyspace: &Keyspace) -> Result<Reply> {
     let bytes = keyspace.read(request.key()?)?.unwrap_or_default();
     if Encoding::of(bytes) == Encoding::Bloom {
         Filter::open(bytes)?.fill()?;
-    } else if let Bitmap::Sparse(sparse) = Bitmap::open(bytes)? {
-        sparse.verify()?;
+        return Ok(Reply::OK);
     }
-    Ok(Reply::OK)
+    jobs::read(request, keyspace, |planner, _| Ok(reports::verify(planner)))
 }

@@ -1,6 +1,7 @@
 //! The commands, by family. Each has its spec beside its handler, which reads the arguments, lends
 //! keys to the core, and builds a reply.
 
+mod attendance;
 mod bitfield;
 mod bits;
 mod bloom;
@@ -16,7 +17,9 @@ mod query;
 mod repair;
 mod replay;
 mod reports;
+mod scope;
 mod signature;
+mod split;
 mod store;
 mod transfer;
 
@@ -25,6 +28,7 @@ use crate::request::Command;
 pub static COMMANDS: &[&Command] = &[
     &query::COUNT,
     &query::MEMBERS,
+    &query::SAMPLE,
     &query::CHECK,
     &query::EXPLAIN,
     &query::COMPARE,
@@ -52,10 +56,12 @@ pub static COMMANDS: &[&Command] = &[
     &reports::RETENTION,
     &reports::FUNNEL,
     &reports::HISTOGRAM,
-    &reports::HISTORY,
-    &reports::CALENDAR,
+    &split::SPLIT,
+    &attendance::HISTORY,
+    &attendance::CALENDAR,
     &fields::FIELDSTATS,
     &fields::FIELDCOUNTS,
+    &fields::PERCENTILES,
     &dict::CREATE,
     &dict::ASSIGN,
     &dict::IDS,

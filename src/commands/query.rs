@@ -1,11 +1,14 @@
 //! Questions about the ids that a formula selects.
 
-use bitmill_core::engine::{self, Selection};
+use bitmill_core::engine::Planner;
 use bitmill_core::query::formula::{Formula, Query};
 use bitmill_core::query::inputs::Key;
-use bitmill_core::{Result, Span, refuse, reports};
+use bitmill_core::reports::{self, Page, Scope};
+use bitmill_core::{Result, refuse};
 
 use super::notes;
+use super::scope::{Question, Unbound};
+use crate::jobs;
 use crate::request::spec::{Cost, KeySlot, OptionSpec, Term};
 use crate::request::{Command, Reply, Request, Spec, number};
 use crate::server::{Access, Keyspace};
@@ -19,15 +22,16 @@ const PAGING: &[OptionSpec] = &[
     OptionSpec::flag(&["STRINGS"]),
 ];
 
-/// Reads `formula keys...` and lends the bound query to `work`.
-pub fn with_query<T>(
+/// Reads `formula keys...` and lends the bound query to `work`, which reads little of the keys.
+fn with_query<T>(
     request: &Request,
     keyspace: &Keyspace,
-    work: impl FnOnce(&Query) -> Result<T>,
+    work: impl FnOnce(&Planner, &Query) -> Result<T>,
 ) -> Result<T> {
     let formula = Formula::parse(request.next()?.bytes())?;
-    request
-        .with_inputs(keyspace, request.unread_keys(), |inputs| work(&Query::bind(formula, inputs)?))
+    request.with_inputs(keyspace, request.unread_keys(), |inputs| {
+        work(&Planner::new(inputs.keys, *request.limits()), &Query::bind(formula, inputs)?)
+    })
 }
 
 pub static COUNT: Command = Spec::new(c"BM.COUNT", Cost::SCAN, &[Term::Formula])
@@ -35,7 +39,24 @@ pub static COUNT: Command = Spec::new(c"BM.COUNT", Cost::SCAN, &[Term::Formula])
     .reads(count);
 
 fn count(request: &Request, keyspace: &Keyspace) -> Result<Reply> {
-    with_query(request, keyspace, |query| Ok(request.engine.count(query)?.into()))
+    let formula = Unbound::read(request)?;
+    request.with_inputs(keyspace, request.all_keys(), |inputs| {
+        if formula.is_word()
+            && let Some(count) = reports::small_count(&formula.bind(inputs)?, request.limits())
+        {
+            return Ok(count.into());
+        }
+        jobs::read_inputs(request, inputs, move |planner, inputs| {
+            reports::count(planner, Scope::default(), &formula.bind(inputs)?)
+        })
+    })
+}
+
+pub fn count_question(request: &Request) -> Result<Question> {
+    let formula = Unbound::read(request)?;
+    Ok(Box::new(move |planner, inputs, split| {
+        reports::count(planner, Scope { split, ..Scope::default() }, &formula.bind(inputs)?)
+    }))
 }
 
 pub static CHECK: Command =
@@ -45,7 +66,11 @@ pub static CHECK: Command =
 
 fn check(request: &Request, keyspace: &Keyspace) -> Result<Reply> {
     let id = number::id(request.next()?)?;
-    with_query(request, keyspace, |query| Ok(engine::contains(query, id)?.into()))
+    with_query(
+        request,
+        keyspace,
+        |planner, query| Ok(reports::contains(planner, query, id)?.into()),
+    )
 }
 
 pub static MEMBERS: Command =
@@ -59,28 +84,32 @@ fn members(request: &Request, keyspace: &Keyspace) -> Result<Reply> {
     if limit == 0 {
         refuse!(Argument, "LIMIT must be at least 1");
     }
-    request.limits().check_cells(limit.into())?;
-    let (limit, descending) = (limit as usize, options.has("REV"));
-    let remaining = match options.number("AFTER")? {
-        None => Some(Span::ALL),
-        Some(after) if descending => after.checked_sub(1).map(|last| Span { last, ..Span::ALL }),
-        Some(after) => after.checked_add(1).map(|first| Span { first, ..Span::ALL }),
+    let page = Page {
+        after: options.number("AFTER")?,
+        limit: limit as usize,
+        is_descending: options.has("REV"),
+        as_strings: options.has("STRINGS"),
     };
-    // One id more than the page tells whether there is another.
-    let mut ids = with_query(request, keyspace, |query| {
-        let selection = Selection::new(query)?;
-        request.limits().check_work(selection.work())?;
-        match remaining {
-            None => Ok(Vec::new()),
-            Some(span) if descending => selection.highest(span, limit + 1),
-            Some(span) => selection.lowest(span, limit + 1),
-        }
-    })?;
-    let next = (ids.len() > limit).then(|| ids[limit - 1]);
-    ids.truncate(limit);
-    let as_strings = options.has("STRINGS");
-    let send = |id: u64| if as_strings { Reply::Bytes(id.to_string().into()) } else { id.into() };
-    Ok(Reply::array([next.map(send).into(), Reply::array(ids.into_iter().map(send))]))
+    let formula = Unbound::read(request)?;
+    jobs::read(request, keyspace, move |planner, inputs| page.plan(planner, &formula.bind(inputs)?))
+}
+
+pub static SAMPLE: Command = Spec::new(
+    c"BM.SAMPLE",
+    Cost::SCAN,
+    &[Term::Value("count"), Term::Value("seed"), Term::Formula],
+)
+.summary("Draws some of the ids that a formula selects, at random.")
+.since("0.2.0")
+.reads(sample);
+
+fn sample(request: &Request, keyspace: &Keyspace) -> Result<Reply> {
+    let (count, seed) =
+        (number::whole(request.next()?, "count")?, number::whole(request.next()?, "seed")?);
+    let formula = Unbound::read(request)?;
+    jobs::read(request, keyspace, move |planner, inputs| {
+        reports::sample(planner, &formula.bind(inputs)?, count, seed)
+    })
 }
 
 pub static EXPLAIN: Command = Spec::new(c"BM.EXPLAIN", Cost::EACH_KEY, &[Term::Formula])
@@ -93,7 +122,7 @@ fn explain(request: &Request, keyspace: &Keyspace) -> Result<Reply> {
         let (encoding, bytes) = (bitmap.encoding().name().into(), bitmap.size().into());
         Some(Reply::map([("key", key.name.into()), ("encoding", encoding), ("bytes", bytes)]))
     };
-    with_query(request, keyspace, |query| {
+    with_query(request, keyspace, |planner, query| {
         let names = query.groups.iter().enumerate().map(|(name, group)| {
             let missing = group.keys.iter().filter(|key| key.value.is_none());
             Reply::map([
@@ -105,7 +134,7 @@ fn explain(request: &Request, keyspace: &Keyspace) -> Result<Reply> {
         Ok(Reply::map([
             ("formula", query.formula.to_string().as_str().into()),
             ("names", Reply::array(names)),
-            ("work", Selection::new(query)?.work().into()),
+            ("work", reports::work_of(planner, query)?.into()),
             ("notes", notes::on_arguments(request, keyspace)),
         ]))
     })
@@ -122,14 +151,7 @@ pub static COMPARE: Command = Spec::new(
 fn compare(request: &Request, keyspace: &Keyspace) -> Result<Reply> {
     let _ = (request.group()?, request.group()?);
     request.end()?;
-    let overlap = request.with_inputs(keyspace, request.all_keys(), |inputs| {
-        reports::compare(inputs.group(0), inputs.group(1), &request.engine)
-    })?;
-    Ok(Reply::map([
-        ("a", overlap.a.into()),
-        ("b", overlap.b.into()),
-        ("both", overlap.both.into()),
-        ("either", overlap.either().into()),
-        ("jaccard", Reply::Double(overlap.jaccard())),
-    ]))
+    jobs::read(request, keyspace, |planner, inputs| {
+        reports::compare(planner, inputs.group(0), inputs.group(1))
+    })
 }

@@ -1,58 +1,41 @@
 //! Whole reports in one command.
 
 use bitmill_core::Result;
-use bitmill_core::query::inputs::{Inputs, Key};
-use bitmill_core::query::ranges::Unit;
-use bitmill_core::reports::attendance::{self, Attendance, Calendar};
 use bitmill_core::reports::{self, Funnel, Order, Retention, Returning};
 
-use super::query::with_query;
-use crate::request::spec::{Cost, KeySlot, OptionSpec, READ_KEY, READ_RANGE, Takes, Term};
-use crate::request::{Command, Options, Reply, Request, Spec, number};
-use crate::server::{Access, Keyspace, Text};
+use super::scope::{self, BY, FILTER, Question, Unbound, WHERE, WHOLE};
+use crate::request::spec::{Cost, KeySlot, OptionSpec, READ_RANGE, Takes, Term};
+use crate::request::{Command, Request, Spec};
+use crate::server::{Access, Text};
 
-const BY: OptionSpec = OptionSpec::new(&["BY"], Takes::OneOf(&["day", "week", "month"]));
-const WHERE: OptionSpec = OptionSpec::new(&["WHERE"], Takes::Key(READ_KEY));
-const GRACE: OptionSpec = OptionSpec::flag(&["GRACE"]);
 const KEYS: Term = Term::Word("KEYS");
 
-fn unit(request: &Request, options: &Options) -> Result<Option<Unit>> {
-    let units = [("day", Unit::Day), ("week", Unit::Week), ("month", Unit::Month)];
-    options.value("BY").map(|text| request.choose(text, &units)).transpose()
-}
+pub static SERIES: Command = Spec::new(
+    c"BM.SERIES",
+    Cost::SCAN,
+    &[
+        Term::Options(&[BY, WHOLE.only_if(is_no_formula), FILTER.only_if(is_no_formula)]),
+        Term::FormulaWithKeysWord,
+    ],
+)
+.summary("Counts a formula at each step of a range.")
+.reads(|request, keyspace| scope::answer(request, keyspace, series(request)?));
 
-/// Reads `KEYS keys...`, and lends `work` the `WHERE` key and those. `exactly` limits their number.
-fn with_keys<T>(
-    request: &Request,
-    keyspace: &Keyspace,
-    exactly: Option<usize>,
-    work: impl FnOnce(Option<&Key>, Inputs) -> Result<T>,
-) -> Result<T> {
-    request.expect("KEYS")?;
-    let (given, all) = (request.rest()?.len(), request.all_keys());
-    if exactly.is_some_and(|wanted| wanted != given) {
-        return Err(request.usage("wrong number of arguments after KEYS (options come before it)"));
+/// With just one key after it, the word is a formula of one name, as in `BM.SERIES whole k[1..3]`.
+fn is_no_formula(arguments: &[Text], at: usize) -> bool {
+    match &arguments[at + 1..] {
+        [_] => false,
+        [word, _] => !word.is("KEYS"),
+        _ => true,
     }
-    request.with_inputs(keyspace, all, |inputs| {
-        let has_segment = all.len() > given;
-        work(
-            inputs.keys.first().filter(|_| has_segment),
-            inputs.slice(all.len() - given..all.len()),
-        )
-    })
 }
 
-pub static SERIES: Command =
-    Spec::new(c"BM.SERIES", Cost::SCAN, &[Term::Options(&[BY]), Term::FormulaWithKeysWord])
-        .summary("Counts a formula at each step of a range.")
-        .reads(series);
-
-fn series(request: &Request, keyspace: &Keyspace) -> Result<Reply> {
-    let by = unit(request, &request.options()?)?;
-    let rows = with_query(request, keyspace, |query| reports::series(query, by, &request.engine))?;
-    Ok(Reply::array(
-        rows.into_iter().map(|(label, count)| Reply::Array(vec![label.into(), count.into()])),
-    ))
+pub fn series(request: &Request) -> Result<Question> {
+    let options = request.options()?;
+    let (merging, formula) = (scope::merging(request, &options)?, Unbound::read(request)?);
+    scope::scoped(request, &options, move |planner, inputs, scope| {
+        reports::series(planner, scope, &formula.bind(inputs)?, merging)
+    })
 }
 
 pub static RETENTION: Command = Spec::new(
@@ -62,9 +45,11 @@ pub static RETENTION: Command = Spec::new(
         Term::Options(&[
             OptionSpec::value(&["PERIODS"], "n"),
             BY,
+            WHOLE,
             OptionSpec::flag(&["EXACT", "WITHIN", "ONWARD"]),
             OptionSpec::flag(&["FIRST"]),
             WHERE,
+            FILTER,
         ]),
         KEYS,
         Term::Key(KeySlot::range("cohorts", Access::Read)),
@@ -72,23 +57,21 @@ pub static RETENTION: Command = Spec::new(
     ],
 )
 .summary("Builds a cohort retention table.")
-.reads(retention);
+.reads(|request, keyspace| scope::answer(request, keyspace, retention(request)?));
 
-fn retention(request: &Request, keyspace: &Keyspace) -> Result<Reply> {
+pub fn retention(request: &Request) -> Result<Question> {
     let options = request.options()?;
-    let (periods, by) = (options.number("PERIODS")?, unit(request, &options)?);
-    let returning = options
-        .choice(&[("WITHIN", Returning::Within), ("ONWARD", Returning::Onward)])
-        .unwrap_or_default();
-    let table = with_keys(request, keyspace, Some(2), |segment, inputs| {
-        let report =
-            Retention { periods, by, returning, first_only: options.has("FIRST"), segment };
-        report.run(inputs.group(0), inputs.group(1), &request.engine)
-    })?;
-    let rows = table
-        .into_iter()
-        .map(|row| Reply::Array(vec![row.label.into(), row.size.into(), Reply::array(row.cells)]));
-    Ok(Reply::array(rows))
+    let returning = options.choice(&[("WITHIN", Returning::Within), ("ONWARD", Returning::Onward)]);
+    let retention = Retention {
+        periods: options.number("PERIODS")?,
+        merging: scope::merging(request, &options)?,
+        returning: returning.unwrap_or_default(),
+        first_only: options.has("FIRST"),
+    };
+    let cohorts = scope::listed_keys(request, Some(2))?.start;
+    scope::scoped(request, &options, move |planner, inputs, scope| {
+        retention.plan(planner, scope, inputs.group(cohorts), inputs.group(cohorts + 1))
+    })
 }
 
 pub static FUNNEL: Command = Spec::new(
@@ -98,97 +81,43 @@ pub static FUNNEL: Command = Spec::new(
         Term::Options(&[
             OptionSpec::flag(&["ORDERED", "STRICT"]),
             OptionSpec::value(&["WINDOW"], "n"),
+            OptionSpec::new(&["WITHOUT"], Takes::Key(READ_RANGE)),
+            OptionSpec::flag(&["TIMES"]),
             WHERE,
+            FILTER,
         ]),
         KEYS,
         Term::Keys(READ_RANGE),
     ],
 )
 .summary("Counts the ids that reach each step of a funnel.")
-.reads(funnel);
+.reads(|request, keyspace| scope::answer(request, keyspace, funnel(request)?));
 
-fn funnel(request: &Request, keyspace: &Keyspace) -> Result<Reply> {
+pub fn funnel(request: &Request) -> Result<Question> {
     let options = request.options()?;
-    let order = options
-        .choice(&[("ORDERED", Order::Ordered), ("STRICT", Order::Strict)])
-        .unwrap_or_default();
-    let window = options.number("WINDOW")?;
-    with_keys(request, keyspace, None, |segment, inputs| {
-        let steps: Vec<_> = inputs.groups().collect();
-        Funnel { order, window, segment }.run(&steps, &request.engine).map(Reply::array)
+    let order = options.choice(&[("ORDERED", Order::Ordered), ("STRICT", Order::Strict)]);
+    let (window, times) = (options.number("WINDOW")?, options.has("TIMES"));
+    let funnel = Funnel { order: order.unwrap_or_default(), window, times };
+    let without = scope::place_of(request, options.keys("WITHOUT")).next();
+    let steps = scope::listed_keys(request, None)?;
+    scope::scoped(request, &options, move |planner, inputs, scope| {
+        let steps: Vec<_> = inputs.slice(steps.clone()).groups().collect();
+        funnel.plan(planner, scope, &steps, without.map(|argument| inputs.group(argument)))
     })
 }
 
 pub static HISTOGRAM: Command = Spec::new(
     c"BM.HISTOGRAM",
     Cost::SCAN,
-    &[Term::Options(&[WHERE]), KEYS, Term::Keys(READ_RANGE)],
+    &[Term::Options(&[WHERE, FILTER]), KEYS, Term::Keys(READ_RANGE)],
 )
 .summary("Counts the ids that are in exactly 1, 2, ... of the keys.")
-.reads(histogram);
+.reads(|request, keyspace| scope::answer(request, keyspace, histogram(request)?));
 
-fn histogram(request: &Request, keyspace: &Keyspace) -> Result<Reply> {
-    request.options()?;
-    with_keys(request, keyspace, None, |segment, inputs| {
-        reports::histogram(inputs.flatten().keys, segment, &request.engine).map(Reply::array)
-    })
-}
-
-pub static HISTORY: Command = Spec::new(
-    c"BM.HISTORY",
-    Cost::EACH_KEY,
-    &[Term::Value("id"), Term::Options(&[GRACE]), KEYS, Term::Keys(READ_RANGE)],
-)
-.summary("Reads one id's days and streaks from a key per day.")
-.reads(history);
-
-fn history(request: &Request, keyspace: &Keyspace) -> Result<Reply> {
-    let (id, grace) = (number::id(request.next()?)?, request.options()?.has("GRACE"));
-    with_keys(request, keyspace, None, |_, inputs| {
-        attendance::history(id, inputs.flatten(), grace).map(days)
-    })
-}
-
-pub static CALENDAR: Command = Spec::new(
-    c"BM.CALENDAR",
-    Cost::slow("O(D) for D days"),
-    &[
-        Term::Options(&[
-            OptionSpec::value(&["FROM"], "x"),
-            OptionSpec::value(&["TO"], "x"),
-            OptionSpec::new(&["BASE"], Takes::OneOf(&["0", "1"])),
-            GRACE,
-        ]),
-        KEYS,
-        Term::Key(READ_RANGE),
-    ],
-)
-.summary("Reads days and streaks from one user's own keys.")
-.reads(calendar);
-
-fn calendar(request: &Request, keyspace: &Keyspace) -> Result<Reply> {
+pub fn histogram(request: &Request) -> Result<Question> {
     let options = request.options()?;
-    let calendar = Calendar {
-        from: options.value("FROM").map(Text::bytes),
-        to: options.value("TO").map(Text::bytes),
-        base: options
-            .value("BASE")
-            .map(|text| request.choose(text, &[("0", 0), ("1", 1)]))
-            .transpose()?,
-        grace: options.has("GRACE"),
-    };
-    with_keys(request, keyspace, Some(1), |_, inputs| {
-        calendar.run(inputs.group(0), request.limits()).map(days)
+    let keys = scope::listed_keys(request, None)?;
+    scope::scoped(request, &options, move |planner, inputs, scope| {
+        reports::histogram(planner, scope, inputs.slice(keys.clone()).flatten())
     })
-}
-
-fn days(attendance: Attendance) -> Reply {
-    Reply::map([
-        ("days", attendance.days.into()),
-        ("total", attendance.total.into()),
-        ("current", attendance.current.into()),
-        ("longest", attendance.longest.into()),
-        ("first", attendance.first.into()),
-        ("last", attendance.last.into()),
-    ])
 }

@@ -1,10 +1,10 @@
 //! The commands that replace a key with the result of a formula.
 
-use bitmill_core::engine::{Rendered, Selection};
 use bitmill_core::format::plain;
 use bitmill_core::query::formula::{Formula, Query, Word};
 use bitmill_core::query::inputs::{Inputs, Key};
 use bitmill_core::query::ranges::Steps;
+use bitmill_core::reports::{Rendered, Selection};
 use bitmill_core::{Encoding, Result, error};
 
 use super::signature;
@@ -39,7 +39,7 @@ fn store(request: &Request, keyspace: &mut Keyspace) -> Result<Reply> {
             None => Query::bind(formula, inputs)?,
         };
         let encoding = options.encoding().unwrap_or(default_encoding(inputs.keys));
-        let selection = Selection::new(&query)?;
+        let selection = Selection::new(&query, inputs.keys)?;
         let length = selection.reach(encoding, &request.engine)?;
         let output = Output::prepare(request, key, inputs.keys, &selection, encoding, length)?;
         // Ranges reach a replica as their keys, so it must be told how many each name takes.
@@ -81,7 +81,7 @@ fn bitop(request: &Request, keyspace: &mut Keyspace) -> Result<Reply> {
     let word = Word::parse(operation.bytes()).ok_or_else(|| error!(Argument, "syntax error"))?;
     let (dest, sources) = (request.key()?, request.unread_keys());
     let compute = |inputs: Inputs, key: Option<&mut StringKey>| {
-        let selection = Selection::new(&Query::of_word(word, inputs.flatten())?)?;
+        let selection = Selection::new(&Query::of_word(word, inputs.flatten())?, inputs.keys)?;
         let length = inputs.keys.iter().map(|key| key.bitmap().length()).max().unwrap_or(0);
         let encoding = default_encoding(inputs.keys);
         Ok((Output::prepare(request, key, inputs.keys, &selection, encoding, length)?, length))

@@ -2,10 +2,11 @@
 
 use bitmill_core::bitmap::{Fresh, Merge};
 use bitmill_core::format::portable::{Format, Import, Text};
-use bitmill_core::{Bitmap, Encoding, Result, Span};
+use bitmill_core::{Bitmap, Encoding, Result, Span, reports};
 
 use super::edit::{Edit, empty_value, encoding_of_new, outgrows_plain};
 use super::signature::check_head;
+use crate::jobs;
 use crate::request::spec::{Cost, ENCODING, OptionSpec, READ_KEY, Term, UPDATE_KEY};
 use crate::request::{Change, Command, Reply, Request, Spec};
 use crate::server::{self, Event, Keyspace};
@@ -35,10 +36,9 @@ pub static EXPORT: Command =
         .reads(export);
 
 fn export(request: &Request, keyspace: &Keyspace) -> Result<Reply> {
-    let (name, (format, text)) = (request.key()?, format_and_text(request, 0)?);
+    let (_, (format, text)) = (request.key()?, format_and_text(request, 0)?);
     request.end()?;
-    let export = |bitmap: Bitmap| bitmap.export(format, text, request.limits());
-    Ok(keyspace.bitmap(name)?.map(export).transpose()?.into())
+    jobs::read(request, keyspace, move |planner, _| reports::export(planner, format, text))
 }
 
 pub static IMPORT: Command = Spec::new(

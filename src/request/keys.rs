@@ -19,12 +19,6 @@ pub struct KeyArgument<'a> {
     pub(super) expanded: Vec<OwnedText>,
 }
 
-/// The real keys of one argument, in a form that outlives the request.
-pub struct OwnedKeys {
-    pub names: Vec<OwnedText>,
-    pub steps: Option<Steps>,
-}
-
 impl<'a> KeyArgument<'a> {
     #[inline]
     pub(super) fn new(position: usize, text: &'a Text, slot: KeySlot, is_listed: bool) -> Self {
@@ -53,11 +47,6 @@ impl<'a> KeyArgument<'a> {
     #[inline]
     pub fn is_literal(&self) -> bool {
         self.expanded.is_empty()
-    }
-
-    pub fn to_owned_keys(&self) -> OwnedKeys {
-        let names = self.names().map(|name| OwnedText::new(name.bytes())).collect();
-        OwnedKeys { names, steps: self.steps }
     }
 
     /// Refuses a missing key if the range is `strict`.

@@ -28,7 +28,7 @@ mod syntax;
 pub use arguments::Request;
 pub use change::{Change, Deadline, Record};
 pub use command::Command;
-pub use keys::{KeyArgument, OwnedKeys, clock};
+pub use keys::{KeyArgument, clock};
 pub use options::Options;
 pub use reply::Reply;
 pub use spec::{Spec, Spelling};

@@ -4,6 +4,7 @@
 use std::ffi::CStr;
 
 use bitmill_core::Error;
+use bitmill_core::engine::Answer;
 
 use crate::server::Context;
 
@@ -77,6 +78,22 @@ macro_rules! from_numbers {
     )*};
 }
 from_numbers!(u64, u128, i128, usize);
+
+impl From<Answer> for Reply {
+    fn from(answer: Answer) -> Self {
+        match answer {
+            Answer::Ok => Self::OK,
+            Answer::Nil => Self::Nil,
+            Answer::Integer(number) => number.into(),
+            Answer::Real(number) => Self::Double(number),
+            Answer::Text(bytes) => Self::Bytes(bytes),
+            Answer::List(items) => Self::array(items),
+            Answer::Map(fields) => {
+                Self::map(fields.into_iter().map(|(name, value)| (name, value.into())))
+            }
+        }
+    }
+}
 
 impl From<i64> for Reply {
     fn from(number: i64) -> Self {

@@ -81,6 +81,12 @@ impl Context {
         self.has_flag(raw::REDISMODULE_CTX_FLAGS_IS_CHILD)
     }
 
+    /// The number of the selected database.
+    pub fn db(&self) -> c_int {
+        // SAFETY: the context is live.
+        unsafe { api!(RedisModule_GetSelectedDb)(self.raw) }
+    }
+
     /// The time, in milliseconds since 1970.
     pub fn now(&self) -> i64 {
         // SAFETY: it takes no arguments.

@@ -7,6 +7,10 @@ use redis_module::raw::{self, RedisModuleCtx, RedisModuleKey};
 use super::text::Text;
 
 pub const READ: c_int = raw::REDISMODULE_READ as c_int;
+/// Leaves the key's age, the statistics and `keymiss` events alone. Redis 7.0 knows only the first.
+pub const UNNOTICED: c_int = (raw::REDISMODULE_OPEN_KEY_NOTOUCH
+    | raw::REDISMODULE_OPEN_KEY_NONOTIFY
+    | raw::REDISMODULE_OPEN_KEY_NOSTATS) as c_int;
 pub const WRITE: c_int = READ | raw::REDISMODULE_WRITE as c_int;
 
 /// It is null for a missing key that was opened to read. The API accepts that wherever we use it.

@@ -11,7 +11,7 @@ use bitmill_core::Result;
 use libc::c_int;
 use redis_module::raw::{self, RedisModuleCtx};
 
-use super::handle::{Handle, READ};
+use super::handle::{Handle, READ, UNNOTICED};
 use super::text::Text;
 
 pub struct Keyspace {
@@ -76,7 +76,7 @@ impl Keyspace {
     #[inline]
     pub fn read(&self, name: &Text) -> Result<Option<&[u8]>> {
         let bytes = match &self.hazard {
-            None => self.open_string(name),
+            None => self.open_string(name, READ),
             Some(hazard) => self.open_string_despite(hazard, name),
         };
         // SAFETY: only a write moves or frees the bytes, and none can start during this borrow.
@@ -91,9 +91,9 @@ impl Keyspace {
     }
 
     #[inline]
-    fn open_string(&self, name: &Text) -> Result<Option<*mut [u8]>> {
+    fn open_string(&self, name: &Text, mode: c_int) -> Result<Option<*mut [u8]>> {
         // SAFETY: the context outlasts `self`.
-        unsafe { Handle::open(self.raw, name, READ) }.string(READ)
+        unsafe { Handle::open(self.raw, name, mode) }.string(READ)
     }
 
     fn open_string_despite(&self, hazard: &Hazard, name: &Text) -> Result<Option<*mut [u8]>> {
@@ -101,13 +101,14 @@ impl Keyspace {
             Hazard::Writing(written) => {
                 // SAFETY: the caller of `except` promised that the name outlasts `self`.
                 assert!(unsafe { &**written } != name.bytes(), "a key is read while it is written");
-                self.open_string(name)
+                self.open_string(name, READ)
             }
             Hazard::Expiry(opened) => {
                 if let Some(&bytes) = opened.borrow().get(name.bytes()) {
                     return Ok(bytes);
                 }
-                let bytes = self.open_string(name)?;
+                // The command has opened the key once, and each slice should not count as another use.
+                let bytes = self.open_string(name, READ | UNNOTICED)?;
                 opened.borrow_mut().insert(name.bytes().into(), bytes);
                 Ok(bytes)
             }

@@ -11,6 +11,13 @@ use redis_module::raw::RedisModuleString;
 pub struct Text(NonNull<RedisModuleString>);
 
 impl Text {
+    /// # Safety
+    /// `raw` is a live string that does not change while it is borrowed.
+    pub(super) unsafe fn borrow(raw: &*mut RedisModuleString) -> &Self {
+        // SAFETY: a `Text` is one pointer, which the caller promises is not null.
+        unsafe { &*std::ptr::from_ref(raw).cast() }
+    }
+
     pub(super) fn raw(&self) -> *mut RedisModuleString {
         self.0.as_ptr()
     }

@@ -7,7 +7,7 @@ use fearless_simd::{dispatch, prelude::*};
 use super::level::Kernels;
 use super::line::{LINE, Line, STREAMS, any, lines_mut, load, read, write, zeros};
 
-type Planes = [[u8; LINE]];
+pub(super) type Planes = [[u8; LINE]];
 
 impl Kernels {
     /// The least depth that [`Kernels::add`] and [`Kernels::histogram`] take.
@@ -36,37 +36,32 @@ impl Kernels {
         dispatch!(self.simd, simd => between(simd, lines_mut(out), counters, depth, low, high))
     }
 
-    /// Adds to `totals[n]` how many counters hold `n`.
-    pub fn histogram(self, counters: &[u8], depth: usize, totals: &mut [u64]) {
-        dispatch!(self.simd, simd => histogram(simd, counters.as_chunks().0, depth, totals));
-    }
-
-    /// Where `mask` is set, replaces each counter with its twin in `from`.
-    pub fn copy_where(self, counters: &mut [u8], depth: usize, mask: &[u8], from: &[u8]) {
-        dispatch!(self.simd, simd => replace_where(simd, lines_mut(counters), depth, mask,
-            #[inline(always)]
-            |index, plane| load(simd, from, index * depth + plane)
-        ));
-    }
-
-    /// Where `mask` is set, replaces each counter with `value`.
-    pub fn set_where(self, counters: &mut [u8], depth: usize, mask: &[u8], value: u64) {
-        dispatch!(self.simd, simd => replace_where(simd, lines_mut(counters), depth, mask,
-            #[inline(always)]
-            |_, plane| bit_of(simd, value, plane)
-        ));
+    /// Adds to `totals[n]` how many of the counters whose bits are set in `mask` hold `n`.
+    pub fn histogram(self, counters: &[u8], depth: usize, mask: &[u8], totals: &mut [u64]) {
+        dispatch!(self.simd, simd => histogram(simd, counters.as_chunks().0, depth, mask, totals));
     }
 }
 
 /// Bit `plane` of `value`, in every position.
 #[inline(always)]
-fn bit_of<S: Simd>(simd: S, value: u64, plane: usize) -> Line<S> {
+pub(super) fn bit_of<S: Simd>(simd: S, value: u64, plane: usize) -> Line<S> {
     Line::splat(simd, (value >> plane & 1).wrapping_neg())
+}
+
+/// The positions whose counters are `low` or more. `low` fits in the planes.
+#[inline(always)]
+pub(super) fn at_least<S: Simd>(simd: S, planes: &Planes, low: u64) -> Line<S> {
+    let mut so_far = !zeros(simd);
+    for (plane, bits) in planes.iter().enumerate() {
+        let bits = read(simd, bits);
+        so_far = if low >> plane & 1 == 1 { so_far & bits } else { so_far | bits };
+    }
+    so_far
 }
 
 /// A carry-save adder: adds `a` and `b` into `sum` and returns the carry.
 #[inline(always)]
-fn add_two<S: Simd>(sum: &mut Line<S>, a: Line<S>, b: Line<S>) -> Line<S> {
+pub(super) fn add_two<S: Simd>(sum: &mut Line<S>, a: Line<S>, b: Line<S>) -> Line<S> {
     let partial = *sum ^ a;
     let carry = (*sum & a) | (partial & b);
     *sum = partial ^ b;
@@ -121,16 +116,13 @@ fn between<S: Simd>(
     high: u64,
 ) -> bool {
     let most = (1 << depth) - 1;
-    let (reachable, high) = (bit_of(simd, u64::from(low <= most), 0), high.min(most));
+    let reachable = bit_of(simd, u64::from(low <= most), 0);
     let mut seen = zeros(simd);
     for (line, planes) in out.iter_mut().zip(counters.chunks_exact(depth)) {
-        let (mut at_least, mut above) = (!zeros(simd), zeros(simd));
-        for (plane, bits) in planes.iter().enumerate() {
-            let bits = read(simd, bits);
-            at_least = if low >> plane & 1 == 1 { at_least & bits } else { at_least | bits };
-            above = if high >> plane & 1 == 1 { above & bits } else { above | bits };
+        let mut inside = reachable & at_least(simd, planes, low);
+        if high < most {
+            inside &= !at_least(simd, planes, high + 1);
         }
-        let inside = reachable & at_least & !above;
         write(line, inside);
         seen |= inside;
     }
@@ -139,12 +131,12 @@ fn between<S: Simd>(
 
 /// One pass counts eight values: those that share all but their lowest three bits.
 #[inline(always)]
-fn histogram<S: Simd>(simd: S, counters: &Planes, depth: usize, totals: &mut [u64]) {
+fn histogram<S: Simd>(simd: S, counters: &Planes, depth: usize, mask: &[u8], totals: &mut [u64]) {
     for (high_bits, totals) in totals.chunks_mut(8).enumerate() {
         let mut sums = [zeros(simd); 8];
-        for planes in counters.chunks_exact(depth) {
+        for (index, planes) in counters.chunks_exact(depth).enumerate() {
             let ([one, two, four], higher) = planes.split_first_chunk().expect("three planes");
-            let mut matching = !zeros(simd);
+            let mut matching = load(simd, mask, index);
             for (plane, bits) in higher.iter().enumerate() {
                 matching &= !(read(simd, bits) ^ bit_of(simd, high_bits as u64, plane));
             }
@@ -159,22 +151,6 @@ fn histogram<S: Simd>(simd: S, counters: &Planes, depth: usize, totals: &mut [u6
         }
         for (total, sum) in totals.iter_mut().zip(sums) {
             *total += sum.reduce_sum();
-        }
-    }
-}
-
-#[inline(always)]
-fn replace_where<S: Simd>(
-    simd: S,
-    counters: &mut Planes,
-    depth: usize,
-    mask: &[u8],
-    new: impl Fn(usize, usize) -> Line<S>,
-) {
-    for (index, planes) in counters.chunks_exact_mut(depth).enumerate() {
-        let mask = load(simd, mask, index);
-        for (plane, bits) in planes.iter_mut().enumerate() {
-            write(bits, (read(simd, bits) & !mask) | (new(index, plane) & mask));
         }
     }
 }

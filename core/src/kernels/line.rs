@@ -37,7 +37,7 @@ pub(super) fn load<S: Simd>(simd: S, bytes: &[u8], index: usize) -> Line<S> {
 }
 
 #[cold]
-fn padded(tail: &[u8]) -> [u8; LINE] {
+pub(super) fn padded(tail: &[u8]) -> [u8; LINE] {
     let mut line = [0; LINE];
     line[..tail.len()].copy_from_slice(tail);
     line

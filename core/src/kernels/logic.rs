@@ -9,7 +9,7 @@ use super::prefetch::prefetch;
 /// Asking for memory this far ahead is a twentieth faster than not asking; further is slower.
 const LINES_AHEAD: usize = 4;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Op {
     And,
     Or,

@@ -5,6 +5,8 @@
 
 mod adders;
 mod compare;
+mod fields;
+mod funnel;
 mod level;
 mod line;
 mod lists;
@@ -14,6 +16,8 @@ mod mirror;
 mod prefetch;
 mod word;
 
+pub use fields::{Packed, Summary};
+pub use funnel::{FunnelPeriod, FunnelState};
 pub use level::{Kernels, Level};
 pub use line::{LINE, STREAMS};
 pub use logic::Op;

@@ -22,6 +22,30 @@ impl Period<'_> {
     }
 }
 
+/// `BY` and `WHOLE`.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Merging {
+    pub by: Option<Unit>,
+    /// Whether to leave out a period that the range covers only in part.
+    pub only_whole: bool,
+}
+
+impl Merging {
+    pub fn periods<'a>(self, group: Group<'a>) -> Result<Vec<Period<'a>>> {
+        if self.only_whole && self.by.is_none() {
+            refuse!(
+                Report,
+                "WHOLE leaves out partial periods, so it needs BY, as in BY week WHOLE"
+            );
+        }
+        periods(group, self.by)
+    }
+
+    pub fn shows(self, period: &Period) -> bool {
+        period.is_whole || !self.only_whole
+    }
+}
+
 /// A first or last period holds only the keys inside the range.
 pub fn periods<'a>(group: Group<'a>, by: Option<Unit>) -> Result<Vec<Period<'a>>> {
     match (by, group.steps) {

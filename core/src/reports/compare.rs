@@ -1,43 +1,57 @@
 //! How far two sets overlap.
 
-use super::scan_within;
+use super::table::{Cells, Counting, Report, Scope, Table, Tally};
 use crate::Result;
-use crate::engine::Engine;
-use crate::engine::lower::Sources;
-use crate::engine::plan::Plan;
-use crate::engine::scan::Load;
+use crate::engine::plan::{Load, Plan};
+use crate::engine::scan::Tile;
+use crate::engine::{Answer, Planner, Read};
 use crate::query::inputs::Group;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Overlap {
-    pub a: u64,
-    pub b: u64,
-    pub both: u64,
+/// A group counts as its union.
+pub fn compare(planner: &Planner, a: Group, b: Group) -> Result<Read> {
+    Table { report: Overlap, query: None }.plan(planner, Scope::default(), |lowering| {
+        Ok(vec![lowering.union(a.keys), lowering.union(b.keys)])
+    })
 }
 
-impl Overlap {
-    pub fn either(self) -> u64 {
-        (self.a + self.b).saturating_sub(self.both)
+/// The cells are the sizes of the two sets, and of their intersection.
+#[derive(Hash)]
+struct Overlap;
+
+impl Report for Overlap {
+    fn cells(&self) -> usize {
+        3
     }
 
-    /// 0 for two empty sets.
-    pub fn jaccard(self) -> f64 {
-        self.both as f64 / self.either().max(1) as f64
+    fn reply_cells(&self) -> usize {
+        1
     }
-}
 
-/// A group is its union.
-pub fn compare(a: Group, b: Group, engine: &Engine) -> Result<Overlap> {
-    let mut sources = Sources::default();
-    let sets = [sources.union(a.keys), sources.union(b.keys)];
-    let scan =
-        scan_within(sources, &Plan::Constant(true), &sets, Load { rows: 3, passes: 3.0 }, engine)?;
-    let totals = scan.tally(engine, 3, |tile, totals| {
-        let (a, b) = (sets[0].evaluate(tile), sets[1].evaluate(tile));
-        // Both at once first: two streams read memory faster than one.
-        totals[2] += tile.algebra.count_both(&a, &b);
-        totals[0] += tile.algebra.count(&a);
-        totals[1] += tile.algebra.count(&b);
-    })?;
-    Ok(Overlap { a: totals[0], b: totals[1], both: totals[2] })
+    fn bound(&self) -> Plan {
+        Plan::any([Plan::Source(0), Plan::Source(1)])
+    }
+
+    fn load(&self, _: &[bool], counting: Counting) -> Load {
+        Load::new(3, 0) + counting.cell() * 3
+    }
+
+    fn count<'a>(&self, tile: &Tile<'_, 'a>, tally: &mut Tally<'_, 'a>) {
+        let (a, b) = (tally.allowed(tile.output(0)), tile.output(1));
+        // The intersection comes first, because two streams read memory faster than one.
+        tally.add_both(2, &a, &b);
+        tally.add(0, &a);
+        tally.add(1, &b);
+    }
+
+    fn answer(&self, cells: &Cells) -> Answer {
+        let (a, b, both) = (cells[0], cells[1], cells[2]);
+        let either = (a + b - both).max(0);
+        Answer::Map(vec![
+            ("a", a.into()),
+            ("b", b.into()),
+            ("both", both.into()),
+            ("either", either.into()),
+            ("jaccard", Answer::Real(both as f64 / either.max(1) as f64)),
+        ])
+    }
 }

@@ -1,15 +1,12 @@
 //! How many ids reach each step of a funnel.
 
-use super::{scan_within, segment_plan};
-use crate::engine::Engine;
-use crate::engine::algebra::Algebra;
-use crate::engine::bits::Bits;
-use crate::engine::counters::Counters;
-use crate::engine::lower::Sources;
-use crate::engine::plan::Plan;
-use crate::engine::scan::Load;
+use super::table::{Cells, Counting, Report, Scope, Table, Tally};
+use crate::engine::ops::{Bits, Sequence};
+use crate::engine::plan::{Load, Plan, sequence_of};
+use crate::engine::scan::Tile;
+use crate::engine::{Answer, Planner, Read};
 use crate::kernels::Op;
-use crate::query::inputs::{Group, Key};
+use crate::query::inputs::Group;
 use crate::{Result, refuse};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -23,27 +20,49 @@ pub enum Order {
 }
 
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Funnel<'a> {
+pub struct Funnel {
     pub order: Order,
     /// The most periods from the first step to the last one counted.
     pub window: Option<u64>,
-    pub segment: Option<&'a Key<'a>>,
+    /// Whether to count how long the complete runs take.
+    pub times: bool,
 }
 
-impl<'a> Funnel<'a> {
-    pub fn run(self, steps: &[Group<'a>], engine: &Engine) -> Result<Vec<u64>> {
-        engine.limits.check_cells(steps.len() as u128)?;
-        if self.order == Order::Any {
-            if self.window.is_some() {
-                refuse!(Report, "WINDOW needs the steps in order; add ORDERED or STRICT");
-            }
-            return self.in_any_order(steps, engine);
+impl Funnel {
+    /// A run does not count if, while it lasts, its id is in `without`.
+    pub fn plan(
+        self,
+        planner: &Planner,
+        scope: Scope,
+        steps: &[Group],
+        without: Option<Group>,
+    ) -> Result<Read> {
+        if self.order != Order::Any {
+            return self.plan_in_order(planner, scope, steps, without);
         }
-        let covered = |step: &Group| step.steps.map(|steps| (steps.first, steps.last));
-        if let Some(odd) = steps
-            .iter()
-            .position(|step| covered(step).is_none() || covered(step) != covered(&steps[0]))
-        {
+        let options = [
+            ("WINDOW", self.window.is_some()),
+            ("WITHOUT", without.is_some()),
+            ("TIMES", self.times),
+        ];
+        if let Some((option, _)) = options.iter().find(|(_, is_given)| *is_given) {
+            refuse!(Report, "{option} needs the steps in order; add ORDERED or STRICT");
+        }
+        Table { report: InAnyOrder { steps: steps.len() }, query: None }.plan(
+            planner,
+            scope,
+            |lowering| Ok(steps.iter().map(|step| lowering.union(step.keys)).collect()),
+        )
+    }
+
+    fn plan_in_order(
+        self,
+        planner: &Planner,
+        scope: Scope,
+        steps: &[Group],
+        without: Option<Group>,
+    ) -> Result<Read> {
+        if let Some(odd) = steps.iter().position(|step| step.steps.is_none()) {
             refuse!(
                 Report,
                 "with ORDERED or STRICT every step must be a range over the same periods, and step \
@@ -51,107 +70,105 @@ impl<'a> Funnel<'a> {
                 odd + 1
             );
         }
-        self.in_order(steps, engine)
-    }
-
-    fn in_any_order(self, steps: &[Group<'a>], engine: &Engine) -> Result<Vec<u64>> {
-        let mut sources = Sources::default();
-        let segment = segment_plan(&mut sources, self.segment);
-        let plans: Vec<_> = steps.iter().map(|step| sources.union(step.keys)).collect();
-        let load = Load { rows: 3, passes: steps.len() as f64 * 2.0 };
-        scan_within(sources, &segment, &plans[..1], load, engine)?.tally(
-            engine,
-            steps.len(),
-            |tile, totals| {
-                let mut reached = segment.evaluate(tile);
-                for (plan, total) in plans.iter().zip(totals) {
-                    reached = tile.algebra.fold(
-                        Op::And,
-                        reached,
-                        std::iter::once_with(|| plan.evaluate(tile)),
-                    );
-                    *total += tile.algebra.count(&reached);
-                }
-            },
-        )
-    }
-
-    fn in_order(self, steps: &[Group<'a>], engine: &Engine) -> Result<Vec<u64>> {
-        let periods = steps[0].keys.len();
-        let window = self.window.filter(|&window| window < periods as u64 - 1);
-        let mut sources = Sources::default();
-        let segment = segment_plan(&mut sources, self.segment);
-        let plans: Vec<_> = steps.iter().flat_map(|step| sources.keys(step.keys)).collect();
-        let depth = window.map_or(0, |_| Counters::depth_for(periods));
-        let load = Load {
-            rows: plans.len() + steps.len() * (depth + 1),
-            passes: (plans.len() * (2 + depth)) as f64,
-        };
-        scan_within(sources, &segment, &plans[..periods], load, engine)?.tally(
-            engine,
-            steps.len(),
-            |tile, totals| {
-                let allowed = segment.evaluate(tile);
-                if !matches!(allowed, Bits::Empty) {
-                    let reached = self.follow(
-                        tile.algebra,
-                        &Plan::evaluate_all(&plans, tile),
-                        periods,
-                        window,
-                    );
-                    for (reached, total) in reached.iter().zip(totals) {
-                        *total += tile.algebra.count_both(reached, &allowed);
-                    }
-                }
-            },
-        )
-    }
-
-    /// The ids that reach each step. `rows` holds each step's `periods` rows in turn.
-    ///
-    /// With a window, each step also keeps for each id the latest start of any path to it: that is
-    /// the path with the most time left. So the cost does not depend on the window's width.
-    fn follow<'t>(
-        self,
-        algebra: Algebra<'t>,
-        rows: &[Bits<'t>],
-        periods: usize,
-        window: Option<u64>,
-    ) -> Vec<Bits<'t>> {
-        let steps = rows.len() / periods;
-        let mut reached = vec![Bits::Empty; steps];
-        let mut starts: Vec<_> =
-            (1..steps).filter_map(|_| window.map(|_| Counters::new(algebra, periods))).collect();
-        for period in 0..periods {
-            // Periods are stamped from 1, since 0 means that there is no path.
-            let now = period as u64 + 1;
-            for turn in 0..steps {
-                // Going from the last step down, none sees what happened in this same period.
-                let step = if self.order == Order::Strict { steps - 1 - turn } else { turn };
-                let acted = &rows[step * periods + period];
-                if matches!(acted, Bits::Empty) {
-                    continue;
-                }
-                let ready = match (step.checked_sub(1), window) {
-                    (None, _) => Bits::Full,
-                    (Some(before), None) => reached[before].clone(),
-                    (Some(before), Some(window)) => {
-                        starts[before].between(now.saturating_sub(window).max(1), now)
-                    }
-                };
-                let arrived = algebra.pair(Op::And, ready, acted.clone());
-                match starts.get_mut(..=step) {
-                    Some([first]) => first.set_where(&arrived, now),
-                    Some([.., before, this]) => this.copy_where(&arrived, before),
-                    _ => {}
-                }
-                reached[step] = algebra.pair(
-                    Op::Or,
-                    std::mem::replace(&mut reached[step], Bits::Empty),
-                    arrived,
-                );
-            }
+        let sequence = sequence_of(steps, self.order == Order::Strict, self.window)?;
+        let covered = |group: &Group| group.steps.map(|steps| (steps.first, steps.step_count()));
+        if without.is_some_and(|without| covered(&without) != covered(&steps[steps.len() - 1])) {
+            refuse!(Report, "WITHOUT takes a range over the same periods as the last step");
         }
-        reached
+        let report =
+            InOrder(Sequence { has_barrier: without.is_some(), is_timed: self.times, ..sequence });
+        let groups: Vec<_> = steps.iter().copied().chain(without).collect();
+        Table { report, query: None }
+            .plan(planner, scope, |lowering| Ok(lowering.padded_steps(&groups, sequence.periods)))
+    }
+}
+
+/// There is an output and a cell for each step.
+#[derive(Hash)]
+struct InAnyOrder {
+    steps: usize,
+}
+
+impl Report for InAnyOrder {
+    fn cells(&self) -> usize {
+        self.steps
+    }
+
+    fn bound(&self) -> Plan {
+        Plan::Source(0)
+    }
+
+    fn load(&self, _: &[bool], counting: Counting) -> Load {
+        (Load::new(3, 1) + counting.cell()) * self.steps
+    }
+
+    fn count<'a>(&self, tile: &Tile<'_, 'a>, tally: &mut Tally<'_, 'a>) {
+        let mut reached = tally.allowed(Bits::Full);
+        for step in 0..self.steps {
+            tile.algebra.update(Op::And, &mut reached, tile.output(step));
+            if matches!(reached, Bits::Empty) {
+                break;
+            }
+            tally.add_both(step, &reached, &Bits::Full);
+        }
+    }
+
+    fn answer(&self, cells: &Cells) -> Answer {
+        Answer::list(cells.iter().copied())
+    }
+
+    fn size(&self, cells: &Cells) -> i128 {
+        cells[0]
+    }
+}
+
+/// The outputs are the sequence's operands. There is a cell for each step, then for each time.
+#[derive(Hash)]
+struct InOrder(Sequence);
+
+impl InOrder {
+    fn times(&self) -> usize {
+        if self.0.is_timed { self.0.window + 1 } else { 0 }
+    }
+}
+
+impl Report for InOrder {
+    fn cells(&self) -> usize {
+        self.0.steps + self.times()
+    }
+
+    fn bound(&self) -> Plan {
+        Plan::any((0..self.0.periods).map(Plan::Source))
+    }
+
+    fn load(&self, _: &[bool], counting: Counting) -> Load {
+        Load::of_sequence(self.0)
+            + counting.cell() * self.0.steps
+            + counting.histogram(self.times())
+    }
+
+    fn count<'a>(&self, tile: &Tile<'_, 'a>, tally: &mut Tally<'_, 'a>) {
+        let followed = self.0.follow(tile.algebra, |operand| tile.output(operand));
+        for (step, reached) in followed.reached.iter().enumerate() {
+            tally.add(step, reached);
+        }
+        if let Some((times, finished)) = followed.times.zip(followed.reached.last()) {
+            tally.add_histogram(
+                self.0.steps,
+                &tally.allowed(finished.clone()),
+                &times,
+                0..self.times(),
+            );
+        }
+    }
+
+    fn answer(&self, cells: &Cells) -> Answer {
+        let [counts, times] = <[_; 2]>::from(cells.split_at(self.0.steps))
+            .map(|cells| Answer::list(cells.iter().copied()));
+        if self.0.is_timed { Answer::pair(counts, times) } else { counts }
+    }
+
+    fn size(&self, cells: &Cells) -> i128 {
+        cells[0]
     }
 }

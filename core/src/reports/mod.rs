@@ -1,44 +1,38 @@
-//! Whole reports, each in one pass of the engine.
+//! Every command that scans, each as a sink of the engine.
+//!
+//! Most are *tables* of counts. `histogram.rs` is the shortest: it lowers each key to an output, and
+//! says how one tile adds to its cells. `table` gives every such report `WHERE`, `FILTER`,
+//! `BM.SPLIT`, threads, slices and reuse.
 
 pub mod attendance;
 mod compare;
-pub mod fields;
+mod count;
+mod distribution;
 mod funnel;
 mod histogram;
+mod members;
+mod one_key;
 mod retention;
+mod sample;
+mod selection;
 mod series;
-mod track;
+mod small;
+mod stats;
+mod store;
+mod table;
 
-pub use compare::{Overlap, compare};
+pub use compare::compare;
+pub use count::count;
+pub use distribution::{Percentile, field_counts, percentiles};
 pub use funnel::{Funnel, Order};
 pub use histogram::histogram;
-pub use retention::{Cohort, Retention, Returning};
+pub use members::Page;
+pub use one_key::{export, find, rank, select, verify};
+pub use retention::{Retention, Returning};
+pub use sample::sample;
+pub use selection::{contains, work_of};
 pub use series::series;
-
-use crate::engine::Engine;
-use crate::engine::lower::Sources;
-use crate::engine::plan::Plan;
-use crate::engine::scan::{Load, Scan};
-use crate::kernels::Op;
-use crate::query::inputs::Key;
-use crate::query::periods::Label;
-use crate::{Result, Span};
-
-/// The ids that `WHERE` allows.
-fn segment_plan<'a>(sources: &mut Sources<'a>, segment: Option<&Key<'a>>) -> Plan {
-    segment.map_or(Plan::Constant(true), |key| sources.key(key))
-}
-
-/// A scan for a report that counts only ids of `segment` that are in one of `entries`.
-fn scan_within<'a>(
-    mut sources: Sources<'a>,
-    segment: &Plan,
-    entries: &[Plan],
-    load: Load,
-    engine: &Engine,
-) -> Result<Scan<'a>> {
-    let bound = Plan::fold(Op::And, vec![segment.clone(), Plan::fold(Op::Or, entries.to_vec())]);
-    let scan = Scan::of_plan(sources.take(), &bound, Span::ALL, load);
-    engine.limits.check_work(scan.work)?;
-    Ok(scan)
-}
+pub use small::small_count;
+pub use stats::field_stats;
+pub use store::{Rendered, Selection};
+pub use table::{Scope, Split};

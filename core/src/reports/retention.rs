@@ -1,20 +1,20 @@
 //! The cohort table: of the ids in each cohort, how many return in each later period.
 
-use super::{Label, scan_within, segment_plan};
-use crate::engine::Engine;
-use crate::engine::algebra::Algebra;
-use crate::engine::bits::Bits;
-use crate::engine::lower::Sources;
-use crate::engine::plan::Plan;
-use crate::engine::scan::Load;
-use crate::kernels::Op;
-use crate::query::inputs::{Group, Key};
-use crate::query::periods::{Period, periods};
-use crate::query::ranges::Unit;
+use std::ops::Range;
+
+use super::table::{Cells, Counting, Report, Row, Scope, Table, Tally};
+use crate::engine::ops::Bits;
+use crate::engine::plan::{Load, Plan};
+use crate::engine::reuse::Fingerprint;
+use crate::engine::scan::Tile;
+use crate::engine::{Answer, Planner, Read};
+use crate::kernels::{Op, STREAMS};
+use crate::query::inputs::Group;
+use crate::query::periods::{Label, Merging};
 use crate::{Result, refuse};
 
 /// Which returns cell `k` counts.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub enum Returning {
     /// In period `k`.
     #[default]
@@ -26,117 +26,274 @@ pub enum Returning {
 }
 
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Retention<'a> {
+pub struct Retention {
     /// The number of the last cell. By default, the last that the first cohort reaches.
     pub periods: Option<u64>,
-    pub by: Option<Unit>,
+    pub merging: Merging,
     pub returning: Returning,
     /// Whether an id belongs only to its earliest cohort.
     pub first_only: bool,
-    pub segment: Option<&'a Key<'a>>,
 }
 
-#[derive(Debug, PartialEq, Eq)]
-pub struct Cohort {
-    pub label: Label,
-    pub size: u64,
-    /// `None` past the end of the returns.
-    pub cells: Vec<Option<u64>>,
-}
-
-impl<'a> Retention<'a> {
-    pub fn run(
+impl Retention {
+    pub fn plan(
         self,
-        cohorts: Group<'a>,
-        returns: Group<'a>,
-        engine: &Engine,
-    ) -> Result<Vec<Cohort>> {
-        let (Some(cohort_steps), Some(return_steps)) = (cohorts.steps, returns.steps) else {
-            refuse!(
-                Report,
-                "the cohorts and the returns must each be a range, such as \
-                 signup:[2024-06-01..2024-06-30]"
-            );
-        };
-        if cohort_steps.first != return_steps.first {
-            refuse!(
-                Report,
-                "the cohorts start at {} but the returns at {}; start both ranges on the same step",
-                cohort_steps.first,
-                return_steps.first
-            );
-        }
-        let (cohorts, mut returns) = (periods(cohorts, self.by)?, periods(returns, self.by)?);
+        planner: &Planner,
+        scope: Scope,
+        cohorts: Group,
+        returns: Group,
+    ) -> Result<Read> {
+        check_ranges(cohorts, returns)?;
+        let (cohorts, mut returns) =
+            (self.merging.periods(cohorts)?, self.merging.periods(returns)?);
         let columns = self.periods.map_or(returns.len() as u128, |last| u128::from(last) + 1);
-        engine.limits.check_cells(columns * cohorts.len() as u128)?;
+        planner.limits.check_cells(columns * cohorts.len() as u128)?;
         let columns = columns as usize;
         if self.returning != Returning::Onward {
             returns.truncate(cohorts.len() - 1 + columns);
         }
-        let reached = |cohort: usize| returns.len().saturating_sub(cohort).min(columns);
 
-        let mut sources = Sources::default();
-        let segment = segment_plan(&mut sources, self.segment);
-        let mut unions = |all: &[Period<'a>]| {
-            all.iter().map(|period| sources.union(period.keys)).collect::<Vec<_>>()
+        let mut cells = 0..0;
+        let shown = cohorts.iter().enumerate().filter(|(_, period)| self.merging.shows(period));
+        let rows = shown.map(|(period, cohort)| {
+            cells = cells.end..cells.end + 1 + returns.len().saturating_sub(period).min(columns);
+            Cohort { period, label: cohort.label(), cells: cells.clone() }
+        });
+        let report = Cohorts {
+            rows: rows.collect(),
+            cohorts: cohorts.len(),
+            shown_returns: returns.iter().map(|period| self.merging.shows(period)).collect(),
+            columns,
+            returning: self.returning,
+            first_only: self.first_only,
         };
-        let (cohort_plans, return_plans) = (unions(&cohorts), unions(&returns));
-        let cells: usize = (0..cohorts.len()).map(reached).sum();
-        let rows =
-            cohorts.len() + returns.len() * if self.returning == Returning::Onward { 2 } else { 1 };
-        let per_cell = if self.returning == Returning::Within { 1.5 } else { 0.5 };
-        let load = Load { rows, passes: cells as f64 * per_cell + rows as f64 };
-        let scan = scan_within(sources, &segment, &cohort_plans, load, engine)?;
+        Table { report, query: None }.plan(planner, scope, |lowering| {
+            Ok(cohorts.iter().chain(&returns).map(|period| lowering.union(period.keys)).collect())
+        })
+    }
+}
 
-        // Each cohort has its size, then the cells that the first cohort reaches.
-        let stride = 1 + reached(0);
-        let totals = scan.tally(engine, cohorts.len() * stride, |tile, totals| {
-            let allowed = tile.algebra.unpacked(segment.evaluate(tile));
-            if !matches!(allowed, Bits::Empty) {
-                let rows = |plans: &[Plan]| Plan::evaluate_all(plans, tile);
-                let totals = totals.chunks_exact_mut(stride);
-                self.count(tile.algebra, allowed, rows(&cohort_plans), rows(&return_plans), totals);
-            }
-        })?;
-        let table = cohorts.iter().zip(totals.chunks_exact(stride)).enumerate().map(
-            |(index, (cohort, totals))| {
-                let cells =
-                    (0..columns).map(|cell| (cell < reached(index)).then(|| totals[1 + cell]));
-                Cohort { label: cohort.label(), size: totals[0], cells: cells.collect() }
-            },
+fn check_ranges(cohorts: Group, returns: Group) -> Result<()> {
+    let (Some(cohorts), Some(returns)) = (cohorts.steps, returns.steps) else {
+        refuse!(
+            Report,
+            "the cohorts and the returns must each be a range, such as \
+             signup:[2024-06-01..2024-06-30]"
         );
-        Ok(table.collect())
+    };
+    if cohorts.first != returns.first {
+        refuse!(
+            Report,
+            "the cohorts start at {} but the returns at {}; start both ranges on the same step",
+            cohorts.first,
+            returns.first
+        );
+    }
+    Ok(())
+}
+
+/// The outputs are the periods of the cohorts, and then those of the returns.
+#[derive(Hash)]
+struct Cohorts {
+    rows: Vec<Cohort>,
+    cohorts: usize,
+    /// For each period of the returns, whether its cells are numbers and not nil.
+    shown_returns: Vec<bool>,
+    columns: usize,
+    returning: Returning,
+    first_only: bool,
+}
+
+#[derive(Hash)]
+struct Cohort {
+    period: usize,
+    label: Label,
+    /// Its size, and then a cell for each period that the returns reach.
+    cells: Range<usize>,
+}
+
+impl Cohort {
+    /// Each cell after the size, and the period of the returns that it is for.
+    fn returns(&self) -> impl DoubleEndedIterator<Item = (usize, usize)> + use<> {
+        (self.cells.start + 1..self.cells.end).zip(self.period..self.period + self.cells.len() - 1)
+    }
+}
+
+impl Cohorts {
+    /// The periods of the returns that a cohort's wanted cells depend on.
+    fn returns_needed(&self, cohort: &Cohort, wants: impl Fn(usize) -> bool) -> Range<usize> {
+        let mut wanted =
+            cohort.returns().filter(|&(cell, _)| wants(cell)).map(|(_, period)| period);
+        let Some(first) = wanted.next() else { return 0..0 };
+        let last = wanted.next_back().unwrap_or(first);
+        match self.returning {
+            Returning::Exact => first..last + 1,
+            Returning::Within => first.min(cohort.period + 1)..last + 1,
+            Returning::Onward => first..self.shown_returns.len(),
+        }
     }
 
-    fn count<'t, 'c>(
-        self,
-        algebra: Algebra<'t>,
-        mut eligible: Bits<'t>,
-        cohorts: Vec<Bits<'t>>,
-        mut returns: Vec<Bits<'t>>,
-        totals: impl Iterator<Item = &'c mut [u64]>,
+    /// Reads the returns in `periods` that no earlier cohort of the tile has needed.
+    fn read_returns<'a>(
+        &self,
+        tile: &Tile<'_, 'a>,
+        returns: &mut [Option<Bits<'a>>],
+        periods: Range<usize>,
     ) {
-        if self.returning == Returning::Onward {
-            returns = algebra.running(Op::Or, returns.iter().rev());
-            returns.reverse();
+        let algebra = tile.algebra;
+        let unread: Vec<_> = periods.rev().filter(|&period| returns[period].is_none()).collect();
+        let rows = unread.iter().map(|period| algebra.unpacked(tile.output(self.cohorts + period)));
+        for (&period, mut row) in unread.iter().zip(algebra.warmed(rows)) {
+            if let (Returning::Onward, Some(Some(later))) =
+                (self.returning, returns.get(period + 1))
+            {
+                row = algebra.pair(Op::Or, row, later.clone());
+            }
+            returns[period] = Some(row);
         }
-        for (index, (cohort, totals)) in cohorts.into_iter().zip(totals).enumerate() {
-            let members = algebra.pair(Op::And, eligible.clone(), cohort.clone());
+    }
+
+    fn count_returns<'a>(
+        &self,
+        tile: &Tile<'_, 'a>,
+        tally: &mut Tally<'_, 'a>,
+        cohort: &Cohort,
+        members: &Bits<'a>,
+        returns: &mut [Option<Bits<'a>>],
+    ) {
+        let needed = self.returns_needed(cohort, |cell| tally.wants(cell));
+        self.read_returns(tile, returns, needed.clone());
+        let (mut so_far, mut counted) = (Bits::Empty, 0);
+        for (cell, period) in cohort.returns().filter(|(_, period)| needed.contains(period)) {
+            let mut returned = returns[period].as_ref().expect("just read");
+            if self.returning == Returning::Within && period > cohort.period {
+                tile.algebra.update(Op::Or, &mut so_far, returned.clone());
+                tile.charge_passes(1.0);
+                returned = &so_far;
+            }
+            if tally.wants(cell) {
+                tally.add_both(cell, members, returned);
+                counted += 1;
+            }
+        }
+        tally.charge_cells(counted);
+    }
+}
+
+impl Report for Cohorts {
+    fn cells(&self) -> usize {
+        self.rows.last().map_or(0, |cohort| cohort.cells.end)
+    }
+
+    fn reply_cells(&self) -> usize {
+        self.rows.len() * self.columns
+    }
+
+    fn bound(&self) -> Plan {
+        Plan::any((0..self.cohorts).map(Plan::Source))
+    }
+
+    /// A tile in which a cohort has no ids skips that cohort's cells, so they are optional.
+    fn load(&self, wanted: &[bool], counting: Counting) -> Load {
+        let cells = wanted.iter().filter(|&&wanted| wanted).count();
+        let needed =
+            || self.rows.iter().map(|cohort| self.returns_needed(cohort, |cell| wanted[cell]));
+        let held = self.shown_returns.len()
+            - needed()
+                .filter(|periods| !periods.is_empty())
+                .map(|periods| periods.start)
+                .min()
+                .unwrap_or(0);
+        let unions = if self.returning == Returning::Within {
+            needed().map(|periods| periods.len()).sum()
+        } else {
+            0
+        };
+        Load::new(held + STREAMS, self.cohorts + held)
+            + (counting.cell() * cells + Load::new(0, unions)).optional()
+    }
+
+    fn count<'a>(&self, tile: &Tile<'_, 'a>, tally: &mut Tally<'_, 'a>) {
+        let algebra = tile.algebra;
+        let (mut eligible, mut rows) = (tally.allowed(Bits::Full), self.rows.iter().peekable());
+        let mut returns = vec![None; self.shown_returns.len()];
+        let cohorts = algebra.warmed((0..self.cohorts).map(|period| tile.output(period)));
+        for (period, ids) in cohorts.enumerate() {
+            let members = algebra.pair(Op::And, eligible.clone(), ids.clone());
             if self.first_only {
-                eligible = algebra.pair(Op::AndNot, eligible, cohort);
+                algebra.update(Op::AndNot, &mut eligible, ids);
             }
-            let size = algebra.count(&members);
-            totals[0] += size;
-            let mut absent = members.clone();
-            let later = returns.iter().skip(index).zip(&mut totals[1..]).filter(|_| size > 0);
-            for (cell, (returned, total)) in later.enumerate() {
-                *total += if self.returning == Returning::Within && cell > 0 {
-                    absent = algebra.pair(Op::AndNot, absent, returned.clone());
-                    size - algebra.count(&absent)
-                } else {
-                    algebra.count_both(&members, returned)
-                };
+            let Some(cohort) = rows.next_if(|cohort| cohort.period == period) else { continue };
+            if algebra.is_empty(&members) {
+                continue;
             }
+            if tally.wants(cohort.cells.start) {
+                tally.add_both(cohort.cells.start, &members, &Bits::Full);
+                tally.charge_cells(1);
+            }
+            self.count_returns(
+                tile,
+                tally,
+                cohort,
+                &algebra.for_many_counts(members),
+                &mut returns,
+            );
+        }
+    }
+
+    fn answer(&self, cells: &Cells) -> Answer {
+        Answer::list(self.rows.iter().map(|cohort| {
+            let shown =
+                |(cell, period): (usize, usize)| self.shown_returns[period].then_some(cells[cell]);
+            let returns =
+                cohort.returns().map(shown).chain(std::iter::repeat(None)).take(self.columns);
+            let size = cells[cohort.cells.start];
+            Answer::List(vec![cohort.label.clone().into(), size.into(), Answer::list(returns)])
+        }))
+    }
+
+    fn size(&self, cells: &Cells) -> i128 {
+        self.rows.iter().map(|cohort| cells[cohort.cells.start]).sum()
+    }
+
+    fn rows(&self, outputs: &[Fingerprint]) -> Option<Vec<Row>> {
+        let (mut cohorts, mut returns) =
+            (outputs[..self.cohorts].to_vec(), outputs[self.cohorts..].to_vec());
+        if self.first_only {
+            (1..cohorts.len()).for_each(|at| cohorts[at] = cohorts[at - 1].then(cohorts[at]));
+        }
+        if self.returning == Returning::Onward {
+            (1..returns.len())
+                .rev()
+                .for_each(|at| returns[at - 1] = returns[at].then(returns[at - 1]));
+        }
+        let options = Fingerprint::of((self.returning, self.first_only));
+        let row = |cohort: &Cohort| {
+            let members = options.then(cohorts[cohort.period]);
+            let mut cells = vec![members];
+            for (_, period) in cohort.returns() {
+                let builds_on_last = self.returning == Returning::Within && period > cohort.period;
+                cells.push(
+                    if builds_on_last { cells[cells.len() - 1] } else { members }
+                        .then(returns[period]),
+                );
+            }
+            let first_returns = outputs.get(self.cohorts + cohort.period).copied();
+            Row { name: members.then_all(first_returns), cells }
+        };
+        Some(self.rows.iter().map(row).collect())
+    }
+
+    fn narrow(&self, wanted: &[bool], outputs: &mut [Plan]) {
+        let mut is_needed = vec![false; outputs.len()];
+        let (cohorts, returns) = is_needed.split_at_mut(self.cohorts);
+        for cohort in self.rows.iter().filter(|cohort| wanted[cohort.cells.clone()].contains(&true))
+        {
+            cohorts[if self.first_only { 0 } else { cohort.period }..=cohort.period].fill(true);
+            returns[self.returns_needed(cohort, |cell| wanted[cell])].fill(true);
+        }
+        for (output, _) in outputs.iter_mut().zip(is_needed).filter(|(_, is_needed)| !is_needed) {
+            *output = Plan::Constant(false);
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::io::Write;
 
-use bitmill_core::kernels::{Kernels, LINE, Level, Op, STREAMS};
+use bitmill_core::kernels::{Kernels, LINE, Level, Op, Packed, STREAMS, Summary};
 use fastrand::Rng;
 use zerocopy::IntoBytes;
 use zerocopy::little_endian::U16;
@@ -136,21 +136,17 @@ fn bit_sliced_counters() {
                 &std::array::from_fn(|i| group.get(i).map_or(&[][..], Input::bytes)),
             );
         }
-        let [entering, reset, copied] = [(); 3].map(|()| Input::new(rng, len));
+        let [entering, mask] = [(); 2].map(|()| Input::new(rng, len));
         kernels.slide(&mut counters, depth, entering.bytes(), inputs[0].bytes());
-        kernels.set_where(&mut counters, depth, reset.bytes(), 21);
-        let mut copy = vec![0; counters.len()];
-        kernels.copy_where(&mut copy, depth, copied.bytes(), &counters);
 
-        let slid =
+        let value =
             |at| inputs[1..].iter().chain([&entering]).filter(|input| input.bit(at)).count() as u64;
-        let value = |at| u64::from(copied.bit(at)) * if reset.bit(at) { 21 } else { slid(at) };
         let (low, high, mut out) = (rng.u64(..35), rng.u64(..35), vec![0; len]);
-        kernels.between(&mut out, &copy, depth, low, high);
+        kernels.between(&mut out, &counters, depth, low, high);
         assert_eq!(out, pack(len, |at| (low..=high).contains(&value(at))));
         let (mut totals, mut expected) = ([0; 30], [0; 30]);
-        kernels.histogram(&copy, depth, &mut totals);
-        (0..len * 8).for_each(|at| expected[value(at) as usize] += 1);
+        kernels.histogram(&counters, depth, mask.bytes(), &mut totals);
+        (0..len * 8).filter(|&at| mask.bit(at)).for_each(|at| expected[value(at) as usize] += 1);
         assert_eq!(totals, expected);
     });
 }
@@ -172,5 +168,30 @@ fn compares_fields() {
             pack(len, |n| field(n).wrapping_sub(low) & mask <= extent),
             "width {width}"
         );
+    });
+}
+
+#[test]
+fn summarises_and_slices_fields() {
+    at_every_level(|kernels, rng| {
+        let (len, width) =
+            (LINE * rng.usize(1..20), if rng.bool() { rng.u32(1..=8) } else { rng.u32(9..=64) });
+        let (input, mask) = (Input::new(rng, len * width as usize), Input::new(rng, len));
+        let flip = u64::from(rng.bool()) << (width - 1);
+        let fields = Packed { bytes: input.bytes(), width, flip };
+        let bits = |field: usize| (0..width as usize).map(move |bit| field * width as usize + bit);
+        let value =
+            |field| bits(field).fold(0, |value, at| value << 1 | u64::from(input.bit(at))) ^ flip;
+
+        let mut expected = Summary::EMPTY;
+        (0..len * 8).filter(|&at| mask.bit(at)).for_each(|at| expected.add(value(at)));
+        assert_eq!(kernels.summarise(fields, mask.bytes()), expected, "width {width}");
+        if width <= 8 {
+            let (depth, wanted) = ((width as usize).max(3), value(rng.usize(..len * 8)));
+            let (mut numbers, mut out) = (vec![7; len * depth], vec![0; len]);
+            kernels.slice(&mut numbers, depth, fields);
+            kernels.between(&mut out, &numbers, depth, wanted, wanted);
+            assert_eq!(out, pack(len, |at| value(at) == wanted), "width {width}");
+        }
     });
 }

@@ -1,10 +1,12 @@
 //! A formula is refused, or reads back as it is shown, and selects the same ids every way.
 #![no_main]
 
-use bitmill_core::engine::{Selection, contains};
+use bitmill_core::engine::{Answer, Planner, Read};
 use bitmill_core::query::formula::{Formula, Query};
 use bitmill_core::query::inputs::{Argument, Inputs, Key};
-use bitmill_core::{Bitmap, Span, reports};
+use bitmill_core::query::periods::Merging;
+use bitmill_core::reports::{self, Page, Scope, Selection};
+use bitmill_core::{Bitmap, Result, Span};
 use bitmill_fuzz::{check_message, with_engine};
 
 const VALUES: [&[u8]; 4] = [b"\xf0\x0f\x55", b"", b"\xcc\xff\0\0\0\0\0\0\x81\x7e", b"\xaa"];
@@ -28,13 +30,27 @@ libfuzzer_sys::fuzz_target!(|text: &[u8]| {
     let Ok(query) = Query::bind(formula, inputs) else { return };
 
     with_engine(|engine| {
-        let _ = reports::series(&query, None, engine).inspect_err(check_message);
-        let Ok(selection) = Selection::new(&query).inspect_err(check_message) else { return };
-        let mut expected: Vec<_> = (0..90).filter(|&id| contains(&query, id).unwrap()).collect();
-        let span = Span { first: 0, last: 89 };
-        assert_eq!(selection.lowest(span, 100).unwrap(), expected);
-        expected.reverse();
-        assert_eq!(selection.highest(span, 100).unwrap(), expected);
-        assert!(engine.count(&query).ok().is_none_or(|count| count >= expected.len() as u128));
+        let planner = Planner::new(&keys, engine.limits);
+        let run = |read: Result<Read>| {
+            read.and_then(|mut read| read.run(&keys, engine)).inspect_err(check_message)
+        };
+        let _ = run(reports::series(&planner, Scope::default(), &query, Merging::default()));
+        let Ok(selection) = Selection::new(&query, &keys).inspect_err(check_message) else {
+            return;
+        };
+        let holds = |id: &u64| reports::contains(&planner, &query, *id).unwrap();
+        let expected: Vec<_> = (0..90).filter(holds).collect();
+        assert_eq!(selection.lowest(Span { first: 0, last: 89 }, 100).unwrap(), expected);
+        let page = Page { after: Some(90), limit: 100, is_descending: true, as_strings: false };
+        if let Ok(answer) = run(page.plan(&planner, &query)) {
+            assert_eq!(
+                answer,
+                Answer::pair(Answer::Nil, Answer::list(expected.iter().rev().copied()))
+            );
+        }
+        if let Ok(Answer::Integer(count)) = run(reports::count(&planner, Scope::default(), &query))
+        {
+            assert!(count >= expected.len() as i128);
+        }
     });
 });

@@ -6,12 +6,13 @@ use std::sync::LazyLock;
 use bitmill_core::bitmap::Merge;
 use bitmill_core::bitmap::edit::{SpanEdit, check_bits, write_bits};
 use bitmill_core::bitmap::fields::FieldType;
-use bitmill_core::engine::Selection;
+use bitmill_core::engine::{Engine, Planner, Read};
 use bitmill_core::format::portable::{Format, Import, Text};
 use bitmill_core::format::sparse::{Builder, Repair, Sparse};
 use bitmill_core::query::formula::{Formula, Query};
-use bitmill_core::query::inputs::{Argument, Inputs, Key};
-use bitmill_core::{Bitmap, Encoding, Limits, Result, Span, reports};
+use bitmill_core::query::inputs::{Argument, Group, Inputs, Key};
+use bitmill_core::reports::{self, Page, Scope, Selection};
+use bitmill_core::{Bitmap, Encoding, Limits, Result, Span};
 use bitmill_fuzz::{LIMITS, Patches, patch, reseal, with_engine};
 use libfuzzer_sys::arbitrary::{self, Arbitrary};
 
@@ -111,16 +112,29 @@ fn query(bitmap: Bitmap, choice: usize) -> Result<()> {
     let arguments = [0..1, 1..2].map(|keys| Argument { text: b"", keys, steps: None });
     let formula = Formula::parse(FORMULAS[choice % FORMULAS.len()].as_bytes())?;
     let query = Query::bind(formula, Inputs { keys: &keys, arguments: &arguments })?;
-    let selection = Selection::new(&query)?;
+    let (selection, planner) = (Selection::new(&query, &keys)?, Planner::new(&keys, LIMITS));
+    let (all, kind) = (Scope::default(), FieldType { signed: true, width: 7 });
+    let group = |keys| Group { keys, steps: None, plural: false };
+    let page = Page { after: None, limit: 300, is_descending: true, as_strings: false };
+    let run = |engine: &Engine, reads: [Result<Read>; 2]| {
+        reads.into_iter().flatten().for_each(|mut read| drop(read.run(&keys, engine)));
+    };
     with_engine(|engine| match choice / 8 % 5 {
-        0 => drop((engine.count(&query), reports::histogram(&keys, None, engine))),
-        1 => drop(selection.highest(Span::ALL, 300)),
-        2 => drop(reports::fields::stats(
-            FieldType { signed: true, width: 7 },
-            keys[0],
-            Some(selection),
+        0 => run(
             engine,
-        )),
+            [
+                reports::count(&planner, all, &query),
+                reports::histogram(&planner, all, group(&keys)),
+            ],
+        ),
+        1 => run(engine, [page.plan(&planner, &query), reports::sample(&planner, &query, 9, 1)]),
+        2 => run(
+            engine,
+            [
+                reports::field_stats(&planner, all, kind, group(&keys[..1]), Some(&query)),
+                reports::field_counts(&planner, kind, &keys[0], None),
+            ],
+        ),
         kind => {
             let encoding = if kind == 3 { Encoding::Sparse } else { Encoding::Plain };
             let length = selection.reach(encoding, engine);

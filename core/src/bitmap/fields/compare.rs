@@ -37,7 +37,7 @@ impl fmt::Display for Comparison {
 
 /// Matches the fields whose bits, as an unsigned number, are from `low` to `high`.
 /// It never matches 0, so it is false wherever a bitmap has no data.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Hash)]
 pub struct FieldTest {
     pub kind: FieldType,
     low: u64,
@@ -70,6 +70,10 @@ impl FieldTest {
         } else {
             (Some(test(low, high)), negated)
         }
+    }
+
+    pub fn nonzero(kind: FieldType) -> Self {
+        Self { kind, low: 1, high: kind.mask() }
     }
 
     pub fn matches(self, raw: u64) -> bool {

@@ -4,10 +4,11 @@ use std::fmt;
 
 use crate::Damage;
 use crate::bitmap::read::Bitmap;
+use crate::kernels::Packed;
 use crate::span::Span;
 
 /// A `BITFIELD` type: `u1` to `u63`, or `i1` to `i64`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct FieldType {
     pub signed: bool,
     pub width: u32,
@@ -43,6 +44,18 @@ impl FieldType {
     pub fn value(self, raw: u64) -> i64 {
         let spare = 64 - self.width;
         if self.signed { (raw << spare) as i64 >> spare } else { (raw & self.mask()) as i64 }
+    }
+
+    /// The fields in `bytes`, each read as its distance from [`FieldType::min`].
+    pub fn above_min(self, bytes: &[u8]) -> Packed<'_> {
+        Packed { bytes, width: self.width, flip: self.min() as u64 & self.mask() }
+    }
+
+    /// The last id whose field lies wholly inside `bitmap`.
+    pub fn last_whole(self, bitmap: Bitmap) -> Option<u64> {
+        (u128::from(bitmap.length()) * 8 / u128::from(self.width))
+            .checked_sub(1)
+            .map(|id| id as u64)
     }
 
     /// The ids whose fields have at least one bit inside `bitmap`.

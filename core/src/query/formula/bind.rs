@@ -1,8 +1,8 @@
 //! Hands the key arguments to a formula's names.
 
-use smallvec::{SmallVec, smallvec};
+use std::ops::Deref;
 
-use super::{Aggregate, Expr, Formula, Name, Word};
+use super::tree::{Aggregate, Expr, Formula, Name, Word};
 use crate::kernels::Op;
 use crate::query::inputs::{Group, Inputs};
 use crate::{Quoted, Result, Span, refuse};
@@ -11,7 +11,25 @@ use crate::{Quoted, Result, Span, refuse};
 #[derive(Debug)]
 pub struct Query<'a> {
     pub formula: Formula,
-    pub groups: SmallVec<[Group<'a>; 2]>,
+    pub groups: Groups<'a>,
+}
+
+/// A word has one group, which needs no allocation.
+#[derive(Debug)]
+pub enum Groups<'a> {
+    One(Group<'a>),
+    Several(Vec<Group<'a>>),
+}
+
+impl<'a> Deref for Groups<'a> {
+    type Target = [Group<'a>];
+
+    fn deref(&self) -> &Self::Target {
+        match self {
+            Self::One(group) => std::slice::from_ref(group),
+            Self::Several(groups) => groups,
+        }
+    }
 }
 
 impl<'a> Query<'a> {
@@ -32,7 +50,7 @@ impl<'a> Query<'a> {
                 names.join(", ")
             );
         }
-        let mut groups = SmallVec::new();
+        let mut groups = Vec::with_capacity(names.len());
         let mut next = 0;
         for (name, spelling) in names.iter().enumerate() {
             let takes_surplus = formula.surplus == Some(name);
@@ -52,7 +70,7 @@ impl<'a> Query<'a> {
             groups.push(if takes_surplus { own.flatten() } else { own.group(0) });
             next = end;
         }
-        Ok(Self { formula, groups })
+        Ok(Self { formula, groups: Groups::Several(groups) })
     }
 
     /// Binds by stated sizes: each name takes that many of the keys, in order.
@@ -62,9 +80,9 @@ impl<'a> Query<'a> {
             let keys = keys.split_off(..size).filter(|keys| !keys.is_empty())?;
             Some(Group { keys, steps: None, plural: size > 1 })
         };
-        match sizes.iter().map(take).collect::<Option<SmallVec<_>>>() {
+        match sizes.iter().map(take).collect::<Option<Vec<_>>>() {
             Some(groups) if keys.is_empty() && groups.len() == formula.names.len() => {
-                Ok(Self { formula, groups })
+                Ok(Self { formula, groups: Groups::Several(groups) })
             }
             _ => refuse!(
                 Binding,
@@ -91,7 +109,7 @@ impl<'a> Query<'a> {
                     word.name()
                 )
             }
-            _ => Ok(Self { formula: word.into(), groups: smallvec![group] }),
+            _ => Ok(Self { formula: word.into(), groups: Groups::One(group) }),
         }
     }
 
@@ -100,7 +118,7 @@ impl<'a> Query<'a> {
         let union = Expr::Aggregate(Aggregate::Fold(Op::Or), vec![Expr::Name(0)]);
         let root = Expr::Chain(Op::And, vec![Expr::Ids(span), union]);
         let formula = Formula { root, names: vec!["keys".into()], surplus: None };
-        Self { formula, groups: smallvec![group] }
+        Self { formula, groups: Groups::One(group) }
     }
 
     pub fn spelling(&self, name: Name) -> &str {

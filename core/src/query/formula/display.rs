@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Display, Formatter};
 
-use super::{Aggregate, Expr, Formula, Name};
+use super::tree::{Aggregate, Expr, Formula, Name};
 use crate::kernels::Op;
 
 impl Display for Formula {
@@ -57,7 +57,14 @@ impl Formula {
             }
             Expr::Last(length, name) => write!(f, "last({length}, {})", self.spelled(*name)),
             Expr::Before(name) => write!(f, "before({})", self.spelled(*name)),
-            Expr::Prev(name) => write!(f, "prev({})", self.spelled(*name)),
+            Expr::Prev(1, name) => write!(f, "prev({})", self.spelled(*name)),
+            Expr::Prev(steps, name) => write!(f, "prev({steps}, {})", self.spelled(*name)),
+            Expr::Funnel { is_strict, window, steps } => {
+                let function = if *is_strict { "strictly" } else { "ordered" };
+                let names = steps.iter().map(|&name| self.spelled(name));
+                let arguments: Vec<_> = window.iter().map(u64::to_string).chain(names).collect();
+                write!(f, "{function}({})", arguments.join(", "))
+            }
         }
     }
 

@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 
-use super::{Aggregate, Expr, Formula, MAX_DEPTH, MAX_LEN, Name, Word};
+use super::tree::{Aggregate, Expr, Formula, MAX_DEPTH, MAX_LEN, Name, Word};
 use crate::bitmap::fields::{Comparison, FieldType};
 use crate::kernels::Op;
 use crate::{Error, Quoted, Result, Span, error, refuse};
@@ -170,6 +170,10 @@ impl<'t> Parser<'t> {
         Ok(number)
     }
 
+    fn number_follows(&mut self) -> bool {
+        self.rest().first().is_some_and(u8::is_ascii_digit)
+    }
+
     /// A number that another argument follows.
     fn leading_number(&mut self) -> Result<u64> {
         let number = self.number()?;
@@ -202,12 +206,16 @@ impl<'t> Parser<'t> {
             "ids" => Expr::Ids(self.bounds(start)?),
             "last" => Expr::Last(self.length(start)?, self.name()?),
             "before" => Expr::Before(self.name()?),
-            "prev" => Expr::Prev(self.name()?),
+            "prev" if self.number_follows() => Expr::Prev(self.length(start)?, self.name()?),
+            "prev" => Expr::Prev(1, self.name()?),
+            "ordered" => self.funnel(false)?,
+            "strictly" => self.funnel(true)?,
             other => match FieldType::parse(other.as_bytes()) {
                 Some(kind) => return self.field(kind),
                 None => {
                     let known = "the functions are any, all, odd, atleast, exactly, between, \
-                                 streak, ids, last, before, prev, u1 to u63 and i1 to i64";
+                                 streak, ordered, strictly, ids, last, before, prev, u1 to u63 \
+                                 and i1 to i64";
                     let function = Quoted(function.as_bytes());
                     return Err(
                         self.fault(start, format_args!("unknown function {function}; {known}"))
@@ -234,6 +242,15 @@ impl<'t> Parser<'t> {
             operands.push(self.chain(0)?);
         }
         Ok(Expr::Aggregate(aggregate, operands))
+    }
+
+    fn funnel(&mut self, is_strict: bool) -> Result<Expr> {
+        let window = self.number_follows().then(|| self.leading_number()).transpose()?;
+        let mut steps = vec![self.name()?];
+        while self.eat(",") {
+            steps.push(self.name()?);
+        }
+        Ok(Expr::Funnel { is_strict, window, steps })
     }
 
     fn field(&mut self, kind: FieldType) -> Result<Expr> {

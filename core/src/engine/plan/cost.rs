@@ -1,0 +1,260 @@
+//! The cost model: every estimate of a scan's work, and every price that its meter charges.
+//!
+//! The unit of work is the time that it takes to read one byte from memory. `scripts/bench cost`
+//! shows how well the prices below keep to that.
+
+use std::iter::Sum;
+use std::ops::{Add, Mul};
+
+use super::operator::Plan;
+use super::source::Opened;
+use crate::bitmap::fields::FieldType;
+use crate::engine::ops::{Counters, Sequence};
+use crate::format::sparse::ARRAY_MAX;
+use crate::kernels::{Packed, STREAMS};
+use crate::span::CHUNK_BYTES;
+use crate::{Bitmap, Span};
+
+/// Each byte of a pass: combining two cached rows, or counting one.
+const PASS: f64 = 0.25;
+/// Starting a pass, and asking one source for its part of a tile.
+const PASS_START: f64 = 150.0;
+const FETCH: f64 = 100.0;
+/// Finding a container and starting on it.
+const CONTAINER: f64 = 300.0;
+/// Sorting one scattered id into a gathered tile.
+const GATHERED_ID: f64 = 500.0;
+/// Looking up one id's packed field by itself, in a sparse bitmap.
+const LONE_FIELD: f64 = 3000.0;
+/// Taking one id out of a row, to handle it by itself.
+const VISIT: f64 = 30.0;
+
+/// Waking a thread takes about as long as reading a megabyte, so each part must be worth more.
+pub const LEAST_PER_PART: u64 = 2 << 20;
+/// About the work that one thread does in a microsecond.
+pub const PER_MICROSECOND: u64 = 11_000;
+
+/// The work of a job. The two differ where the work depends on what the scan finds.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Estimate {
+    pub least: u64,
+    pub most: u64,
+}
+
+impl Estimate {
+    pub fn exactly(work: u64) -> Self {
+        Self { least: work, most: work }
+    }
+}
+
+impl Sum for Estimate {
+    fn sum<I: Iterator<Item = Self>>(estimates: I) -> Self {
+        estimates.fold(Self::default(), |a, b| Self {
+            least: a.least.saturating_add(b.least),
+            most: a.most.saturating_add(b.most),
+        })
+    }
+}
+
+/// What is done with each tile, beyond reading its sources.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Load {
+    /// How many rows are held at once. Tiles are made narrow enough for these to stay in cache.
+    pub rows: usize,
+    /// How many times a whole row is combined with another, or counted.
+    pub passes: f64,
+    /// Further passes that some tiles will not need. Whoever makes one charges the meter for it.
+    pub optional_passes: f64,
+    /// How many times, at most, each id is handled by itself. These too are charged as they happen.
+    pub visits: f64,
+}
+
+impl Load {
+    pub fn new(rows: usize, passes: usize) -> Self {
+        Self { rows, passes: passes as f64, ..Self::default() }
+    }
+
+    pub fn of_visits(visits: usize) -> Self {
+        Self { visits: visits as f64, ..Self::default() }
+    }
+
+    /// The same, where only some tiles need the passes.
+    pub fn optional(self) -> Self {
+        Self { passes: 0.0, optional_passes: self.passes + self.optional_passes, ..self }
+    }
+
+    /// The load of tasks that run one after another, so that they can use the same rows.
+    pub fn in_turn(loads: impl Iterator<Item = Self>) -> Self {
+        loads.fold(Self::default(), |a, b| Self { rows: a.rows.max(b.rows), ..a + b })
+    }
+
+    pub fn of_plan(plan: &Plan) -> Self {
+        let operands = plan.operands();
+        let (count, depth) = (operands.len(), Counters::depth_for(operands.len()));
+        let computed = operands.iter().filter(|plan| !matches!(plan, Plan::Source(_))).count();
+        let waiting = computed.min(STREAMS);
+        let own = match plan {
+            Plan::Constant(_) | Plan::Source(_) => return Self::default(),
+            Plan::Not(_) | Plan::Fold(..) => Self::new(1 + waiting, 1),
+            Plan::Between(..) => Self::new(1 + depth + waiting, 2 * depth + count / 2),
+            Plan::Streak(length, _) => Self::new(2 * (length + STREAMS), 4 * count),
+            Plan::Funnel(sequence, _) => Self::of_sequence(*sequence),
+        };
+        Self::in_turn(operands.iter().map(Self::of_plan)) + own
+    }
+
+    pub fn of_sequence(sequence: Sequence) -> Self {
+        let timing = if sequence.is_timed { 3 * sequence.periods * sequence.depth() } else { 0 };
+        Self::new(sequence.rows(), sequence.operands() * (1 + sequence.depth() / 2) + timing)
+    }
+
+    /// Counting how many positions have each of `numbers` bit-sliced numbers.
+    pub fn of_histogram(numbers: usize) -> Self {
+        Self::new(1, numbers.next_multiple_of(8))
+    }
+
+    /// Summing the packed fields of a row's ids.
+    pub fn of_summary(kind: FieldType) -> Self {
+        match kind.width {
+            ..=8 => Self::new(0, 24),
+            width if Packed::has_lanes(width) => Self::new(0, 80),
+            _ => Self::of_visits(1),
+        }
+    }
+
+    /// Counting each value of the bytes in which a row's fields are packed.
+    pub fn of_counting_bytes(kind: FieldType) -> Self {
+        Self::new(0, 20 * kind.width as usize)
+    }
+
+    /// The work that a tile of `len` bytes is sure to take.
+    pub fn sure_work(self, len: usize, sources: usize) -> f64 {
+        work_of_passes(self.passes, len) + sources as f64 * FETCH
+    }
+
+    /// The most work that a tile can take beyond that.
+    pub fn optional_work(self, len: usize) -> f64 {
+        work_of_passes(self.optional_passes, len) + work_of_visits(len as u64 * 8) * self.visits
+    }
+
+    /// Up to this many ids in a chunk, gathering them takes less work than handling it whole.
+    pub fn ids_worth_gathering(self, sources: usize) -> u64 {
+        let passes = self.passes + self.optional_passes;
+        ((passes * CHUNK_BYTES as f64 / 2.0 + sources as f64 * FETCH) / GATHERED_ID) as u64
+    }
+}
+
+impl Add for Load {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        Self {
+            rows: self.rows + other.rows,
+            passes: self.passes + other.passes,
+            optional_passes: self.optional_passes + other.optional_passes,
+            visits: self.visits + other.visits,
+        }
+    }
+}
+
+/// The same task, so many times in turn.
+impl Mul<usize> for Load {
+    type Output = Self;
+
+    fn mul(self, times: usize) -> Self {
+        let times = times as f64;
+        Self {
+            rows: self.rows,
+            passes: self.passes * times,
+            optional_passes: self.optional_passes * times,
+            visits: self.visits * times,
+        }
+    }
+}
+
+impl Sum for Load {
+    fn sum<I: Iterator<Item = Self>>(loads: I) -> Self {
+        loads.fold(Self::default(), Self::add)
+    }
+}
+
+pub fn work_of_passes(passes: f64, len: usize) -> f64 {
+    passes * (PASS * len as f64 + PASS_START)
+}
+
+pub fn work_of_visits(ids: u64) -> f64 {
+    ids as f64 * VISIT
+}
+
+pub fn work_of_gathering(ids: usize) -> f64 {
+    ids as f64 * GATHERED_ID
+}
+
+/// The work of reading one stored byte of `source`.
+pub fn work_per_byte(source: &Opened) -> f64 {
+    match (source.test, source.bitmap) {
+        (Some(test), _) => match test.kind.width {
+            1 | 2 | 4 | 8 | 16 | 32 => 1.5,
+            width => 2.0 + 40.0 / f64::from(width),
+        },
+        (None, Bitmap::Plain(_)) => 1.0,
+        // Bitsets and long runs are read a line at a time, and arrays an id at a time.
+        (None, Bitmap::Sparse(sparse)) => {
+            if sparse.count() > sparse.containers() * u64::from(ARRAY_MAX) { 1.5 } else { 5.0 }
+        }
+    }
+}
+
+fn work_of_reading(source: &Opened, span: Span) -> f64 {
+    let Some(span) = span.intersect(source.ids()) else { return 0.0 };
+    let per_byte = work_per_byte(source);
+    let as_plain = ((span.last - span.first) / 8 + 1) as f64 * source.width() as f64 * per_byte;
+    let Bitmap::Sparse(sparse) = source.bitmap else { return as_plain };
+    let chunk = CHUNK_BYTES as f64;
+    if source.test.is_some() {
+        let unpacked = sparse.containers() as f64 * chunk * (per_byte + 1.0);
+        return unpacked.min(sparse.count() as f64 * LONE_FIELD).min(as_plain * 2.0 + chunk);
+    }
+    let containers = sparse.containers().min(span.chunk_count()) as f64;
+    containers * CONTAINER + (sparse.packed_size() as f64).min(containers * chunk) * per_byte
+}
+
+/// How much there is for a scan to visit, as far as the headers of its guides tell.
+pub struct Coverage {
+    /// The ids from the first to the last that may be visited.
+    pub extent: Span,
+    /// The bytes of a row over all the ids that plain guides reach, and over each tile there.
+    pub plain_bytes: f64,
+    pub plain_tile: usize,
+    /// What the sparse guides hold beyond those, and the bytes of a row of each tile there.
+    pub containers: f64,
+    pub members: f64,
+    pub sparse_tile: usize,
+}
+
+impl Coverage {
+    pub fn estimate(&self, sources: &[Opened], load: Load) -> Estimate {
+        let chunks = self.containers.min(self.extent.chunk_count() as f64);
+        let sparse_bytes = chunks * CHUNK_BYTES as f64;
+        let handling = |load: Load, visits: f64| {
+            let per_byte = |tile: usize| load.sure_work(tile, sources.len()) / tile as f64;
+            // Each chunk is either handled whole or gathered, whichever is cheaper.
+            let whole = sparse_bytes * per_byte(self.sparse_tile);
+            let gathered = self.members * (GATHERED_ID + per_byte(self.sparse_tile) / 8.0);
+            let ids = self.plain_bytes * 8.0 + self.members;
+            self.plain_bytes * per_byte(self.plain_tile)
+                + whole.min(gathered)
+                + ids * VISIT * visits
+        };
+        // A source is read only where the guides lead.
+        let visited = (self.plain_bytes + sparse_bytes) * 32.0;
+        let read =
+            |source| work_of_reading(source, self.extent).min(visited * source.width() as f64);
+        let reading: f64 = sources.iter().map(read).sum();
+        let all = Load { passes: load.passes + load.optional_passes, ..load };
+        Estimate {
+            least: (reading + handling(load, 0.0)) as u64,
+            most: (reading + handling(all, load.visits)) as u64,
+        }
+    }
+}

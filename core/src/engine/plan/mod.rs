@@ -1,0 +1,13 @@
+//! What to compute and what it will cost, before any bit is read.
+
+pub mod cost;
+mod lower;
+mod operator;
+mod program;
+mod source;
+
+pub use cost::{Estimate, Load};
+pub use lower::{Lowering, sequence_of, unbounded};
+pub use operator::{Operands, Plan};
+pub use program::{Program, Stretch};
+pub use source::{Opened, Origin, SavedFold, Source};

@@ -1,0 +1,17 @@
+//! Keeps what unchanged keys contributed, for later requests.
+//!
+//! Nothing is ever invalidated. Each result is filed with a fingerprint of the versions of the keys
+//! that it came from, and a key that changes gets a version that no key has had before. So a result
+//! that is out of date can never be found again, and only waits to be replaced or evicted.
+
+mod cache;
+mod fingerprint;
+mod folds;
+mod request;
+mod save;
+
+pub use cache::{Cache, Cells, Kept};
+pub use fingerprint::Fingerprint;
+pub use folds::use_saved_folds;
+pub use request::{Reuse, Version};
+pub use save::Save;

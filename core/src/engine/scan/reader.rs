@@ -1,0 +1,218 @@
+//! One thread's place in one source.
+
+use zerocopy::little_endian::U16;
+
+use super::meter::Meter;
+use crate::bitmap::fields::for_each_part;
+use crate::engine::ops::{Algebra, Bits, Dense};
+use crate::engine::plan::{Opened, cost};
+use crate::format::container::Container;
+use crate::format::plain;
+use crate::format::sparse::Cursor;
+use crate::kernels::Op;
+use crate::span::{CHUNK_BYTES, CHUNK_IDS, chunk_of};
+use crate::{Bitmap, Damage, Span};
+
+/// Like a [`Cursor`], a reader never moves back.
+pub struct Reader<'a> {
+    source: &'a Opened<'a>,
+    /// `None` for a plain string.
+    cursor: Option<Cursor<'a>>,
+    usage: Usage<'a>,
+    /// For a guide, the positions of its members among the ids that are being gathered.
+    pub gathered: Option<Vec<U16>>,
+}
+
+#[derive(Clone, Copy)]
+struct Usage<'a> {
+    meter: &'a Meter,
+    work_per_byte: f64,
+}
+
+impl Usage<'_> {
+    #[inline]
+    fn read(self, bytes: usize) {
+        self.meter.read(bytes, self.work_per_byte);
+    }
+}
+
+impl<'a> Reader<'a> {
+    pub fn new(source: &'a Opened<'a>, meter: &'a Meter) -> Self {
+        let cursor = match source.bitmap {
+            Bitmap::Plain(_) => None,
+            Bitmap::Sparse(sparse) => Some(sparse.cursor()),
+        };
+        let usage = Usage { meter, work_per_byte: cost::work_per_byte(source) };
+        Self { source, cursor, usage, gathered: None }
+    }
+
+    /// The first chunk from `chunk` on that may have members.
+    #[inline]
+    pub fn seek(&mut self, chunk: u64) -> Result<Option<u64>, Damage> {
+        let Some(cursor) = &mut self.cursor else {
+            return Ok((chunk <= chunk_of(self.source.ids().last)).then_some(chunk));
+        };
+        // The fields of one chunk of ids take `width` chunks of bits.
+        Ok(match self.source.width() {
+            1 => cursor.seek(chunk)?.map(|slot| slot.chunk),
+            width => cursor.seek(chunk * width)?.map(|slot| slot.chunk / width),
+        })
+    }
+
+    /// At least the number of members in `chunk`.
+    #[inline]
+    pub fn population(&mut self, chunk: u64) -> Result<u64, Damage> {
+        let Some(cursor) = &mut self.cursor else { return Ok(CHUNK_IDS) };
+        if self.source.test.is_none() {
+            return Ok(cursor.at(chunk)?.map_or(0, |slot| slot.count()));
+        }
+        let (mut ahead, width) = (*cursor, self.source.width());
+        let (mut next, mut bits) = (chunk * width, 0);
+        while let Some(slot) = ahead.seek(next)?.filter(|slot| slot.chunk < (chunk + 1) * width) {
+            (next, bits) = (slot.chunk + 1, bits + slot.count());
+        }
+        Ok(bits)
+    }
+
+    /// Visits the members in `chunk` of a sparse source, as positions in the chunk.
+    #[inline]
+    pub fn list(&mut self, chunk: u64, mut visit: impl FnMut(u64)) -> Result<(), Damage> {
+        let Some(cursor) = &mut self.cursor else {
+            unreachable!("plain strings are read in windows")
+        };
+        let Some(test) = self.source.test else {
+            let container = cursor.at(chunk)?.map_or(Container::EMPTY, |slot| slot.container);
+            self.usage.read(container.byte_len());
+            container.for_each(visit);
+            return Ok(());
+        };
+        let mut matches = Vec::new();
+        for_each_part(*cursor, test.kind, Span::of_chunk(chunk), |first, fields| {
+            self.usage.read(fields.len());
+            matches.resize(fields.len() / test.kind.width as usize, 0);
+            test.apply(fields, &mut matches);
+            plain::ones(&matches).for_each(|at| visit(first % CHUNK_IDS + at));
+        })
+    }
+
+    /// The members among the ids that start at byte `start` of a plain string.
+    #[inline]
+    pub fn window(&mut self, start: u64, algebra: Algebra<'a>) -> Result<Bits<'a>, Damage> {
+        let Bitmap::Plain(bytes) = self.source.bitmap else {
+            return self.sparse_window(start, algebra);
+        };
+        let stored = self.stored(bytes, start, algebra);
+        let Some(test) = self.source.test.filter(|_| !stored.is_empty()) else {
+            return Ok(Bits::borrowed(stored));
+        };
+        let mut row = algebra.scratch.row(algebra.len);
+        test.apply(stored, &mut row);
+        Ok(Bits::computed(row, true))
+    }
+
+    /// The part of a plain string that holds the ids of a window.
+    #[inline]
+    fn stored(&self, bytes: &'a [u8], start: u64, algebra: Algebra) -> &'a [u8] {
+        let width = self.source.width();
+        let rest = bytes.get(start.saturating_mul(width) as usize..).unwrap_or_default();
+        let stored = &rest[..rest.len().min(algebra.len * width as usize)];
+        self.usage.read(stored.len());
+        stored
+    }
+
+    fn sparse_window(&mut self, start: u64, algebra: Algebra<'a>) -> Result<Bits<'a>, Damage> {
+        let ids = Span { first: start * 8, last: start * 8 + (algebra.len as u64 * 8 - 1) };
+        if self.seek(chunk_of(ids.first))?.is_none_or(|chunk| chunk > chunk_of(ids.last)) {
+            return Ok(Bits::Empty);
+        }
+        let cursor = self.cursor.as_mut().expect("a sparse source has a cursor");
+        let mut row;
+        if let Some(test) = self.source.test {
+            row = algebra.scratch.zeroed(algebra.len);
+            for_each_part(*cursor, test.kind, ids, |first, fields| {
+                self.usage.read(fields.len());
+                let matches = &mut row[((first - ids.first) / 8) as usize..];
+                test.apply(fields, &mut matches[..fields.len() / test.kind.width as usize]);
+            })?;
+            return Ok(Bits::computed(row, true));
+        }
+        if let Some(slot) = cursor.at(chunk_of(ids.first))?.filter(|_| ids.chunk_count() == 1) {
+            self.usage.read(slot.container.byte_len() * algebra.len / CHUNK_BYTES);
+            match slot.container {
+                _ if slot.count() == CHUNK_IDS => return Ok(Bits::Full),
+                Container::Bitset(bytes) => {
+                    return Ok(Bits::borrowed(
+                        &bytes[start as usize % CHUNK_BYTES..][..algebra.len],
+                    ));
+                }
+                listed if algebra.len == CHUNK_BYTES => return Ok(listed.into()),
+                _ => {}
+            }
+        }
+        row = algebra.scratch.zeroed(algebra.len);
+        cursor.paint(start, &mut row)?;
+        self.usage.read(if ids.chunk_count() > 1 { self.bytes_within(ids) } else { 0 });
+        Ok(Bits::computed(row, true))
+    }
+
+    /// About how many stored bytes hold `ids`, if the source is spread evenly.
+    fn bytes_within(&self, ids: Span) -> usize {
+        (u128::from(self.source.size()) * ids.count() / self.source.ids().count().max(ids.count()))
+            as usize
+    }
+
+    /// The packed fields of the ids that start at byte `start` of a plain string.
+    pub fn window_fields(&mut self, start: u64, algebra: Algebra<'a>) -> Result<Dense<'a>, Damage> {
+        if let Bitmap::Plain(bytes) = self.source.bitmap {
+            return Ok(Dense::Borrowed(self.stored(bytes, start, algebra)));
+        }
+        if start * 8 > self.source.ids().last {
+            return Ok(Dense::Borrowed(&[]));
+        }
+        let width = self.source.width();
+        let mut row = algebra.scratch.zeroed(algebra.len * width as usize);
+        self.cursor.expect("a sparse source has a cursor").paint(start * width, &mut row)?;
+        self.usage.read(row.len());
+        Ok(Dense::Computed(row.into()))
+    }
+
+    /// The fields of `ids`, packed side by side.
+    pub fn gathered_fields(&self, ids: &[u64], algebra: Algebra<'a>) -> Result<Dense<'a>, Damage> {
+        let kind = self.source.test.expect("a source of fields").kind;
+        let width = u64::from(kind.width);
+        let mut row = algebra.scratch.zeroed(algebra.len * width as usize);
+        for (end, &id) in (1..).map(|fields| fields * width - 1).zip(ids) {
+            let mut bits = kind.read(self.source.bitmap, id)?;
+            while bits != 0 {
+                plain::paint(
+                    &mut row,
+                    Op::Or,
+                    Span::single(end - u64::from(bits.trailing_zeros())),
+                );
+                bits &= bits - 1;
+            }
+        }
+        self.usage.read(ids.len());
+        Ok(Dense::Computed(row.into()))
+    }
+
+    /// The positions in the ascending `ids` of those that are members.
+    pub fn among(&mut self, ids: &[u64]) -> Result<Vec<U16>, Damage> {
+        let (mut positions, mut index) = (Vec::new(), 0);
+        while let Some(&id) = ids.get(index) {
+            let Some(chunk) = self.seek(chunk_of(id))? else { break };
+            if chunk > chunk_of(id) {
+                index += ids[index..].partition_point(|&id| chunk_of(id) < chunk);
+                continue;
+            }
+            let member = match &mut self.cursor {
+                Some(cursor) if self.source.test.is_none() => cursor.contains(id)?,
+                _ => self.source.contains(id)?,
+            };
+            positions.extend(member.then_some(U16::new(index as u16)));
+            self.usage.read(1);
+            index += 1;
+        }
+        Ok(positions)
+    }
+}

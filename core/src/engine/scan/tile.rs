@@ -1,0 +1,137 @@
+//! One step of a scan: some ids, and what each source holds for them.
+
+use std::cell::{Cell, RefCell};
+
+use super::meter::Meter;
+use super::reader::Reader;
+use crate::engine::ops::{Algebra, Bits, Dense};
+use crate::engine::plan::{Operands, Plan, cost};
+use crate::kernels::LINE;
+use crate::{Damage, Span};
+
+/// Which id each position of a tile stands for.
+#[derive(Clone, Copy)]
+pub enum Ids<'t> {
+    /// Consecutive ids from `first`, of which those in `wanted` are part of the scan.
+    Window { first: u64, wanted: Span },
+    /// Scattered ids, gathered side by side so that they too are handled a vector at a time.
+    Gathered(&'t [u64]),
+}
+
+#[derive(Clone, Copy)]
+pub struct Tile<'t, 'a> {
+    pub algebra: Algebra<'a>,
+    pub ids: Ids<'t>,
+    /// The tile's ids, and all that the scan has skipped since the tile before.
+    pub covers: Span,
+    /// Whether the skipped ids can change the result. If so, they are in none of the sources.
+    pub skipped_ids_matter: bool,
+    /// Whether this is the [stand-in](Tile::stand_in) for the skipped ids.
+    pub(super) is_stand_in: bool,
+    pub(super) outputs: &'t [Plan],
+    pub(super) readers: &'t RefCell<Vec<Reader<'a>>>,
+    pub(super) meter: &'t Meter,
+    /// A damaged source reads as empty, and the scan fails after the tile.
+    pub(super) fault: &'t Cell<Option<(usize, Damage)>>,
+}
+
+impl<'a> Tile<'_, 'a> {
+    /// Evaluates one of the program's outputs. A sink may ask for each only once.
+    #[inline]
+    pub fn output(&self, index: usize) -> Bits<'a> {
+        self.outputs[index].evaluate(self)
+    }
+
+    /// The packed fields of each position, for an output that was lowered as fields.
+    pub fn fields(&self, output: usize) -> Dense<'a> {
+        let none = Dense::Borrowed(&[]);
+        let (&Plan::Source(source), false) = (&self.outputs[output], self.is_stand_in) else {
+            return none;
+        };
+        let reader = &mut self.readers.borrow_mut()[source];
+        let fields = match self.ids {
+            Ids::Window { first, .. } => reader.window_fields(first / 8, self.algebra),
+            Ids::Gathered(ids) => reader.gathered_fields(ids, self.algebra),
+        };
+        fields.inspect_err(|&damage| self.fault.set(Some((source, damage)))).unwrap_or(none)
+    }
+
+    /// A tile whose one position is in no source, and so behaves as each skipped id does.
+    pub fn stand_in(&self) -> Option<Self> {
+        let algebra = Algebra { len: LINE, ..self.algebra };
+        let is_needed = self.skipped_ids_matter && self.skipped_up_to(u64::MAX) > 0;
+        is_needed.then_some(Self { algebra, is_stand_in: true, ..*self })
+    }
+
+    /// The positions that stand for ids of the scan.
+    pub fn wanted(&self) -> Bits<'a> {
+        self.wanted_up_to(u64::MAX)
+    }
+
+    /// Those of them that stand for ids up to `last`.
+    pub fn wanted_up_to(&self, last: u64) -> Bits<'a> {
+        let positions = match self.is_stand_in {
+            true => (self.skipped_up_to(last) > 0).then_some(Span::single(0)),
+            false => self.positions_up_to(last),
+        };
+        positions.map_or(Bits::Empty, |positions| self.algebra.of_span(positions))
+    }
+
+    /// How many ids, up to `last`, each wanted position stands for.
+    pub fn weight_up_to(&self, last: u64) -> u128 {
+        if self.is_stand_in { self.skipped_up_to(last) } else { 1 }
+    }
+
+    fn positions_up_to(&self, last: u64) -> Option<Span> {
+        match self.ids {
+            Ids::Window { first, wanted } => {
+                let ids = wanted.intersect(Span { first: 0, last })?;
+                Some(Span { first: ids.first - first, last: ids.last - first })
+            }
+            Ids::Gathered(ids) => {
+                let count = ids.partition_point(|&id| id <= last) as u64;
+                Some(Span { first: 0, last: count.checked_sub(1)? })
+            }
+        }
+    }
+
+    fn skipped_up_to(&self, last: u64) -> u128 {
+        let count = |span: Option<Span>| span.map_or(0, Span::count);
+        let covered = count(self.covers.intersect(Span { first: 0, last }));
+        covered.saturating_sub(count(self.positions_up_to(last)))
+    }
+
+    /// Charges for passes that the sink's load calls optional.
+    #[inline]
+    pub fn charge_passes(&self, passes: f64) {
+        self.meter.charge_optional(cost::work_of_passes(passes, self.algebra.len));
+    }
+
+    /// Charges for ids that the sink has handled one by one.
+    pub fn charge_visits(&self, ids: u64) {
+        self.meter.charge_optional(cost::work_of_visits(ids));
+    }
+}
+
+impl<'a> Operands<'a> for Tile<'_, 'a> {
+    fn algebra(&self) -> Algebra<'a> {
+        self.algebra
+    }
+
+    #[inline]
+    fn get(&self, source: usize) -> Bits<'a> {
+        if self.is_stand_in {
+            return Bits::Empty;
+        }
+        let reader = &mut self.readers.borrow_mut()[source];
+        let bits = match (self.ids, &mut reader.gathered) {
+            (Ids::Window { first, .. }, _) => reader.window(first / 8, self.algebra),
+            (Ids::Gathered(_), Some(positions)) => Ok(Bits::array(std::mem::take(positions))),
+            (Ids::Gathered(ids), None) => reader.among(ids).map(Bits::array),
+        };
+        bits.unwrap_or_else(|damage| {
+            self.fault.set(Some((source, damage)));
+            Bits::Empty
+        })
+    }
+}

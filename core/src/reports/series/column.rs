@@ -1,0 +1,194 @@
+//! A set for each step of a series, and what it depends on.
+
+use std::ops::Range;
+
+use crate::engine::ops::Counters;
+use crate::engine::plan::{Load, Plan};
+use crate::engine::reuse::Fingerprint;
+use crate::kernels::{Op, STREAMS};
+
+/// No two columns share an output.
+#[derive(Hash)]
+pub enum Column {
+    /// The same output at every step.
+    Fixed(usize),
+    /// One of these outputs for each step.
+    Moving(Range<usize>),
+    /// The row of so many `steps` before. Until there is one, it has all ids or none.
+    Delayed { steps: usize, is_full_at_first: bool, of: Box<Column> },
+    /// An operation over the current row and those just before it, this many in all.
+    Window(Op, usize, Box<Column>),
+    /// An operation over the current row and all before it.
+    Running(Op, Box<Column>),
+    /// The ids that are in from `low` to `high` of the `fixed` outputs and the rows of the windows.
+    Between { low: u64, high: u64, fixed: Range<usize>, windows: Vec<(usize, Column)> },
+    /// A plan of `&`, `|`, `^` and `~` whose sources are columns.
+    Formula(Plan, Vec<Column>),
+}
+
+impl Column {
+    /// The highest number that the counters of a [`Column::Between`] reach.
+    pub fn most_counted(fixed: &Range<usize>, windows: &[(usize, Self)]) -> usize {
+        fixed.len() + windows.iter().map(|(width, _)| width).sum::<usize>()
+    }
+
+    /// A plan over the outputs that holds every id that is in any row. With `is_negated`, it holds
+    /// every id that is missing from any row.
+    pub fn bound(&self, is_negated: bool) -> Plan {
+        match self {
+            Self::Fixed(output) if is_negated => Plan::Source(*output).negated(),
+            Self::Fixed(output) => Plan::Source(*output),
+            Self::Formula(plan, columns) => bound_of(plan, columns, is_negated),
+            _ if is_negated => Plan::Constant(true),
+            Self::Moving(outputs) => Plan::any(outputs.clone().map(Plan::Source)),
+            Self::Delayed { is_full_at_first: true, .. } | Self::Between { low: 0, .. } => {
+                Plan::Constant(true)
+            }
+            Self::Delayed { of, .. } | Self::Window(.., of) | Self::Running(_, of) => {
+                of.bound(false)
+            }
+            Self::Between { fixed, windows, .. } => {
+                let windows = windows.iter().map(|(_, column)| column.bound(false));
+                Plan::any(fixed.clone().map(Plan::Source).chain(windows))
+            }
+        }
+    }
+
+    pub fn load(&self, steps: usize) -> Load {
+        match self {
+            Self::Fixed(_) => Load::new(1, 0),
+            Self::Moving(_) => Load::new(STREAMS, 0),
+            Self::Delayed { steps: held, of, .. } => {
+                Load::new(steps.min(*held), 0) + of.load(steps)
+            }
+            Self::Window(_, width, of) => {
+                Load::new(steps.min(*width) + 2, 3 * steps) + of.load(steps)
+            }
+            Self::Running(_, of) => Load::new(1, steps) + of.load(steps),
+            Self::Between { fixed, windows, .. } => {
+                let depth = Counters::depth_for(Self::most_counted(fixed, windows));
+                let of_window = |(width, column): &(usize, Self)| {
+                    Load::new(if *width < steps { *width } else { 0 }, steps * depth)
+                        + column.load(steps)
+                };
+                Load::new(depth + 1, steps * depth / 2) + windows.iter().map(of_window).sum()
+            }
+            Self::Formula(plan, columns) => {
+                Load::of_plan(plan) * steps + columns.iter().map(|column| column.load(steps)).sum()
+            }
+        }
+    }
+
+    /// For each step, a fingerprint of all that its row depends on. A row has the same one
+    /// wherever it lies in the range, so a range that has moved on finds its old rows.
+    pub fn fingerprints(&self, outputs: &[Fingerprint], steps: usize) -> Vec<Fingerprint> {
+        let join = |first: Fingerprint, columns: &mut dyn Iterator<Item = Vec<Fingerprint>>| {
+            columns.fold(vec![first; steps], |prints, more| {
+                prints.into_iter().zip(more).map(|(print, more)| print.then(more)).collect()
+            })
+        };
+        let of_window = |width: usize, column: &Self| {
+            let mut prints = column.fingerprints(outputs, steps);
+            if width < steps {
+                return Fingerprint::of_windows(&prints, width);
+            }
+            (1..steps).for_each(|step| prints[step] = prints[step - 1].then(prints[step]));
+            prints
+        };
+        match self {
+            Self::Fixed(output) => vec![outputs[*output]; steps],
+            Self::Moving(own) => outputs[own.clone()].to_vec(),
+            Self::Delayed { steps: delay, is_full_at_first, of } => {
+                let at_first =
+                    std::iter::repeat_n(Fingerprint::of(("at first", is_full_at_first)), *delay);
+                at_first.chain(of.fingerprints(outputs, steps)).take(steps).collect()
+            }
+            Self::Window(op, width, of) => join(
+                Fingerprint::of(("window", op, width)),
+                &mut [of_window(*width, of)].into_iter(),
+            ),
+            Self::Running(op, of) => {
+                join(Fingerprint::of(("running", op)), &mut [of_window(steps, of)].into_iter())
+            }
+            Self::Between { low, high, fixed, windows } => {
+                let widths: Vec<_> =
+                    windows.iter().map(|(width, _)| (*width < steps).then_some(width)).collect();
+                let name = Fingerprint::of(("between", low, high, fixed.len(), widths));
+                let mut windows = windows.iter().map(|(width, column)| of_window(*width, column));
+                join(name.then_all(outputs[fixed.clone()].iter().copied()), &mut windows)
+            }
+            Self::Formula(plan, columns) => {
+                let mut columns = columns.iter().map(|column| column.fingerprints(outputs, steps));
+                join(Fingerprint::of(("formula", plan)), &mut columns)
+            }
+        }
+    }
+
+    /// Simplifies `outputs` as far as it can without changing the rows of the `wanted` steps.
+    pub fn narrow(&self, wanted: &[bool], outputs: &mut [Plan]) {
+        match self {
+            Self::Fixed(_) => {}
+            Self::Moving(own) => {
+                let unwanted =
+                    outputs[own.clone()].iter_mut().zip(wanted).filter(|(_, wanted)| !**wanted);
+                unwanted.for_each(|(output, _)| *output = Plan::Constant(false));
+            }
+            Self::Delayed { steps, of, .. } => {
+                let earlier = (0..wanted.len())
+                    .map(|step| wanted.get(step.saturating_add(*steps)) == Some(&true));
+                of.narrow(&earlier.collect::<Vec<_>>(), outputs);
+            }
+            Self::Window(_, width, of) => of.narrow(&within_reach(wanted, *width), outputs),
+            Self::Running(op, of) => {
+                of.narrow(&within_reach(wanted, wanted.len()), outputs);
+                // All that comes before the first wanted step becomes one fold, which can be saved.
+                if let Self::Delayed { steps: 1, of, .. } = &**of
+                    && let Self::Moving(own) = &**of
+                    && let Some(first @ 2..) = wanted.iter().position(|&wanted| wanted)
+                {
+                    let neutral = |output: &mut Plan| {
+                        std::mem::replace(output, Plan::Constant(*op == Op::And))
+                    };
+                    let earlier = &mut outputs[own.start..own.start + first];
+                    earlier[0] = Plan::fold(*op, earlier.iter_mut().map(neutral).collect());
+                }
+            }
+            Self::Between { windows, .. } => {
+                for (width, column) in windows {
+                    column.narrow(&within_reach(wanted, *width), outputs);
+                }
+            }
+            Self::Formula(_, columns) => {
+                columns.iter().for_each(|column| column.narrow(wanted, outputs))
+            }
+        }
+    }
+}
+
+fn bound_of(plan: &Plan, columns: &[Column], is_negated: bool) -> Plan {
+    let of = |plan, is_negated| bound_of(plan, columns, is_negated);
+    match plan {
+        Plan::Source(column) => columns[*column].bound(is_negated),
+        Plan::Not(inner) => of(inner, !is_negated),
+        Plan::Fold(Op::Xor, plans) if !is_negated => {
+            Plan::any(plans.iter().map(|plan| of(plan, false)))
+        }
+        Plan::Fold(op @ (Op::And | Op::Or | Op::AndNot), plans) => {
+            let flips = |at: usize| *op == Op::AndNot && at > 0;
+            let bounds =
+                plans.iter().enumerate().map(|(at, plan)| of(plan, is_negated != flips(at)));
+            if (*op == Op::Or) != is_negated { Plan::any(bounds) } else { Plan::all(bounds) }
+        }
+        _ => Plan::Constant(true),
+    }
+}
+
+/// The steps that lie in a window of `width` steps that ends on a `wanted` one.
+fn within_reach(wanted: &[bool], width: usize) -> Vec<bool> {
+    let (mut reached, mut left) = (wanted.to_vec(), 0);
+    for step in reached.iter_mut().rev() {
+        left = if *step { width } else { left.saturating_sub(1) };
+        *step = left > 0;
+    }
+    reached
+}

@@ -1,0 +1,93 @@
+//! One count for each step of a formula's moving groups.
+
+use super::column::Column;
+use super::compile::Compiled;
+use super::stream::stream;
+use crate::engine::plan::{Load, Plan};
+use crate::engine::reuse::Fingerprint;
+use crate::engine::scan::Tile;
+use crate::engine::{Answer, Planner, Read};
+use crate::query::formula::Query;
+use crate::query::periods::{Label, Merging};
+use crate::reports::table::{Cells, Counting, Report, Row, Scope, Table, Tally};
+use crate::{Result, refuse};
+
+pub fn series(planner: &Planner, scope: Scope, query: &Query, merging: Merging) -> Result<Read> {
+    let (compiled, column) = Compiled::new(query, merging)?;
+    let Some(periods) = compiled.periods() else {
+        refuse!(
+            Report,
+            "a series needs a moving group: a range or name... that is not a direct operand of \
+             any() or its kin, as in BM.SERIES day active:[2024-06-01..2024-06-30]"
+        );
+    };
+    compiled.check_bounds(&column, planner)?;
+    let shown = periods.iter().enumerate().filter(|(step, _)| compiled.shows(*step));
+    let rows = shown.map(|(step, period)| (step, period.label())).collect();
+    let report = Series { column, steps: compiled.steps, rows };
+    Table { report, query: Some(query) }.plan(planner, scope, |lowering| compiled.lower(lowering))
+}
+
+#[derive(Hash)]
+struct Series {
+    column: Column,
+    steps: usize,
+    /// The step and the label of each cell.
+    rows: Vec<(usize, Label)>,
+}
+
+impl Report for Series {
+    fn cells(&self) -> usize {
+        self.rows.len()
+    }
+
+    fn bound(&self) -> Plan {
+        self.column.bound(false)
+    }
+
+    fn load(&self, wanted: &[bool], counting: Counting) -> Load {
+        let counted = wanted.iter().filter(|&&wanted| wanted).count();
+        self.column.load(self.steps) + counting.cell() * counted
+    }
+
+    fn count<'a>(&self, tile: &Tile<'_, 'a>, tally: &mut Tally<'_, 'a>) {
+        let output = |index| tile.output(index);
+        let mut rows = stream(&self.column, self.steps, tile.algebra, &output).enumerate();
+        for (cell, (step, _)) in self.rows.iter().enumerate() {
+            if tally.wants(cell) {
+                let (_, row) = rows.find(|(at, _)| at == step).expect("a row for each step");
+                tally.add(cell, &row);
+            }
+        }
+    }
+
+    fn answer(&self, cells: &Cells) -> Answer {
+        Answer::list(
+            self.rows
+                .iter()
+                .zip(cells)
+                .map(|((_, label), &count)| Answer::pair(label.clone(), count)),
+        )
+    }
+
+    fn output_counted_by(&self, cell: usize) -> Option<usize> {
+        let Column::Moving(outputs) = &self.column else { return None };
+        Some(outputs.start + self.rows[cell].0)
+    }
+
+    fn rows(&self, outputs: &[Fingerprint]) -> Option<Vec<Row>> {
+        let prints = self.column.fingerprints(outputs, self.steps);
+        Some(
+            self.rows
+                .iter()
+                .map(|&(step, _)| Row { name: prints[step], cells: vec![prints[step]] })
+                .collect(),
+        )
+    }
+
+    fn narrow(&self, wanted: &[bool], outputs: &mut [Plan]) {
+        let mut steps = vec![false; self.steps];
+        self.rows.iter().zip(wanted).for_each(|(&(step, _), &wanted)| steps[step] = wanted);
+        self.column.narrow(&steps, outputs);
+    }
+}

@@ -1,0 +1,15 @@
+//! Formulas whose groups move, one step at a time.
+//!
+//! `day & ~any(before(day))` compiles to a tree of *columns*, each of which has a set for every
+//! step: `Formula(#0 & ~#1, [Moving, Running(Or, Delayed(Moving))])`. On a tile, each column is a
+//! stream that gives its next row when asked, and holds only the rows that its window still needs.
+
+mod column;
+mod compile;
+mod counts;
+mod stream;
+
+pub use column::Column;
+pub use compile::Compiled;
+pub use counts::series;
+pub use stream::stream;

@@ -1,0 +1,91 @@
+//! Works out a column on one tile, a step at a time.
+
+use std::collections::VecDeque;
+
+use super::column::Column;
+use crate::engine::ops::{Algebra, Bits, Counters, Window};
+use crate::engine::plan::Operands;
+use crate::kernels::Op;
+
+type Stream<'s, 'a> = Box<dyn Iterator<Item = Bits<'a>> + 's>;
+
+/// The row of each step in turn. `output` evaluates an output, and is asked for each at most once.
+/// A row should be dropped before the next is taken, so that its memory can be updated in place.
+pub fn stream<'s, 'a: 's>(
+    column: &'s Column,
+    steps: usize,
+    algebra: Algebra<'a>,
+    output: &'s impl Fn(usize) -> Bits<'a>,
+) -> Stream<'s, 'a> {
+    let rows_of = |column: &'s Column| match column {
+        // Rows that are only counted need no warming, but those that are combined do.
+        Column::Moving(outputs) => Box::new(algebra.warmed(outputs.clone().map(output))),
+        _ => stream(column, steps, algebra, output),
+    };
+    match column {
+        Column::Fixed(index) => {
+            Box::new(std::iter::repeat_n(algebra.unpacked(output(*index)), steps))
+        }
+        Column::Moving(outputs) => Box::new(outputs.clone().map(output)),
+        Column::Delayed { steps: delay, is_full_at_first, of } => {
+            let at_first = std::iter::repeat_n(Bits::uniform(*is_full_at_first), *delay);
+            Box::new(at_first.chain(rows_of(of)).take(steps))
+        }
+        Column::Window(op, width, of) => {
+            let mut window = Window::new(*op, *width);
+            Box::new(rows_of(of).map(move |row| window.push(algebra, row)))
+        }
+        Column::Running(op, of) => {
+            let mut total = Bits::uniform(*op == Op::And);
+            Box::new(rows_of(of).map(move |row| {
+                algebra.update(*op, &mut total, row);
+                total.clone()
+            }))
+        }
+        Column::Between { low, high, fixed, windows } => {
+            let mut counters = Counters::new(algebra, Column::most_counted(fixed, windows));
+            counters.add_all(fixed.clone().map(output));
+            let mut windows: Vec<_> = windows
+                .iter()
+                .map(|(width, column)| (*width, rows_of(column), VecDeque::new()))
+                .collect();
+            Box::new((0..steps).map(move |step| {
+                for (width, rows, inside) in &mut windows {
+                    let entering = algebra.unpacked(rows.next().expect("a row for each step"));
+                    let leaving = if step >= *width { inside.pop_front() } else { None };
+                    inside.extend((step + *width < steps).then(|| entering.clone()));
+                    counters.slide(entering, leaving.unwrap_or(Bits::Empty));
+                }
+                counters.between(*low, *high)
+            }))
+        }
+        Column::Formula(plan, columns) => {
+            let mut streams: Vec<_> = columns.iter().map(rows_of).collect();
+            let mut step = Step { algebra, rows: Vec::new() };
+            Box::new((0..steps).map(move |_| {
+                step.rows.extend(
+                    streams.iter_mut().map(|rows| rows.next().expect("a row for each step")),
+                );
+                let row = plan.evaluate(&step);
+                step.rows.clear();
+                row
+            }))
+        }
+    }
+}
+
+/// The rows of several columns at one step.
+struct Step<'a> {
+    algebra: Algebra<'a>,
+    rows: Vec<Bits<'a>>,
+}
+
+impl<'a> Operands<'a> for Step<'a> {
+    fn algebra(&self) -> Algebra<'a> {
+        self.algebra
+    }
+
+    fn get(&self, column: usize) -> Bits<'a> {
+        self.rows[column].clone()
+    }
+}

@@ -1,0 +1,15 @@
+//! Reports whose answers are made of counts.
+
+mod counts;
+mod plan;
+mod recall;
+mod report;
+mod scope;
+mod sink;
+mod tally;
+
+pub use counts::Cells;
+pub use plan::Table;
+pub use report::{Report, Row};
+pub use scope::{Scope, Split};
+pub use tally::{Counting, Share, Tally};

@@ -1,0 +1,103 @@
+//! The cells of a report that need no scan: those in the cache, and those that a header records.
+
+use super::counts::Counts;
+use super::report::{Report, Row};
+use crate::engine::Cache;
+use crate::engine::plan::{Origin, Plan, Source, Stretch};
+use crate::engine::reuse::{Cells, Fingerprint, Kept};
+use crate::query::inputs::Key;
+use crate::{Bitmap, Span};
+
+pub struct Recall {
+    /// Whether each cell has still to be counted.
+    pub wanted: Vec<bool>,
+    /// The values of the others, as segment, cell and value.
+    known: Vec<(usize, usize, i128)>,
+    /// Where the cells go once they are all counted.
+    rows: Option<(Cache, Vec<Row>)>,
+}
+
+impl Recall {
+    pub fn nothing(cells: usize) -> Self {
+        Self { wanted: vec![true; cells], known: Vec::new(), rows: None }
+    }
+
+    pub fn keeps_rows(&self) -> bool {
+        self.rows.is_some()
+    }
+
+    /// Takes the recorded count of each sparse key that a cell counts whole. The report must be
+    /// neither filtered nor split.
+    pub fn take_recorded(&mut self, report: &impl Report, stretches: &[Stretch], keys: &[Key]) {
+        let [Stretch { span: Span::ALL, outputs, sources, .. }] = stretches else { return };
+        for (cell, wanted) in self.wanted.iter_mut().enumerate().filter(|(_, wanted)| **wanted) {
+            if let Some(&Plan::Source(source)) =
+                report.output_counted_by(cell).map(|at| &outputs[at])
+                && let Source { origin: Origin::Key(key), test: None } = sources[source]
+                && let Bitmap::Sparse(sparse) = keys[key].bitmap()
+            {
+                *wanted = false;
+                self.known.push((0, cell, sparse.count().into()));
+            }
+        }
+    }
+
+    /// Has the cells kept afterwards. `scope` stands for the report's filter and split.
+    pub fn keep_in(&mut self, cache: &Cache, mut rows: Vec<Row>, scope: Fingerprint) {
+        // A row is found by its place and its scope. Its cells then answer for themselves.
+        for row in &mut rows {
+            row.name = scope.then(Fingerprint { content: 0, ..row.name });
+        }
+        self.rows = Some((cache.clone(), rows));
+    }
+
+    /// Takes each cell whose keys have not changed since it was kept.
+    pub fn take_kept(&mut self) {
+        let Some((cache, rows)) = &self.rows else { return };
+        let mut first = 0;
+        for row in rows {
+            let mut is_hit = false;
+            if let Some(Kept::Cells(kept)) = cache.get(row.name) {
+                for (at, (cell, &content)) in row.cells.iter().zip(&kept.contents).enumerate() {
+                    if cell.content == content {
+                        (is_hit, self.wanted[first + at]) = (true, false);
+                        let values = kept
+                            .segments
+                            .iter()
+                            .map(|(segment, cells)| (*segment, first + at, cells[at]));
+                        self.known.extend(values.filter(|&(.., value)| value != 0));
+                    }
+                }
+            }
+            cache.record(is_hit);
+            first += row.cells.len();
+        }
+    }
+
+    /// Puts the known cells in `counts`, in place of whatever the scan left there, and keeps all.
+    pub fn complete(&self, counts: &mut Counts) {
+        let segments: Vec<_> = counts.iter().map(|(segment, _)| segment).collect();
+        for segment in segments.into_iter().filter(|_| self.wanted.contains(&false)) {
+            let cells = counts.of(segment).unwrap_or_default().iter_mut().zip(&self.wanted);
+            cells.filter(|(_, wanted)| !**wanted).for_each(|(cell, _)| *cell = 0);
+        }
+        self.known.iter().for_each(|&(segment, cell, value)| counts.add(segment, cell, value));
+
+        let Some((cache, rows)) = self.rows.as_ref().filter(|_| !counts.is_overfull) else {
+            return;
+        };
+        let mut cells = 0..0;
+        for row in rows {
+            cells = cells.end..cells.end + row.cells.len();
+            if self.wanted[cells.clone()].contains(&true) {
+                let segments = counts.iter().map(|(segment, all)| (segment, &all[cells.clone()]));
+                let used = segments.filter(|(_, cells)| cells.iter().any(|&cell| cell != 0));
+                let kept = Cells {
+                    contents: row.cells.iter().map(|cell| cell.content).collect(),
+                    segments: used.map(|(segment, cells)| (segment, cells.to_vec())).collect(),
+                };
+                cache.put(row.name, Kept::Cells(kept.into()));
+            }
+        }
+    }
+}

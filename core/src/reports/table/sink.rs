@@ -1,0 +1,119 @@
+//! The one sink behind every report of counts.
+
+use std::cmp::Reverse;
+use std::hash::{Hash, Hasher};
+use std::ops::ControlFlow;
+
+use super::counts::Counts;
+use super::recall::Recall;
+use super::report::Report;
+use super::scope::Segments;
+use super::tally::Tally;
+use crate::engine::Answer;
+use crate::engine::scan::{Next, Sink, Tile};
+use crate::{Result, Span, refuse};
+
+/// A split may count this many cells even where `max-cells` is lower, for `TOP` to choose among.
+const CELLS_TO_CHOOSE_AMONG: usize = 1 << 20;
+
+pub struct TableSink<R> {
+    pub report: R,
+    /// The number of the scope's first output, which follows the report's own.
+    pub scope: usize,
+    pub segments: Segments,
+    pub top: Option<usize>,
+    pub max_cells: usize,
+    pub recall: Recall,
+}
+
+impl<R: Hash> Hash for TableSink<R> {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        (&self.report, &self.segments, self.top, self.max_cells).hash(state);
+    }
+}
+
+impl<R: Report> TableSink<R> {
+    fn most_segments(&self) -> usize {
+        (self.max_cells.max(CELLS_TO_CHOOSE_AMONG) / self.report.reply_cells().max(1)).max(1)
+    }
+
+    /// Refuses a split into so many segments, if its counts or its reply would be too large.
+    pub fn check_size(&self, segments: usize) -> Result<()> {
+        let (each, most) = (self.report.reply_cells().max(1), self.max_cells);
+        if segments > self.most_segments() {
+            refuse!(
+                Report,
+                "the split would count at least {segments} segments of {each} cells, past \
+                 bitmill.max-cells ({most}); ask for fewer segments or a smaller report, or raise \
+                 the setting"
+            );
+        }
+        let shown = segments.min(self.top.unwrap_or(usize::MAX));
+        if shown * each > most {
+            refuse!(
+                Report,
+                "the reply would hold {shown} segments of {each} cells, past bitmill.max-cells \
+                 ({most}); keep the largest with TOP, ask for a smaller report, or raise the setting"
+            );
+        }
+        Ok(())
+    }
+
+    fn check_room(&self, counts: &Counts) -> Result<()> {
+        if counts.is_overfull { self.check_size(self.most_segments() + 1) } else { Ok(()) }
+    }
+
+    fn answer(&self, counts: &Counts) -> Result<Answer> {
+        let zeros = vec![0; self.report.cells()];
+        let cells_of = |segment| counts.get(segment).unwrap_or(&zeros);
+        let mut rows: Vec<_> = match &self.segments {
+            Segments::One => return Ok(self.report.answer(cells_of(0))),
+            Segments::Keys(labels) => labels.iter().cloned().zip((0..).map(cells_of)).collect(),
+            Segments::Values(kind) => {
+                let label = |segment: usize| (kind.min() + segment as i64).to_string().into_bytes();
+                let used = counts.iter().filter(|(_, cells)| self.report.size(cells) > 0);
+                used.map(|(segment, cells)| (label(segment), cells)).collect()
+            }
+        };
+        self.check_size(rows.len())?;
+        if let Some(top) = self.top {
+            rows.sort_by_cached_key(|(_, cells)| Reverse(self.report.size(cells)));
+            rows.truncate(top);
+        }
+        Ok(Answer::list(
+            rows.into_iter().map(|(label, cells)| Answer::pair(label, self.report.answer(cells))),
+        ))
+    }
+}
+
+impl<R: Report> Sink for TableSink<R> {
+    type Partial = Counts;
+    type Output = Answer;
+
+    fn start(&self, _: Span) -> Counts {
+        Counts::new(self.report.cells(), self.most_segments())
+    }
+
+    fn visit(&self, tile: &Tile, counts: &mut Counts) -> Result<ControlFlow<()>> {
+        for tile in [Some(tile), tile.stand_in().as_ref()].into_iter().flatten() {
+            if let Some(mut tally) =
+                Tally::new(tile, self.scope, &self.segments, &self.recall.wanted, counts)
+            {
+                self.report.count(tile, &mut tally);
+            }
+        }
+        self.check_room(counts).map(ControlFlow::Continue)
+    }
+
+    fn merge(&self, total: &mut Counts, later: Counts) -> Result<()> {
+        total.merge(&later, R::is_highest);
+        self.check_room(total)
+    }
+
+    fn finish(&mut self, total: Option<Counts>) -> Result<Next<Answer>> {
+        let mut counts = total.unwrap_or_else(|| self.start(Span::ALL));
+        self.recall.complete(&mut counts);
+        self.check_room(&counts)?;
+        self.answer(&counts).map(Next::Done)
+    }
+}

@@ -1,0 +1,247 @@
+//! Adds a tile's ids to a report's cells, in whichever segments they belong to.
+
+use std::ops::Range;
+
+use super::counts::{Cells, Counts};
+use super::scope::Segments;
+use crate::bitmap::fields::FieldType;
+use crate::engine::ops::{Bits, Counters, Dense};
+use crate::engine::plan::Load;
+use crate::engine::scan::Tile;
+use crate::kernels::Op;
+
+/// Up to this width, counting all the values of a field side by side beats visiting each id.
+const WIDEST_SLICED_FIELD: u32 = 5;
+
+/// How a tile's positions divide into segments.
+enum Division<'a> {
+    /// The allowed positions of each segment.
+    Masks(Vec<Bits<'a>>),
+    Field {
+        kind: FieldType,
+        fields: Dense<'a>,
+        sliced: Option<Counters<'a>>,
+    },
+}
+
+/// Some of one segment's positions.
+pub enum Share<'b, 'a> {
+    Many(&'b Bits<'a>),
+    One(u64),
+}
+
+pub struct Tally<'t, 'a> {
+    tile: &'t Tile<'t, 'a>,
+    /// The positions that `WHERE` and `FILTER` allow.
+    allowed: Bits<'a>,
+    /// `None` if there is no split.
+    division: Option<Division<'a>>,
+    wanted: &'t [bool],
+    counts: &'t mut Counts,
+    /// How many ids each position stands for.
+    weight: i128,
+    passes_per_cell: f64,
+}
+
+impl<'t, 'a> Tally<'t, 'a> {
+    /// `scope` is the number of the scope's first output. `None` means that no id is allowed.
+    pub(super) fn new(
+        tile: &'t Tile<'t, 'a>,
+        scope: usize,
+        segments: &Segments,
+        wanted: &'t [bool],
+        counts: &'t mut Counts,
+    ) -> Option<Self> {
+        let algebra = tile.algebra;
+        let allowed =
+            algebra.fold(Op::And, tile.wanted(), std::iter::once_with(|| tile.output(scope)));
+        if matches!(allowed, Bits::Empty) {
+            return None;
+        }
+        let allowed = if wanted.len() > 1 { algebra.unpacked(allowed) } else { allowed };
+        let division = match *segments {
+            Segments::One => None,
+            Segments::Keys(ref labels) => {
+                let keys = algebra.warmed((1..=labels.len()).map(|key| tile.output(scope + key)));
+                let masks = keys.map(|key| algebra.pair(Op::And, allowed.clone(), key));
+                Some(Division::Masks(masks.collect()))
+            }
+            Segments::Values(kind) => {
+                let fields = tile.fields(scope + 1);
+                let slice = || Counters::of_fields(algebra, kind.above_min(&fields));
+                let sliced = (kind.width <= WIDEST_SLICED_FIELD).then(slice);
+                Some(Division::Field { kind, fields, sliced })
+            }
+        };
+        let (weight, passes_per_cell) =
+            (tile.weight_up_to(u64::MAX) as i128, Counting(segments).cell().passes);
+        Some(Self { tile, allowed, division, wanted, counts, weight, passes_per_cell })
+    }
+
+    /// Whether the cell must be counted. The others are known, and adding to them does no harm.
+    #[inline]
+    pub fn wants(&self, cell: usize) -> bool {
+        self.wanted[cell]
+    }
+
+    /// The allowed part of `ids`. Everything that is added must lie within such a part.
+    pub fn allowed(&self, ids: Bits<'a>) -> Bits<'a> {
+        self.tile.algebra.pair(Op::And, self.allowed.clone(), ids)
+    }
+
+    /// Adds the allowed part of `ids` to a cell.
+    pub fn add(&mut self, cell: usize, ids: &Bits<'a>) {
+        self.add_both(cell, &self.allowed.clone(), ids);
+    }
+
+    /// Adds the ids that are in both sets to a cell.
+    #[inline]
+    pub fn add_both(&mut self, cell: usize, allowed: &Bits<'a>, ids: &Bits<'a>) {
+        let (algebra, weight, counts) = (self.tile.algebra, self.weight, &mut *self.counts);
+        let mut add = |segment, count: u64| counts.add(segment, cell, i128::from(count) * weight);
+        let Some(division) = &self.division else {
+            return add(0, algebra.count_both(allowed, ids));
+        };
+        match (division, algebra.pair(Op::And, allowed.clone(), ids.clone())) {
+            (_, Bits::Empty) => {}
+            (Division::Masks(masks), ids) => {
+                let ids = if masks.len() > 1 { algebra.unpacked(ids) } else { ids };
+                for (segment, mask) in masks.iter().enumerate() {
+                    add(segment, algebra.count_both(mask, &ids));
+                }
+            }
+            (Division::Field { kind, sliced: Some(values), .. }, ids) => {
+                let mut totals = [0; 1 << WIDEST_SLICED_FIELD];
+                let totals = &mut totals[..1 << kind.width];
+                values.histogram(&ids, totals);
+                totals.iter().enumerate().for_each(|(segment, &count)| add(segment, count));
+            }
+            (Division::Field { kind, fields, .. }, ids) => {
+                let values = kind.above_min(fields);
+                algebra.view(&ids).for_each(|position| add(values.get(position) as usize, 1));
+                self.tile.charge_visits(algebra.count(&ids));
+            }
+        }
+    }
+
+    /// Charges for adding to so many cells, where the report's load calls that optional.
+    pub fn charge_cells(&self, cells: usize) {
+        self.tile.charge_passes(self.passes_per_cell * cells as f64);
+    }
+
+    /// For each of `numbers` in turn, adds the ids that have it to the cells from `first` on.
+    pub fn add_histogram(
+        &mut self,
+        first: usize,
+        allowed: &Bits<'a>,
+        counters: &Counters<'a>,
+        numbers: Range<usize>,
+    ) {
+        if let Some(Division::Field { .. }) = self.division {
+            for (cell, number) in (first..).zip(numbers) {
+                self.add_both(cell, allowed, &counters.between(number as u64, number as u64));
+            }
+            return;
+        }
+        let weight = self.weight;
+        self.for_each_share(allowed, |share, cells| {
+            let Share::Many(ids) = share else { unreachable!("only a field is shared id by id") };
+            let mut totals = vec![0; numbers.end];
+            counters.histogram(ids, &mut totals);
+            for (cell, &count) in cells[first..].iter_mut().zip(&totals[numbers.clone()]) {
+                *cell += i128::from(count) * weight;
+            }
+        });
+    }
+
+    /// Divides `allowed` among the segments, for a report that fills its cells by itself.
+    pub fn for_each_share(
+        &mut self,
+        allowed: &Bits<'a>,
+        mut visit: impl FnMut(Share<'_, 'a>, &mut Cells),
+    ) {
+        let (algebra, counts) = (self.tile.algebra, &mut *self.counts);
+        let mut visit_many = |segment: usize, mask: Bits<'a>| {
+            let ids = algebra.pair(Op::And, allowed.clone(), mask);
+            if !matches!(ids, Bits::Empty)
+                && let Some(cells) = counts.of(segment)
+            {
+                visit(Share::Many(&ids), cells);
+            }
+        };
+        match &self.division {
+            None => visit_many(0, Bits::Full),
+            Some(Division::Masks(masks)) => {
+                masks
+                    .iter()
+                    .enumerate()
+                    .for_each(|(segment, mask)| visit_many(segment, mask.clone()));
+            }
+            Some(Division::Field { kind, sliced: Some(values), .. }) => {
+                (0..=kind.mask())
+                    .for_each(|value| visit_many(value as usize, values.between(value, value)));
+            }
+            Some(Division::Field { kind, fields, .. }) => {
+                let values = kind.above_min(fields);
+                algebra.view(allowed).for_each(|position| {
+                    if let Some(cells) = counts.of(values.get(position) as usize) {
+                        visit(Share::One(position), cells);
+                    }
+                });
+                self.tile.charge_visits(algebra.count(allowed));
+            }
+        }
+    }
+}
+
+/// The loads of a [`Tally`]'s methods, which depend on the split.
+#[derive(Clone, Copy)]
+pub struct Counting<'s>(pub(super) &'s Segments);
+
+impl Counting<'_> {
+    /// Of dividing a tile into segments.
+    pub(super) fn division(self) -> Load {
+        match *self.0 {
+            Segments::One => Load::default(),
+            Segments::Keys(ref labels) => Load::new(labels.len(), labels.len()),
+            Segments::Values(kind) if kind.width <= WIDEST_SLICED_FIELD => {
+                Load::new(2 * kind.width as usize, 0) + Load::of_summary(kind)
+            }
+            Segments::Values(kind) => Load::new(kind.width as usize, 0),
+        }
+    }
+
+    /// Of adding to one cell.
+    pub fn cell(self) -> Load {
+        match *self.0 {
+            Segments::One => Load::new(0, 1),
+            Segments::Keys(ref labels) => Load::new(1, 1 + labels.len()),
+            Segments::Values(kind) if kind.width <= WIDEST_SLICED_FIELD => {
+                Load::new(0, 1) + Load::of_histogram(1 << kind.width)
+            }
+            Segments::Values(_) => Load::new(1, 2) + Load::of_visits(1),
+        }
+    }
+
+    /// Of adding a histogram of so many numbers.
+    pub fn histogram(self, numbers: usize) -> Load {
+        match self.0 {
+            Segments::Values(_) => {
+                (self.cell() + Load::new(1, Counters::depth_for(numbers))) * numbers
+            }
+            _ => self.shares(Load::of_histogram(numbers)),
+        }
+    }
+
+    /// Of visiting each share, where one of many positions has the load `each`.
+    pub fn shares(self, each: Load) -> Load {
+        match *self.0 {
+            Segments::One => each,
+            Segments::Keys(ref labels) => (each + Load::new(1, 1)) * labels.len(),
+            Segments::Values(kind) if kind.width <= WIDEST_SLICED_FIELD => {
+                (each + Load::new(1, 4)) * (1 << kind.width)
+            }
+            Segments::Values(_) => Load::of_visits(1),
+        }
+    }
+}
