@@ -66,7 +66,7 @@ impl Module for Bitmill {
             }
         }
         context.check_unreferenced(|name| names.contains(&name.to_uppercase())).map_err(|why| {
-            format!("unloading could crash the server, since {why}; see Upgrading in the manual")
+            format!("it is not safe to unload, since {why}; see Upgrading in the manual")
         })
     }
 

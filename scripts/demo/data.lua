@@ -25,6 +25,13 @@ for user = 0, 39999 do
   end
 end
 
+-- Each user has one country, and the first in the list are the commonest.
+local countries = {'us', 'in', 'br', 'de', 'jp', 'ng'}
+for user = 0, 39999 do
+  local country = countries[1 + math.floor(#countries * math.random() ^ 1.6)]
+  redis.call('SETBIT', 'country:' .. country, user, 1)
+end
+
 -- One user's own key for the month, in which the offset is the day.
 for _, day in ipairs({3, 4, 5, 7, 10, 11, 12, 13, 14, 15, 16, 20, 24, 25, 27, 28, 29, 30}) do
   redis.call('SETBIT', 'sign:1001:202406', day - 1, 1)

@@ -64,9 +64,8 @@ fn packaging_a_fresh_clone_installs() {
 fn packaging_the_demo_draws_its_replies() {
     let port = Flavor::System.start_bare("").port;
     let shown = shell(project_root(), &format!("scripts/run --exit --port {port}"));
-    for part in
-        ["> BM.COUNT OR active:[2024-06-01..2024-06-30]\n3", "██ 100%", "streak 4, longest 7"]
-    {
+    let count = "> BM.COUNT OR active:[2024-06-01..2024-06-30]\n3";
+    for part in [count, "]\ncountry:us  1", "██ 100%", "streak 4, longest 7"] {
         assert!(shown.contains(part), "no {part:?} in {shown}");
     }
 }
