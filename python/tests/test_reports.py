@@ -122,6 +122,7 @@ def test_a_chart_may_be_a_png(command: Command) -> None:
         ("count OR activ:[2024-06-01..2024-06-30]", "activ:2024-06-01"),
         (f"funnel KEYS {SIGNUP} bought:[2023-06-01..2023-06-30]", "bought:2023-06-01"),
         ("count OR active:{}:[2024-06-01..2024-06-30]", "add --shards"),
+        (f"retention {SIGNUP} {ACTIVE}", "Usage: bitmill retention"),
         (f"count OR {ACTIVE} --plot a.png", "count has no chart"),
         (f"series day {ACTIVE} --plot a.gif", ".png or .svg"),
         (f"series day {ACTIVE} --plot no/folder.png", "No such file"),

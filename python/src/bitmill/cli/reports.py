@@ -140,6 +140,8 @@ def _ask(mill: Bitmill, request: Request) -> Reply:
     try:
         return mill.ask(request.command, *words)
     except ResponseError as error:
+        if "wrong number of arguments" in str(error):
+            raise click.UsageError("some arguments are missing") from error
         if not mill.shards and any(TAG in key for key in request.key_arguments()):
             raise BitmillError(f"{error}. If {TAG} stands for a shard, add --shards N") from error
         raise

@@ -149,7 +149,7 @@ def _cell(value: Cell) -> str:
         case int():
             return f"{value:,}"
         case float():
-            return f"{value:,.4f}".rstrip("0").rstrip(".")
+            return f"{value:.4g}" if abs(value) < 1 else f"{value:,.4f}".rstrip("0").rstrip(".")
     return "-"
 
 

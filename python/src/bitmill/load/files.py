@@ -8,7 +8,6 @@ import lzma
 import os
 import re
 import shutil
-import stat
 import sys
 import zipfile
 import zlib
@@ -21,7 +20,7 @@ from typing import IO, Any
 import pyarrow
 
 from ..errors import InputError
-from ..text import printable, quoted
+from ..text import as_utf8, printable, quoted
 
 STANDARD_INPUT = "-"
 PARQUET_START = b"PAR1"
@@ -63,7 +62,8 @@ class InputFile:
         with self._naming_faults():
             if is_standard_input:
                 self._keep(sys.stdin.buffer)
-            elif not stat.S_ISREG(self._path.stat().st_mode):
+            # DuckDB cannot read a pipe twice, nor open a name that is not UTF-8.
+            elif not self._path.is_file() or as_utf8(str(self._path)) != str(self._path):
                 with self._path.open("rb") as pipe:
                     self._keep(pipe)
             self.size = self._path.stat().st_size

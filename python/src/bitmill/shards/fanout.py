@@ -139,7 +139,7 @@ class Fanout:
         if not found:
             # The server's own refusal also suggests another spelling of the dates.
             send(self.client, "BM.EXPLAIN", "OR", tagged(key, 0))
-            raise ResponseError(f"no shard has a key of the range {quoted(key)}")
+            raise ResponseError(f"no shard has a key of the range, such as {quoted(missing[0])}")
 
 
 def _key_in(shard: int, key: str) -> str:
