@@ -59,6 +59,15 @@ def test_existing_keys_keep_their_ids_encoding_and_ttl(command: Command, server:
     assert 0 < server.run("TTL", "a:2024-06-02") <= 100
 
 
+def test_a_large_plain_key_is_what_setbit_would_make(command: Command, server: Server) -> None:
+    write(5, 20_000_001)
+    command(f"{LOAD} --plain --ttl 100")
+    for id in (5, 20_000_001):
+        server.run("SETBIT", "stock", id, 1)
+    assert server.run("GET", "a:2024-06-01") == server.run("GET", "stock")
+    assert 0 < server.run("TTL", "a:2024-06-01") <= 100
+
+
 def test_a_key_that_cannot_take_the_ids_stops_all_writing(command: Command, server: Server) -> None:
     Path("events.csv").write_text(f"user,day\n1,2024-06-01\n{2**32},2024-06-02\n")
     assert "a plain key ends at 2^32-1" in command(f"{LOAD} --plain").stderr

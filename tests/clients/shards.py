@@ -25,6 +25,7 @@ QUESTIONS = [
     ("BM.RETENTION", "FIRST", "KEYS", DAYS, DAYS),
     ("BM.FUNNEL", "STRICT", "KEYS", DAYS, DAYS),
     ("BM.HISTOGRAM", "KEYS", DAYS),
+    ("BM.SPLIT", "1", DAYS, "TOP", "2", "COUNT", "atleast(2, days)", DAYS),
 ]
 
 sharded = Sharded(redis.RedisCluster("127.0.0.1", int(sys.argv[1]), decode_responses=True))

@@ -38,8 +38,10 @@ def send(client: Client, name: str, *arguments: Word, **options: Any) -> Reply:
 def send_request(client: Client, request: Request) -> Reply:
     if not isinstance(client, RedisCluster):
         return send(client, request.command, *request.words)
-    # A cluster client finds the node by the keys, so a request with none needs a node named.
-    node = {} if request.is_routable else {"target_nodes": RedisCluster.RANDOM}
+    node = {}
+    if not request.is_routable:
+        # It has no keys, or is malformed. A server may still take its last word for one.
+        node["target_nodes"] = client.get_node_from_key(to_bytes("".join(request.words[-1:])))
     return send(client, request.command, *with_keys_word(request), **node)
 
 

@@ -1,7 +1,7 @@
 """Checks the keys that a load will write, and sends their ids in batches of bounded cost."""
 
 from array import array
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
@@ -24,13 +24,13 @@ _MOST_PLAIN_CONTAINERS = 128
 _CONTAINER_BITS = 16
 _COMMANDS_AT_ONCE = 128
 _PLAIN_ID_LIMIT = 2**32
+# Plain keys of these lengths are created whole. Longer ones are not worth the traffic.
+_PRESIZED_BYTES = range(2 << 20, 128 << 20)
 
 
 @dataclass(frozen=True)
 class _Batch:
-    key: str
-    format: str
-    roaring: bytes
+    commands: list[Command]
     # Its cost, as a share of what the server is given at once.
     weight: float
     # The rows of input that it accounts for.
@@ -72,18 +72,24 @@ def send_spool(
     client: Client,
     spool: Spool,
     plain_keys: set[str],
+    existing: Container[str],
     ttl: int | None,
     report: Callable[[float], None],
 ) -> None:
     """`report` is told how many rows have been sent. Sending anything twice does no harm."""
-    batches = (
-        batch for key in sorted(spool.highest) for batch in _batches(spool, key, key in plain_keys)
-    )
+
+    def batches() -> Iterator[_Batch]:
+        for key in sorted(spool.highest):
+            length = spool.highest[key] // 8 + 1
+            if key in plain_keys and key not in existing and length in _PRESIZED_BYTES:
+                yield _zeros(key, length, ttl)
+            yield from _batches(spool, key, key in plain_keys, ttl)
+
     sent = 0.0
 
     def send(group: list[_Batch]) -> None:
         nonlocal sent
-        commands = [c for batch in group for c in _commands(batch, batch.key in plain_keys, ttl)]
+        commands = [command for batch in group for command in batch.commands]
         _raise_first_error(commands, send_all(client, commands))
         sent += sum(batch.rows for batch in group)
         report(sent)
@@ -91,25 +97,27 @@ def send_spool(
     # The next group is made while the server works on this one.
     with ThreadPoolExecutor(1) as sender:
         on_its_way = sender.submit(report, sent)
-        for group in in_batches(batches, lambda batch: batch.weight, 1):
+        for group in in_batches(batches(), lambda batch: batch.weight, 1):
             on_its_way.result()
             on_its_way = sender.submit(send, group)
         on_its_way.result()
 
 
-def _commands(batch: _Batch, is_plain: bool, ttl: int | None) -> Iterator[Command]:
-    encoding = ["PLAIN"] if is_plain else []
-    yield ["BM.IMPORT", escape(batch.key), *encoding, "MERGE", batch.format, batch.roaring]
-    if ttl is not None:
-        yield ["EXPIRE", batch.key, ttl, "NX"]
+def _zeros(key: str, length: int, ttl: int | None) -> _Batch:
+    """A growing string is copied now and then, in one go. An argument is read a piece at a time."""
+    expiry: Command = [] if ttl is None else ["EX", ttl]
+    return _Batch([["SET", key, bytes(length), "NX", *expiry]], weight=1, rows=0)
 
 
-def _batches(spool: Spool, key: str, is_plain: bool) -> Iterator[_Batch]:
+def _batches(spool: Spool, key: str, is_plain: bool, ttl: int | None) -> Iterator[_Batch]:
+    merge: Command = ["BM.IMPORT", escape(key), *(["PLAIN"] if is_plain else []), "MERGE"]
+    expire: list[Command] = [] if ttl is None else [["EXPIRE", key, ttl, "NX"]]
     for ids, rows in spool.rounds(key):
         start = 0
         while start < len(ids):
             batch, weight = _leading_batch(ids[start : start + _MOST_IDS], is_plain)
-            yield _Batch(key, *_as_roaring(batch), weight, rows * len(batch) / len(ids))
+            commands: list[Command] = [[*merge, *_as_roaring(batch)], *expire]
+            yield _Batch(commands, weight, rows * len(batch) / len(ids))
             start += len(batch)
 
 

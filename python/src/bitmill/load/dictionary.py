@@ -15,7 +15,7 @@ from .sql import quiet
 
 _BATCH_ROWS = 1 << 17
 # A new name costs the server some microseconds, and more if it is long.
-_NAMES_AT_ONCE = 250
+_NAMES_AT_ONCE = 200
 _BYTES_AT_ONCE = 1 << 18
 _SCAN_COUNT = 1000
 

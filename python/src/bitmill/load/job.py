@@ -85,8 +85,9 @@ def load(
         if not (rows := _sort_out(chunks, template, mill.shards, spool)):
             raise InputError("the input has no rows")
 
-        plain_keys = _check_keys(mill, spool, plain)
-        send_spool(mill.redis, spool, plain_keys, ttl, partial(progress, "Sending", rows))
+        existing = encodings(mill.redis, spool.highest)
+        plain_keys = _check_keys(mill, spool, existing, plain)
+        send_spool(mill.redis, spool, plain_keys, existing, ttl, partial(progress, "Sending", rows))
         return Loaded(rows, sorted(spool.highest))
 
 
@@ -192,7 +193,7 @@ def _numbered(
     yield from _in_chunks(named.numbered())
 
 
-def _check_keys(mill: Bitmill, spool: Spool, plain: bool) -> set[str]:
+def _check_keys(mill: Bitmill, spool: Spool, existing: dict[str, str], plain: bool) -> set[str]:
     """Gives the keys that are plain, or are to be."""
     if mill.shards:
         further = {
@@ -200,7 +201,6 @@ def _check_keys(mill: Bitmill, spool: Spool, plain: bool) -> set[str]:
         }
         if encodings(mill.redis, further):
             raise too_few_shards(mill.shards)
-    existing = encodings(mill.redis, spool.highest)
     new_encoding = "plain" if plain else default_encoding(mill.redis)
     plain_keys = {key for key in spool.highest if existing.get(key, new_encoding) == "plain"}
     check_fit(spool.highest, plain_keys)
