@@ -19,7 +19,7 @@ use crate::query::inputs::Key;
 /// Reading a saved fold must be this many times cheaper than reading its keys.
 const LEAST_GAIN: f64 = 3.0;
 const LEAST_KEYS: usize = 4;
-const SMALLEST_BLOCK: usize = 6;
+const SMALLEST_BLOCK: usize = 4;
 
 /// Rewrites `program`, whose scan is sure to take `work`, and returns the jobs that must run before
 /// it. If `only_saves`, the program goes on reading its keys, and the jobs serve later requests.
