@@ -9,6 +9,8 @@ import sys
 
 import redis
 from redis import exceptions
+from redis.backoff import NoBackoff
+from redis.retry import Retry
 from sharded import Sharded
 
 RETRYABLE = (
@@ -28,7 +30,11 @@ QUESTIONS = [
     ("BM.SPLIT", "1", DAYS, "TOP", "2", "COUNT", "atleast(2, days)", DAYS),
 ]
 
-sharded = Sharded(redis.RedisCluster("127.0.0.1", int(sys.argv[1]), decode_responses=True))
+# The caller asks again until the answers are right, so the client need not wait and retry as well.
+impatient = Retry(NoBackoff(), 1)
+sharded = Sharded(
+    redis.RedisCluster("127.0.0.1", int(sys.argv[1]), decode_responses=True, retry=impatient)
+)
 single = redis.Redis("127.0.0.1", int(sys.argv[2]), decode_responses=True)
 random.seed(1)
 for day in range(1, 5):
