@@ -106,15 +106,14 @@ impl Context {
 
     pub fn replicate<'t>(&self, command: &CStr, arguments: impl IntoIterator<Item = &'t Text>) {
         let arguments: SmallVec<[_; 4]> = arguments.into_iter().map(Text::raw).collect();
-        // SAFETY: the format "v" takes an array of live strings and its length.
+        // SAFETY: the format "s" takes a live string, and "v" an array of them and its length.
         let status = unsafe {
-            api!(RedisModule_Replicate)(
-                self.raw,
-                command.as_ptr(),
-                c"v".as_ptr(),
-                arguments.as_ptr(),
-                arguments.len(),
-            )
+            let (replicate, raw, name) = (api!(RedisModule_Replicate), self.raw, command.as_ptr());
+            match arguments[..] {
+                // "v" makes the server reallocate, which is a fair part of a small write's time.
+                [key, item] => replicate(raw, name, c"ss".as_ptr(), key, item),
+                _ => replicate(raw, name, c"v".as_ptr(), arguments.as_ptr(), arguments.len()),
+            }
         };
         if status != OK {
             self.log(

@@ -48,7 +48,6 @@ pub struct Additions {
 }
 
 /// Items that were added stay, even if a later one fails.
-#[inline]
 pub fn add_all(buffer: &mut impl Buffer, items: &[Item], limits: &Limits) -> Result<Additions> {
     let mut filter = Filter::open(buffer.bytes())?;
     limits.check_work(filter.work_with_layers(items.len(), layers_after(&filter, items.len())))?;
@@ -58,12 +57,9 @@ pub fn add_all(buffer: &mut impl Buffer, items: &[Item], limits: &Limits) -> Res
         let room = filter.room();
         let burst = &rest[..rest.len().min(room.clamp(SHORTEST_BURST, BURST as u64) as usize)];
         if room > 0 {
-            // The newest layer is not searched: setting an item's bits tells whether it was there.
-            let index = filter.layers.len() - 1;
-            let findings = filter.search(index, burst, everyone(burst.len()));
-            let newest =
-                Newest { header: *filter.header, index, layer: filter.layers[index], room };
-            newest.take(buffer.bytes_mut(), burst, findings, &mut done);
+            let newest = Newest::of(&filter);
+            let older = filter.search(newest.index, burst, everyone(burst.len()));
+            newest.take(buffer.bytes_mut(), burst, older, &mut done);
         } else if let Some(growth) = offer_to_full(&filter, burst, size_before, limits, &mut done) {
             growth.apply(buffer);
         }
@@ -75,6 +71,23 @@ pub fn add_all(buffer: &mut impl Buffer, items: &[Item], limits: &Limits) -> Res
         filter = Filter::open(buffer.bytes()).expect("adding keeps a filter sound");
     }
     Ok(done)
+}
+
+/// The commonest call, without the bookkeeping of a batch. It does nothing, and gives `None`, if
+/// the newest layer is full.
+#[inline]
+pub fn add_if_room(value: &mut [u8], item: Item, limits: &Limits) -> Result<Option<Added>> {
+    let filter = Filter::open(value)?;
+    if filter.room() == 0 {
+        return Ok(None);
+    }
+    let newest = Newest::of(&filter);
+    let offsets = newest.locate(value, &item);
+    limits.check_work(filter.work(1))?;
+    let older = filter.search(newest.index, &[item], everyone(1));
+    let outcome = verdict(older, 0).unwrap_or_else(|| newest.insert(value, &item, offsets));
+    newest.count(value, u64::from(outcome == Added::New));
+    Ok(Some(outcome))
 }
 
 /// About how many layers of its own the filter has once it has taken `items` more items.
@@ -100,7 +113,8 @@ fn verdict(findings: Findings, item: usize) -> Option<Added> {
     }
 }
 
-/// The layer that takes new items.
+/// The layer that takes new items. It is never searched first, because setting an item's bits
+/// tells whether they were set before.
 struct Newest {
     header: Header,
     index: usize,
@@ -109,9 +123,15 @@ struct Newest {
 }
 
 impl Newest {
+    #[inline]
+    fn of(filter: &Filter) -> Self {
+        let index = filter.layers.len() - 1;
+        Self { header: *filter.header, index, layer: filter.layers[index], room: filter.room() }
+    }
+
     /// Takes the items that no older layer has, until the burst ends or the room is used up.
     #[inline]
-    fn take(mut self, value: &mut [u8], burst: &[Item], older: Findings, done: &mut Additions) {
+    fn take(self, value: &mut [u8], burst: &[Item], older: Findings, done: &mut Additions) {
         let mut offsets = SmallVec::<[[usize; 2]; BURST]>::new();
         offsets.extend(burst.iter().map(|item| self.locate(value, item)));
         let mut added = 0;
@@ -124,6 +144,12 @@ impl Newest {
                 break;
             }
         }
+        self.count(value, added);
+    }
+
+    /// Records in the header that `added` items were new.
+    #[inline]
+    fn count(mut self, value: &mut [u8], added: u64) {
         if added > 0 {
             self.header.items += added;
             self.header.seal(value);

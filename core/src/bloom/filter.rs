@@ -27,7 +27,7 @@ pub struct Filter<'a> {
 
 impl<'a> Filter<'a> {
     /// Checks everything but the blocks, which are checked as they are used.
-    #[inline]
+    #[inline(always)]
     pub fn open(bytes: &'a [u8]) -> Result<Self> {
         if Encoding::of(bytes) != Encoding::Bloom {
             return Err(Error::WRONG_TYPE);

@@ -33,7 +33,7 @@ impl Filter<'_> {
 
     /// Looks for the `wanted` items of a burst in the first `depth` of bitmill's own layers, and
     /// in the adopted ones. The newest layer is tried first, since it holds the most items.
-    #[inline]
+    #[inline(always)]
     pub(super) fn search(&self, depth: usize, burst: &[Item], wanted: Subset) -> Findings {
         let mut findings = match burst {
             [item] if wanted != 0 => self.search_for_one(depth, item),
@@ -46,10 +46,13 @@ impl Filter<'_> {
     }
 
     /// A lone item has no others to share its wait for memory with, but its layers can share one.
-    #[inline]
+    #[inline(always)]
     fn search_for_one(&self, depth: usize, item: &Item) -> Findings {
         for (index, layer) in self.layers[..depth].iter().enumerate().rev().take(LARGE_LAYERS) {
-            prefetch_block(self.bytes, layer.offset_of(0, item.seed.probes(index, 0)));
+            // The newest layer is the likeliest to have the item, and to need its second line.
+            for line in 0..if index + 1 == self.layers.len() { layer.lines } else { 1 } {
+                prefetch_block(self.bytes, layer.offset_of(line, item.seed.probes(index, line)));
+            }
         }
         'layers: for (index, layer) in self.layers[..depth].iter().enumerate().rev() {
             for line in 0..layer.lines {

@@ -40,7 +40,7 @@ mod redisbloom;
 mod screen;
 mod sizing;
 
-pub use add::{Added, Additions, add_all};
+pub use add::{Added, Additions, add_all, add_if_room};
 pub use block::ALTERED_BLOCK;
 pub use blueprint::Blueprint;
 pub use fill::Fill;

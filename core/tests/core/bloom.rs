@@ -4,7 +4,7 @@
 use std::fmt::Write;
 
 use bitmill_core::bloom::{
-    ALTERED_BLOCK, Added, Additions, Blueprint, Filter, Item, Parameters, add_all,
+    ALTERED_BLOCK, Added, Additions, Blueprint, Filter, Item, Parameters, add_all, add_if_room,
 };
 use bitmill_core::{Error, Limits};
 
@@ -199,7 +199,10 @@ fn batches_give_what_single_items_give() {
 
         let (mut singly, mut expected) = (together.clone(), Vec::new());
         for item in items.chunks(1) {
-            expected.extend(add_all(&mut singly, item, &limits).unwrap().outcomes);
+            match add_if_room(&mut singly, item[0], &limits).unwrap() {
+                Some(outcome) => expected.push(outcome),
+                None => expected.extend(add_all(&mut singly, item, &limits).unwrap().outcomes),
+            }
             if expected.last().unwrap().ends_batch() {
                 break;
             }

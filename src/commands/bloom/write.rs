@@ -3,9 +3,9 @@
 //! Replicas get the resolved parameters, and then only the items that the primary added.
 
 use bitmill_core::bloom::{
-    ALTERED_BLOCK, Added, Additions, Blueprint, Filter, Item, Parameters, add_all,
+    ALTERED_BLOCK, Added, Additions, Blueprint, Filter, Item, Parameters, add_all, add_if_room,
 };
-use bitmill_core::{Error, Result, error, refuse};
+use bitmill_core::{Buffer, Error, Result, error, refuse};
 
 use super::common::{hash_all, not_found};
 use super::creation::Creation;
@@ -72,9 +72,25 @@ pub static ADD: Command =
 
 fn add(request: &Request, keyspace: &mut Keyspace) -> Result<Reply> {
     let (name, texts) = (request.key()?, request.rest()?);
-    let (creation, item) = (Creation::from_settings(), [Item::new(texts[0].bytes())]);
-    let additions = add_items(request, keyspace, name, &creation, texts.iter(), &item)?;
-    Ok(reply_for(additions.outcomes[0], &additions, request, name))
+    let item = Item::new(texts[0].bytes());
+    let change = Change::of_string(request, keyspace, name)?;
+    let outcome = change.commit(|key, record| {
+        if key.value().is_none() {
+            return Ok(None);
+        }
+        let outcome = add_if_room(key.bytes_mut(), item, request.limits())?;
+        if outcome == Some(Added::New) {
+            record.as_given(ADDED);
+        }
+        Ok(outcome)
+    })?;
+    if let Some(outcome) = outcome {
+        return Ok(reply_for(outcome, None, request, name));
+    }
+    // The filter must first be created, or grow.
+    let creation = Creation::from_settings();
+    let additions = add_items(request, keyspace, name, &creation, texts.iter(), &[item])?;
+    Ok(reply_for(additions.outcomes[0], additions.obstacle.as_ref(), request, name))
 }
 
 pub static MADD: Command =
@@ -149,7 +165,6 @@ fn dedupe(request: &Request, keyspace: &mut Keyspace) -> Result<Reply> {
 }
 
 /// `items` are the hashes of `texts`.
-#[inline(always)]
 fn add_items<'t>(
     request: &Request,
     keyspace: &mut Keyspace,
@@ -189,11 +204,11 @@ fn add_items<'t>(
 }
 
 #[inline]
-fn reply_for(outcome: Added, additions: &Additions, request: &Request, name: &Text) -> Reply {
+fn reply_for(outcome: Added, obstacle: Option<&Error>, request: &Request, name: &Text) -> Reply {
     Reply::Error(match outcome {
         Added::New | Added::Present => return Reply::Flag(outcome == Added::New),
         // The `BF.*` names keep to RedisBloom's words, which leave out the reason.
-        Added::CannotGrow => match &additions.obstacle {
+        Added::CannotGrow => match obstacle {
             Some(reason) if !request.is_unprefixed() => reason.clone(),
             _ => error!(Argument, "problem inserting into filter"),
         },
@@ -207,5 +222,7 @@ fn reply_for_all(additions: &Additions, request: &Request, name: &Text) -> Reply
     if outcomes.clone().all(|outcome| matches!(outcome, Added::New | Added::Present)) {
         return Reply::Flags(outcomes.map(|outcome| outcome == Added::New).collect());
     }
-    Reply::array(outcomes.map(|outcome| reply_for(outcome, additions, request, name)))
+    Reply::array(
+        outcomes.map(|outcome| reply_for(outcome, additions.obstacle.as_ref(), request, name)),
+    )
 }
