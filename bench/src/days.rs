@@ -1,5 +1,7 @@
 //! Synthetic days, and storing them.
 
+use std::ops::RangeInclusive;
+
 use bitmill_harness::{Client, split};
 use croaring::{Bitmap, Portable};
 use fastrand::Rng;
@@ -74,5 +76,12 @@ pub fn import<'a>(client: &mut Client, prefix: &str, days: impl IntoIterator<Ite
 pub fn repeat(client: &mut Client, prefix: &str, stored: usize, total: usize) {
     for number in stored + 1..=total {
         client.ok(format!("COPY {prefix}{} {prefix}{number}", number - stored));
+    }
+}
+
+/// Copies some keys of a range to another, which is numbered from 1. A funnel's steps need that.
+pub fn copy(client: &mut Client, from: &str, numbers: RangeInclusive<usize>, to: &str) {
+    for (copy, number) in (1..).zip(numbers) {
+        client.check(format!("COPY {from}{number} {to}{copy}"), 1);
     }
 }

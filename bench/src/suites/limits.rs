@@ -1,9 +1,9 @@
 //! The costliest requests that the default limits allow, on one thread and without slices.
 
-use bitmill_harness::{Client, Line, Server, split};
+use bitmill_harness::{Client, Line, Reply, Server, split};
 use fastrand::Rng;
 
-use crate::job::{Clock, time_by, timed};
+use crate::job::{Clock, time_by};
 use crate::measure::{estimate, memory_peak};
 use crate::scale::{scaled, users};
 use crate::table::{Figure, Table};
@@ -128,8 +128,15 @@ fn load(client: &mut Client) {
     }
 }
 
+/// Some requests are metered as they run, so the costliest of them end in a refusal.
 fn report(server: &Server, limit: &str, case: &str, line: Line) {
-    let mut micros = 0.0;
-    let extra = memory_peak(server, || micros = timed(&mut server.client(), &[line]).0);
-    println!("| {limit} | {case} | {} | {extra} |", Figure::Micros(micros));
+    let mut run = (0.0, Vec::new());
+    let extra =
+        memory_peak(server, || run = time_by(Clock::Commands, &mut server.client(), &[line]));
+    let ending = match &run.1[0] {
+        Reply::Error(why) if why.contains("bitmill.max-work") => ", refused by `max-work`",
+        Reply::Error(why) => panic!("{case} gave {why}"),
+        _ => "",
+    };
+    println!("| {limit} | {case}{ending} | {} | {extra} |", Figure::Micros(run.0));
 }

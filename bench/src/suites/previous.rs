@@ -28,6 +28,7 @@ pub fn run(table: &mut Table, build: &Path) {
     for client in clients.iter_mut() {
         days::load(client, "d", days::month(users(), 36));
         days::load(client, "c", days::cohorts(users(), 30));
+        days::copy(client, "d", 7..=36, "paid");
         days::load(client, "week", days::month(8000, 7));
         days::load(client, "field", [&fields]);
         days::import(client, "s", &sparse);
@@ -47,7 +48,10 @@ pub fn run(table: &mut Table, build: &Path) {
         ("Retention of 30 cohorts", Job::one("BM.RETENTION KEYS c[1..30] d[1..30]")),
         ("30 rolling 7-day counts", Job::one("BM.SERIES any(last(7,day)) d[1..36]")),
         ("Histogram of 30 days", Job::one("BM.HISTOGRAM KEYS d[1..30]")),
-        ("Ordered funnel", Job::one("BM.FUNNEL ORDERED WINDOW 7 KEYS c[1..30] d[1..30] d[7..36]")),
+        (
+            "Ordered funnel",
+            Job::one("BM.FUNNEL ORDERED WINDOW 7 KEYS c[1..30] d[1..30] paid[1..30]"),
+        ),
         ("Union of 30 sparse days at 3%", Job::one("BM.COUNT OR s[1..30]")),
         ("Intersection of 2 sparse days", Job::one("BM.COUNT AND s1 s2")),
         ("`BM.FIELDSTATS u8`", Job::one("BM.FIELDSTATS u8 field1")),

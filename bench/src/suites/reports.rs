@@ -19,7 +19,9 @@ pub fn run(table: &mut Table) {
     let server = servers::start("");
     let client = &mut server.client();
     let quarter: Vec<_> = days::month(users(), 90).collect();
-    let (month, days) = (&quarter[..30], days::load(client, "d", &quarter));
+    let (month, days) = (&quarter[..30], days::load(client, "d", &quarter[..36]));
+    days::load(client, "cart", &quarter[30..60]);
+    days::load(client, "paid", &quarter[60..]);
     let cohorts = days::load(client, "c", days::cohorts(users(), 30));
 
     for (case, line, stock, gain, headline) in [
@@ -62,7 +64,7 @@ pub fn run(table: &mut Table) {
         let case = format!("Ordered funnel of 3 steps of 30 days, `WINDOW {window}`");
         table.row(&case, "The union of one step", Target::Within(6.0), || {
             let line =
-                format!("BM.FUNNEL ORDERED WINDOW {window} KEYS d[1..30] d[31..60] d[61..90]");
+                format!("BM.FUNNEL ORDERED WINDOW {window} KEYS d[1..30] cart[1..30] paid[1..30]");
             beside(client, &Job::one(line).giving(answers::funnel(&quarter, 3, window)), &union)
         });
     }

@@ -14,7 +14,7 @@ use crate::{days, servers};
 const DAYS: usize = 365;
 const ROLLING: &str = "BM.SERIES any(last(7,day)) s[1..365]";
 const RETENTION: &str = "BM.RETENTION PERIODS 30 KEYS s[1..365] s[1..365]";
-const FUNNEL: &str = "BM.FUNNEL ORDERED WINDOW 7 KEYS s[1..363] s[2..364] s[3..365]";
+const FUNNEL: &str = "BM.FUNNEL ORDERED WINDOW 7 KEYS s[1..363] cart[1..363] paid[1..363]";
 
 pub fn run(table: &mut Table) {
     table.section(&format!("365 sparse days of {} users, with 1% active", in_words(users())));
@@ -23,6 +23,8 @@ pub fn run(table: &mut Table) {
     let mut rng = Rng::with_seed(10);
     let year: Vec<_> = (0..DAYS).map(|_| days::sparse(&mut rng, users(), 1.0)).collect();
     days::import(client, "s", &year);
+    days::copy(client, "s", 2..=364, "cart");
+    days::copy(client, "s", 3..=365, "paid");
 
     let mut seen = Bitmap::new();
     let newcomers = year.iter().map(|day| {
@@ -59,14 +61,14 @@ pub fn run(table: &mut Table) {
     };
     let right_steps = funnel(&year);
     let has_right_steps = |steps: &[i64]| steps == right_steps;
-    // The writer's user is new, so no number that is checked depends on it.
-    let toggle = Toggle(format!("BM.SETBIT s365 {}", users()));
-    let reports: [(_, _, &dyn Fn(&[i64]) -> bool); 3] = [
-        ("Rolling weeks", ROLLING, &has_right_weeks),
-        ("Retention over 30 days", RETENTION, &has_right_cohorts),
-        ("Ordered funnel", FUNNEL, &has_right_steps),
+    let reports: [(_, _, _, &dyn Fn(&[i64]) -> bool); 3] = [
+        ("Rolling weeks", ROLLING, "s365", &has_right_weeks),
+        ("Retention over 30 days", RETENTION, "s365", &has_right_cohorts),
+        ("Ordered funnel", FUNNEL, "paid363", &has_right_steps),
     ];
-    for (name, report, is_right) in reports {
+    for (name, report, today, is_right) in reports {
+        // The writer's user is new, so no number that is checked depends on it.
+        let toggle = Toggle(format!("BM.SETBIT {today} {}", users()));
         let measure = || while_writing(&server, &toggle, report, 1, is_right);
         if let Some(waits) = table.attempt(name, measure) {
             waits.print(table, name, waits.report, 1.0);
@@ -82,7 +84,7 @@ fn any(days: &[Bitmap]) -> Bitmap {
     Bitmap::fast_or(&days.iter().collect::<Vec<_>>())
 }
 
-/// The answer to [`FUNNEL`], in which period `p` of step `s` is day `p + s`.
+/// The answer to [`FUNNEL`], in which period `p` of step `s` is a copy of day `p + s`.
 fn funnel(year: &[Bitmap]) -> [i64; 3] {
     // Going through the periods in order, each user needs only the latest start of a run that has
     // reached each step. A start is stored as its period plus 8, so that 0 is too long ago.
