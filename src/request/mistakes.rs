@@ -9,6 +9,9 @@ use super::arguments::Request;
 use super::keys::KeyArgument;
 use super::spec::{Spec, Term};
 
+/// Keys could have these names before the options came, so only capitals show a misplaced option.
+const LATER_WORDS: [&str; 4] = ["FILTER", "TIMES", "WHOLE", "WITHOUT"];
+
 impl Request<'_> {
     /// Checks an argument none of whose keys exists.
     #[cold]
@@ -18,7 +21,8 @@ impl Request<'_> {
         }
         let text = argument.text.bytes();
         let word = self.spec.options().iter().find_map(|option| option.word(text));
-        if let Some(word) = word.filter(|_| argument.is_listed) {
+        let is_option = |word: &&str| !LATER_WORDS.contains(word) || text == word.as_bytes();
+        if let Some(word) = word.filter(is_option).filter(|_| argument.is_listed) {
             let fault = format_args!("{word} stands among the keys, but no key has that name");
             return Err(self.usage(fault));
         }
