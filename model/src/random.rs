@@ -16,8 +16,6 @@ use crate::runs::Order;
 use crate::scope::Scope;
 use crate::sets::Shape;
 
-const NEW: bool = false;
-
 /// Three single keys, and three ranges over the same steps.
 #[derive(Clone, Debug)]
 pub struct Schema {
@@ -108,9 +106,9 @@ impl Schema {
         let deeper = |rng: &mut Rng| self.expr(rng, depth - 1, motion);
         let (index, moves) = (rng.usize(..3), motion != Motion::Still);
         match rng.u8(..if depth == 0 { 7 } else { 18 }) {
-            0 if moves => Expr::Prev(if NEW { pick(rng, &[1, 1, 2, 5]) } else { 1 }, index),
+            0 if moves => Expr::Prev(pick(rng, &[1, 1, 2, 5]), index),
             1..3 if moves => Expr::Name(Name::Group(index)),
-            3 if NEW => Expr::InOrder(
+            3 => Expr::InOrder(
                 random_order(rng),
                 (0..rng.u8(2..5)).map(|_| rng.usize(..3)).collect(),
             ),
@@ -183,14 +181,13 @@ impl Schema {
             Unit::ALL.into_iter().filter(|&by| by >= self.groups[0].unit).collect();
         // Twice the chance of a unit of which the range holds several.
         let unit = if rng.bool() { pick(rng, &coarser) } else { coarser[1] };
-        let unit = Some(unit).filter(|unit| NEW || (Unit::Day..=Unit::Month).contains(unit));
-        if rng.bool() { By { unit, whole: NEW && rng.bool() } } else { By::default() }
+        if rng.bool() { By { unit: Some(unit), whole: rng.bool() } } else { By::default() }
     }
 
     fn scope(&self, rng: &mut Rng, takes_where: bool) -> Scope {
         match rng.u8(..4) {
             0 if takes_where => Scope::Where(pick(rng, &self.singles)),
-            1 if NEW => Scope::Filter(self.query_of(self.expr(rng, 2, Motion::Still)).into()),
+            1 => Scope::Filter(self.query_of(self.expr(rng, 2, Motion::Still)).into()),
             _ => Scope::Everyone,
         }
     }
@@ -225,14 +222,14 @@ impl Schema {
             return Funnel { order: None, without: None, times: false, scope, steps };
         }
         let mut steps: Vec<_> = (0..rng.u8(1..5)).map(|_| pick(rng, &self.groups)).collect();
-        if NEW && steps.len() > 1 && rng.bool() {
+        if steps.len() > 1 && rng.bool() {
             steps[0].len = rng.usize(1..=steps[0].len);
         }
         let without = Range { prefix: self.groups[2].prefix.clone(), ..self.groups[0].clone() };
         Funnel {
             order: Some(random_order(rng)),
-            without: (NEW && rng.u8(..3) == 0).then_some(without),
-            times: NEW && rng.bool(),
+            without: (rng.u8(..3) == 0).then_some(without),
+            times: rng.bool(),
             scope,
             steps: steps.into_iter().map(Keys::Range).collect(),
         }
@@ -254,7 +251,7 @@ impl Schema {
     /// The fields of one key, or of each key of a range.
     pub fn field_stats(&self, rng: &mut Rng) -> Values {
         let mut values = self.values(rng, &[1, 2, 3, 4, 8, 13, 16, 32, 64]);
-        if NEW && rng.bool() {
+        if rng.bool() {
             values.keys = Keys::Range(pick(rng, &self.groups));
             if rng.bool() {
                 values.query = Some(self.query(rng, Motion::ByKey));
@@ -283,7 +280,9 @@ impl Schema {
 
     pub fn split(&self, rng: &mut Rng) -> Split {
         let few = Keys::Range(pick(rng, &self.groups).part(0, rng.usize(1..5)));
-        let widths = if self.shape.bulk > 10 { &[1, 2, 3][..] } else { &[1, 2, 3, 4, 8, 11, 16] };
+        // The model runs the whole report once for each value.
+        let is_small = self.shape.bulk <= 10 && self.groups[0].len <= 12;
+        let widths = if is_small { &[2, 3, 4, 8, 11, 16][..] } else { &[1, 2] };
         let segments = match rng.u8(..5) {
             0 => Segments::Keys(vec![few]),
             1 => Segments::Keys(self.singles.clone().map(Keys::One)[rng.usize(..3)..].into()),
@@ -306,8 +305,8 @@ impl Schema {
             3 => Read::Compare(self.keys(rng), self.keys(rng)),
             4 => Read::BitCount(self.keys(rng)),
             5 => Read::FieldCounts(self.values(rng, &[1, 2, 3, 4, 8, 11, 16])),
-            6 if NEW => self.percentiles(rng),
-            7..9 if NEW => Read::Split(self.split(rng)),
+            6 => self.percentiles(rng),
+            7..9 => Read::Split(self.split(rng)),
             _ => Read::Report(self.report(rng)),
         }
     }

@@ -3,9 +3,11 @@
 mod bloom;
 mod bloom_adoption;
 mod kernels;
+mod layers;
 mod painting;
 mod portable;
 mod ranges;
+mod reads;
 mod repair;
 mod sparse;
 

@@ -11,7 +11,7 @@ use super::values::Values;
 use crate::answer::Answer;
 use crate::formula::Query;
 use crate::keyspace::Keyspace;
-use crate::scope::Segment;
+use crate::scope::{Scope, Segment};
 
 #[derive(Clone, Debug)]
 pub enum Report {
@@ -26,6 +26,16 @@ pub enum Report {
 impl Report {
     pub fn answer(&self, keys: &Keyspace) -> Answer {
         self.within(keys, Segment::Everyone).answer
+    }
+
+    pub fn scope(&self) -> &Scope {
+        match self {
+            Self::Series(Series { scope, .. })
+            | Self::Retention(Retention { scope, .. })
+            | Self::Funnel(Funnel { scope, .. })
+            | Self::Histogram(Histogram { scope, .. }) => scope,
+            Self::Count(_) | Self::FieldStats(_) => &Scope::Everyone,
+        }
     }
 
     pub(super) fn within(&self, keys: &Keyspace, segment: Segment) -> Outcome {

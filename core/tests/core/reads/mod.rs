@@ -1,0 +1,9 @@
+//! Formulas, the engine and each report against the model, with no server.
+
+mod binding;
+mod jobs;
+mod parser;
+mod reports;
+mod request;
+mod reuse;
+mod translate;

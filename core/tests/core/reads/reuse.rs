@@ -1,0 +1,96 @@
+//! Whatever the cache holds, every answer is that of the keys as they are.
+
+use std::cell::Cell;
+use std::collections::BTreeMap;
+
+use bitmill_core::Limits;
+use bitmill_core::engine::{Budget, Cache, Planner, Reuse, Version, Workers};
+use bitmill_model::{Bitmap, Read, Schema, Shape, Unit};
+use fastrand::Rng;
+
+use super::jobs::in_slices;
+use super::request::{Request, assert_right};
+use super::translate::plan;
+use crate::for_seeds;
+
+/// Plain days of about one length, of which unions are worth keeping.
+const SHAPE: Shape = Shape { bulk: 12, reach: 1 << 20 };
+
+fn day(rng: &mut Rng) -> Option<Bitmap> {
+    let mut day = Bitmap { ids: SHAPE.set(rng, false), len: 0, is_sparse: rng.u8(..8) == 0 };
+    day.set(SHAPE.reach + 1000, rng.bool());
+    (rng.u8(..12) > 0).then_some(day)
+}
+
+/// The same read again, and reads that differ from it in one way, which must not be confused.
+fn variant(schema: &Schema, seed: u64, rng: &mut Rng) -> Read {
+    let (mut schema, len) = (schema.clone(), schema.groups[0].len);
+    match rng.u8(..6) {
+        0 | 1 => {
+            let skipped = rng.usize(..3);
+            schema.groups = schema.groups.map(|range| range.part(skipped, len - 2));
+        }
+        2 => rng.shuffle(&mut schema.singles),
+        3 => rng.shuffle(&mut schema.groups),
+        _ => {}
+    }
+    schema.read(&mut Rng::with_seed(seed))
+}
+
+fn interleave(seeds: u64) {
+    let hits = Cell::new(0);
+    for_seeds(seeds, |rng| {
+        let schema = Schema::new(rng, "", Unit::Day, 18, SHAPE);
+        let (names, mut keys) = (schema.names(), schema.keyspace(rng));
+        names.iter().for_each(|name| keys.put(name, day(rng)));
+        let cache = Cache::new(rng.choice([300_000, 1 << 30, 1 << 30]).unwrap());
+        let (favourites, mut stamps) = ([(); 4].map(|()| rng.u64(..)), BTreeMap::new());
+        for number in 1..50 {
+            if rng.u8(..3) == 0 {
+                let name = rng.choice(&names).unwrap();
+                keys.put(name, day(rng));
+                stamps.insert(name.clone(), number);
+            }
+            let read = variant(&schema, rng.choice(favourites).unwrap(), rng);
+            let request = Request::of(&read, &keys);
+            let version = |name: &String| {
+                let written = stamps.get(name).copied().unwrap_or(0);
+                let place = names.iter().position(|known| known == name).unwrap() as u64;
+                let stamp = if keys.0.contains_key(name) { written * 1000 + place + 1 } else { 0 };
+                Version { stamp, is_settled: written == 0 || written + 5 < number }
+            };
+            let versions: Vec<_> = request.names.iter().map(version).collect();
+            let reuse = Some(Reuse { cache: &cache, versions: &versions, request: number });
+            let is_live = rng.u8(..6) == 0;
+            let planned = request.with_inputs(|inputs| {
+                plan(
+                    &read,
+                    &Planner { keys: inputs.keys, limits: Limits::NONE, reuse, is_live },
+                    inputs,
+                )
+            });
+            match rng.u8(..6) {
+                // Its client leaves after one slice, with something half saved.
+                0 => {
+                    let (workers, budget) = (Workers::default(), Budget::until(&|| true));
+                    planned.unwrap().advance(&request.keys(), &workers, budget).unwrap();
+                }
+                1 => assert_right(&read, &keys, in_slices(&request, planned, rng, &Cell::new(0))),
+                _ => assert_right(&read, &keys, request.run(planned, &Workers::default())),
+            }
+            assert!(cache.bytes() <= cache.capacity());
+        }
+        hits.update(|hits| hits + cache.hits_and_misses().0);
+    });
+    assert!(hits.get() > 10 * seeds, "{hits:?}");
+}
+
+#[test]
+fn reads_between_writes_are_never_stale() {
+    interleave(12);
+}
+
+#[test]
+fn long_reads_between_writes_are_never_stale() {
+    interleave(400);
+}
