@@ -3,9 +3,11 @@
 //! Tests run on every installed server. Those named `needs_*` need more than that, and `long_*`
 //! and `packaging_*` take minutes; `scripts/test` says which it leaves out.
 
+mod analysis;
 mod bitmaps;
 mod bloom;
 mod bloom_adoption;
+mod changes;
 mod clients;
 mod cluster;
 mod damage;
@@ -27,6 +29,8 @@ mod packaging;
 mod queries;
 mod ranges;
 mod reports;
+mod reuse;
+mod slices;
 mod small_keys;
 mod soak;
 mod transfer;
@@ -78,16 +82,17 @@ fn on_each_encoding(test: impl Fn(&mut Client, &dyn Fn(&mut Client, &str))) {
     });
 }
 
-/// Shares `count` seeds out over the servers. Each starts with no keys, and any kernels and
-/// threads.
+/// Shares `count` seeds out over the servers. Each starts with no keys, and any kernels, threads
+/// and length of slice.
 fn for_seeds(count: u64, test: impl Fn(&mut Client, &mut Rng)) {
     let servers: Vec<_> = Flavor::installed().iter().map(|flavor| flavor.start("")).collect();
     for (seed, server) in (0..count).zip(servers.iter().cycle()) {
         println!("seed {seed}");
         let (mut client, mut rng) = (server.client(), Rng::with_seed(seed));
         client.setup(&format!(
-            "FLUSHALL; CONFIG SET bitmill.kernels auto bitmill.threads {}",
-            rng.u8(1..4)
+            "FLUSHALL; CONFIG SET bitmill.kernels auto bitmill.threads {} bitmill.slice-us {}",
+            rng.u8(1..4),
+            rng.choice([1, 30, 1000]).unwrap()
         ));
         // A level that the CPU lacks is refused, and leaves the best.
         client.run(format!(

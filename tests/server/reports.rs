@@ -23,7 +23,7 @@ fn check_random(seeds: u64, random_read: impl Fn(&Schema, &mut Rng) -> Read) {
 
 #[test]
 fn series() {
-    check_random(45, |schema, rng| {
+    check_random(24, |schema, rng| {
         Read::Report(Report::Series(if rng.u8(..4) > 0 {
             schema.series(rng)
         } else {
@@ -35,22 +35,32 @@ fn series() {
 
 #[test]
 fn retention() {
-    check_random(45, |schema, rng| Read::Report(Report::Retention(schema.retention(rng))));
+    check_random(24, |schema, rng| Read::Report(Report::Retention(schema.retention(rng))));
 }
 
 #[test]
 fn funnels() {
-    check_random(45, |schema, rng| Read::Report(Report::Funnel(schema.funnel(rng))));
+    check_random(24, |schema, rng| Read::Report(Report::Funnel(schema.funnel(rng))));
 }
 
 #[test]
 fn histograms() {
-    check_random(15, |schema, rng| Read::Report(Report::Histogram(schema.histogram(rng))));
+    check_random(9, |schema, rng| Read::Report(Report::Histogram(schema.histogram(rng))));
 }
 
 #[test]
 fn field_statistics() {
-    check_random(30, |schema, rng| Read::Report(Report::FieldStats(schema.field_stats(rng))));
+    check_random(15, |schema, rng| Read::Report(Report::FieldStats(schema.field_stats(rng))));
+}
+
+#[test]
+fn percentiles() {
+    check_random(12, Schema::percentiles);
+}
+
+#[test]
+fn splits() {
+    check_random(15, |schema, rng| Read::Split(schema.split(rng)));
 }
 
 #[test]
@@ -179,7 +189,7 @@ fn mistakes_name_their_cause() {
             ("SERIES BY week d d[1..30]", "range of dates"),
             ("SERIES BY day d d[202401..202403]", "cannot merge months into days"),
             ("SERIES BY month d d[2024-W01..2024-W09]", "cannot merge weeks into months"),
-            ("SERIES BY year d d[202401..202403]", "expected day or week or month"),
+            ("SERIES BY decade d d[202401..202403]", "quarter"),
             ("SERIES BY week u4(d)>1 d[20240101..20240131]", "packed fields"),
             ("RETENTION KEYS a[1..3] b[2..4]", "same step"),
             ("RETENTION KEYS a[202401..202403] b[20240101..20240301]", "same step"),

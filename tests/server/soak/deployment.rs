@@ -7,7 +7,8 @@ use crate::durability::{assert_same, wait_for_child};
 /// Only keys with a TTL are evicted, so that an application knows which of its keys can go.
 const OPTIONS: &str = "--io-threads 3 --io-threads-do-reads yes --appendonly yes \
     --appendfsync no --maxmemory 120mb --maxmemory-policy volatile-ttl \
-    --cluster-node-timeout 60000 --propagation-error-behavior panic";
+    --cluster-node-timeout 60000 --propagation-error-behavior panic \
+    --bitmill.slice-us 20";
 
 pub struct Deployment {
     /// The primary first and its replica last. In a cluster, another primary stands between.

@@ -56,11 +56,16 @@ fn soak(deployment: Deployment, time: Duration) {
     let left_out: Vec<_> = sent.iter().filter(|(_, count)| **count == 0).collect();
     assert!(left_out.is_empty(), "the workload has no step for {left_out:?}");
     let mut client = deployment.primary().client();
-    let counts = ["evicted_keys"].map(|name| (name, client.stat(name)));
-    assert!(counts.iter().all(|(_, count)| *count > 0), "{flavor:?} {setting}: {counts:?}");
+    let [evicted, sliced, restarted, reused] =
+        ["evicted_keys", "bitmill_sliced_reads", "bitmill_restarted_reads", "bitmill_cache_hits"]
+            .map(|name| client.stat(name));
+    let counts = format!(
+        "{sliced} sliced reads, {restarted} restarts, {reused} cache hits, {evicted} evictions"
+    );
+    assert!(evicted > 0 && sliced > 0 && reused > 0, "{flavor:?} {setting}: {counts}");
     deployment.assert_all_copies_are_equal();
     let (replies, names) = (sent.values().sum::<u64>(), sent.len());
-    println!("{flavor:?} {setting}: {replies} replies to {names} commands checked; {counts:?}");
+    println!("{flavor:?} {setting}: {replies} replies to {names} commands checked, {counts}");
 }
 
 #[test]

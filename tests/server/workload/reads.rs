@@ -18,6 +18,9 @@ pub const STEPS: &[Step] = &[
     |work| scan(work, |on, rng| Read::Check(on.shape.id(rng, false), on.query(rng, Motion::Still))),
     |work| scan(work, |on, rng| Read::Compare(on.keys(rng), on.keys(rng))),
     |work| scan(work, |on, rng| Read::BitCount(on.keys(rng))),
+    |work| scan(work, Schema::percentiles),
+    |work| scan(work, |on, rng| Read::Split(on.split(rng))),
+    sample,
     expand,
     single_ids,
     whole_key,
@@ -28,6 +31,14 @@ pub const STEPS: &[Step] = &[
 fn scan(work: &mut Workload, random_read: fn(&Schema, &mut Rng) -> Read) {
     let read = random_read(&work.schema.window(&mut work.rng), &mut work.rng);
     work.expect(read.to_string(), read.answer(&work.keys));
+}
+
+fn sample(work: &mut Workload) {
+    let query = work.schema.query(&mut work.rng, Motion::Still);
+    let (ids, count) = (query.ids(&work.keys).unwrap(), work.rng.usize(1..50));
+    let chosen: Vec<u64> = work.run(format!("BM.SAMPLE {count} 7 {query}")).numbers();
+    assert_eq!(chosen.len(), count.min(ids.len()), "{query}");
+    assert!(chosen.is_sorted_by(|a, b| a < b) && chosen.iter().all(|id| ids.contains(id)));
 }
 
 fn expand(work: &mut Workload) {

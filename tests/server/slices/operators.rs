@@ -1,0 +1,168 @@
+//! What operators do to a server while long reads run on it.
+
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use bitmill_harness::{Cluster, Reply, eventually, module_path, split};
+
+use super::stage::{OPTIONS, Stage, on_each_stage};
+use crate::model::{agrees, assert_agrees};
+use crate::on_all_servers_at_once;
+
+#[test]
+fn slowlog_has_a_sliced_read_once_with_the_time_of_all_its_slices() {
+    on_each_stage(|stage| {
+        stage.client.setup("CONFIG SET slowlog-log-slower-than 0; SLOWLOG RESET");
+        // The read is known to outlast the millisecond that the `PING` waits.
+        let reply = stage.reply_despite("PING");
+        let log = stage.client.ok("SLOWLOG GET -1");
+        // The check of permissions is logged too, with other arguments.
+        let formula = Reply::Bytes(stage.slow_read().0.remove(1));
+        let is_ours = |entry: &&Reply| entry.items()[3].items()[1..].first() == Some(&formula);
+        let entries: Vec<_> = log.items().iter().filter(is_ours).collect();
+        assert_eq!(entries.len(), 1, "{log}");
+        assert!(entries[0].items()[2].number::<u64>() > 1000, "{}", entries[0]);
+        assert_eq!(entries[0].items()[3].items().len(), stage.slow_read().0.len());
+        stage.assert_right(&reply);
+    });
+}
+
+#[test]
+fn client_pause_loses_no_read() {
+    on_each_stage(|stage| {
+        stage.check_despite("CLIENT PAUSE 30 ALL");
+
+        // Reads go on, and start, for as long as writes are paused.
+        stage.check_despite("CLIENT PAUSE 1000000 WRITE");
+        stage.check_slow_read();
+        assert_eq!(stage.stat("sliced_reads"), 3);
+    });
+}
+
+#[test]
+fn a_failover_waits_for_no_read_and_leaves_none_behind() {
+    on_each_stage(|old| {
+        let replica = old.server.replica(OPTIONS);
+        let (reader, _) = old.start_endless();
+        replica.catch_up_with(old.server);
+        let mut new = Stage::on(&replica);
+        let (_survivor, _) = new.start_endless();
+
+        old.client.ok("FAILOVER");
+        eventually("the roles swap", || new.client.info("role") == "master");
+        old.server.catch_up_with(&replica);
+        assert_eq!(new.stat("running_reads"), 1);
+        // A server that becomes a replica sends its blocked clients away, or lets readers stay.
+        assert_eq!(old.stat("running_reads"), old.client.stat("blocked_clients"));
+        drop(reader);
+        old.wait_until_running(0);
+        old.check_slow_read();
+        new.check_slow_read();
+    });
+}
+
+/// A key that has left the node is not an empty one.
+#[test]
+fn a_read_whose_slot_migrates_is_never_an_undercount() {
+    on_all_servers_at_once(|flavor| {
+        for (mode, moves_all) in [("snapshot", false), ("snapshot", true), ("live", false)] {
+            let options = format!("{OPTIONS} --bitmill.long-reads {mode}");
+            let cluster = Cluster::start_with(flavor, 2, &options);
+            let (slot, from) = cluster.home_of("{d}");
+            let (mut stage, to) = (Stage::on(&cluster.nodes[from]), &cluster.nodes[1 - from]);
+            let (answer, mut keys) = (stage.answer(), stage.days.range().names());
+            keys.push("{d}slow".into());
+            let (source, target) = (cluster.id(from), cluster.id(1 - from));
+            to.client().ok(format!("CLUSTER SETSLOT {slot} IMPORTING {source}"));
+            let mut commands = format!(
+                "CLUSTER SETSLOT {slot} MIGRATING {target}; MIGRATE 127.0.0.1 {} \"\" 0 50000 KEYS {}",
+                to.port,
+                keys[..if moves_all { keys.len() } else { 1 }].join(" ")
+            );
+            if moves_all {
+                commands += &format!("; CLUSTER SETSLOT {slot} NODE {target}");
+            }
+            let reply = stage.reply_despite(&commands);
+            let may_retry =
+                ["TRYAGAIN", "ASK", "MOVED"].iter().any(|code| reply.is_error_about(code));
+            assert!(may_retry || agrees(&reply, &answer), "{mode}: {reply}");
+            stage.wait_until_running(0);
+        }
+    });
+}
+
+/// The replica loads slowly, and turns its event loop after each key.
+#[test]
+fn a_replica_that_resyncs_never_answers_from_half_its_keys() {
+    on_each_stage(|first| {
+        let other = first.server.flavor.start(OPTIONS);
+        let mut second = Stage::on(&other);
+        second
+            .days
+            .range()
+            .names()
+            .iter()
+            .for_each(|day| second.days.fill(&mut second.client, day));
+        let (read, answers) = (first.slow_read(), [first.answer(), second.answer()]);
+        let slowly = "--key-load-delay 5000 --loading-process-events-interval-bytes 1024";
+        let replica = first.server.replica(&format!("{OPTIONS} {slowly} --rdbcompression no"));
+        let mut client = replica.client();
+
+        for (load, primary, now) in [("disabled", &other, 1), ("swapdb", first.server, 0)] {
+            let is_done = AtomicBool::new(false);
+            let keep_reading = || {
+                let mut reader = replica.client();
+                while !is_done.load(Relaxed) {
+                    let reply = reader.run(read.clone());
+                    // The server sends its blocked clients away when it takes a new primary.
+                    if reply.is_error_about("UNBLOCKED") {
+                        reader.reconnect();
+                        continue;
+                    }
+                    let is_whole = answers.iter().any(|answer| agrees(&reply, answer));
+                    assert!(is_whole || reply.is_error_about("LOADING"), "{load}: {reply}");
+                }
+            };
+            std::thread::scope(|scope| {
+                let _readers = [(); 3].map(|()| scope.spawn(keep_reading));
+                eventually("reads run", || client.stat("bitmill_running_reads") > 1);
+                client.ok(format!("CONFIG SET repl-diskless-load {load}"));
+                client.ok(format!("REPLICAOF 127.0.0.1 {}", primary.port));
+                replica.catch_up_with(primary);
+                is_done.store(true, Relaxed);
+            });
+            assert_agrees(&read, &client.ok(read.clone()), &answers[now]);
+        }
+    });
+}
+
+#[test]
+fn a_snapshot_is_taken_and_the_server_stops_while_reads_run() {
+    on_all_servers_at_once(|flavor| {
+        let mut server = flavor.start(OPTIONS);
+        let mut stage = Stage::on(&server);
+        stage.check_despite("BGSAVE");
+        let (mut reader, _) = stage.start_endless();
+        stage.client.send("SHUTDOWN NOSAVE");
+        assert_eq!(reader.receive_unless_closed(), None);
+        assert!(server.has_ended_cleanly(), "{}", server.log());
+    });
+}
+
+#[test]
+fn unloading_is_refused_until_the_reads_are_over() {
+    on_each_stage(|stage| {
+        let (reader, _) = stage.start_endless();
+        stage.client.refuses("MODULE UNLOAD bitmill", "Error unloading module");
+        stage.check_slow_read();
+        drop(reader);
+        stage.wait_until_running(0);
+        eventually("the reader has left", || stage.client.stat("connected_clients") == 1);
+        stage.client.ok("MODULE UNLOAD bitmill");
+
+        // Nothing of the module may be called for these.
+        stage.client.setup("SET k 1; DEL k; SWAPDB 0 1; SWAPDB 0 1; SELECT 1; FLUSHDB; SELECT 0");
+        stage.client.ok(split("MODULE LOAD").arg(module_path()));
+        stage.client.ok("CONFIG SET bitmill.slice-us 20");
+        stage.check_despite(&format!("DEL {}", stage.days.range().name(0)));
+    });
+}
