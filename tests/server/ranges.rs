@@ -52,6 +52,36 @@ fn calendars_read_the_keys_that_were_written() {
 }
 
 #[test]
+fn a_week_with_two_keys_is_one_step_beside_other_arguments() {
+    on_each_server("", |_, client| {
+        client.setup(
+            "BM.ADD w:2024-52 1 2 3; BM.ADD w:2024-53 1; SETBIT w:2025-00 2 1; BM.ADD w:2025-01 1 2;
+             BM.ADD vip 1 2 3",
+        );
+        let rows = r#"[["w:2024-52", 3], ["w:2024-53", 2], ["w:2025-01", 2], ["vip", 3]]"#;
+        for (command, expected) in [
+            ("BM.COUNT AND @ vip", "2"),
+            ("BM.COUNT exactly(4,x...) vip @", "2"),
+            ("BM.CHECK 2 AND vip @", "1"),
+            ("BM.STORE out AND @ vip @", "2"),
+            ("BM.HISTOGRAM KEYS @ vip", "[0, 1, 0, 2]"),
+            ("BM.SERIES x... @ vip", rows),
+            ("BM.SPLIT 2 @ vip COUNT OR vip", rows),
+        ] {
+            client.check(command.replace('@', "w:[2024-W52..2025-W02|%Y-%W]"), expected);
+        }
+        let history = client.ok("BM.HISTORY 2 KEYS w:[2024-W52..2025-W02|%Y-%W] vip");
+        assert_eq!([history.field("days").text(), history.field("last").text()], ["1111", "vip"]);
+        client.setup("SETBIT w:2025-00 8 1; BM.BITOP NOT rest w:[2025-W01..2025-W01|%Y-%W]");
+        client.check("BM.BITCOUNT rest", 16 - 3);
+        client.refuses(
+            "BM.RETENTION KEYS a:[2024-06-01..2024-06-02|tz=Asia/Tokyo] b:[2024-06-01..2024-06-02]",
+            "2024-06-01 in Asia/Tokyo but",
+        );
+    });
+}
+
+#[test]
 fn an_empty_range_can_be_refused_with_the_spelling_that_was_meant() {
     on_each_server("", |server, client| {
         client.setup("BM.ADD a:2024/06/02 7; SET out kept");

@@ -84,7 +84,8 @@ fn check_ranges(cohorts: Group, returns: Group) -> Result<()> {
     if cohorts.first != returns.first {
         refuse!(
             Report,
-            "the cohorts start at {} but the returns at {}; start both ranges on the same step",
+            "the cohorts start at {:#} but the returns at {:#}; start both ranges on the same \
+             step, with the same step=, tz= and week=",
             cohorts.first,
             returns.first
         );

@@ -80,7 +80,7 @@ impl<'a> Selection<'a> {
 
     /// Every id in any of `keys`.
     pub fn union(keys: &'a [Key<'a>]) -> Result<Self> {
-        Self::new(&Query::of_word(Word::Or, Group { keys, steps: None, plural: true })?, keys)
+        Self::new(&Query::of_word(Word::Or, Group::new(keys, None, true))?, keys)
     }
 
     /// The length of the plain string that just reaches the highest id.

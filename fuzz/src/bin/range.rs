@@ -19,7 +19,7 @@ fn check(range: &KeyRange) -> Result<()> {
     assert!(range.doubt().is_none_or(|doubt| !doubt.is_empty()));
 
     let keys: Vec<_> = names.iter().map(|name| Key { name, value: None }).collect();
-    let group = Group { keys: &keys, steps: Some(range.steps), plural: true };
+    let group = Group::new(&keys, Some(range.steps), true);
     assert_eq!(group.by_step().count(), group.step_count());
     for by in [None, Some(Unit::Hour), Some(Unit::Day), Some(Unit::Week), Some(Unit::Year)] {
         let Ok(periods) = periods(group, by).inspect_err(check_message) else { continue };

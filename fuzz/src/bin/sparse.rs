@@ -114,7 +114,7 @@ fn query(bitmap: Bitmap, choice: usize) -> Result<()> {
     let query = Query::bind(formula, Inputs { keys: &keys, arguments: &arguments })?;
     let (selection, planner) = (Selection::new(&query, &keys)?, Planner::new(&keys, LIMITS));
     let (all, kind) = (Scope::default(), FieldType { signed: true, width: 7 });
-    let group = |keys| Group { keys, steps: None, plural: false };
+    let group = |keys| Group::new(keys, None, false);
     let page = Page { after: None, limit: 300, is_descending: true, as_strings: false };
     let run = |engine: &Engine, reads: [Result<Read>; 2]| {
         reads.into_iter().flatten().for_each(|mut read| drop(read.run(&keys, engine)));

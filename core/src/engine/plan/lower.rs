@@ -58,7 +58,7 @@ impl<'a> Lowering<'a> {
         for query in queries {
             match (&query.formula.root, query.groups.first()) {
                 (Expr::Word(Word::Not), Some(group)) => {
-                    edges.extend(group.keys[0].bitmap().length().checked_mul(8));
+                    edges.extend(longest(*group).checked_mul(8));
                 }
                 (root, _) => root.id_edges(&mut edges),
             }
@@ -221,14 +221,19 @@ impl<'a> Lowering<'a> {
             Word::One => return Plan::aggregate(Aggregate::Between(1, 1), plans),
             _ => (plans.remove(0), Plan::fold(Op::Or, plans)),
         };
-        let inside = self.at.is_some_and(|id| id / 8 < group.keys[0].bitmap().length());
+        let inside = || self.at.is_some_and(|id| id / 8 < longest(group));
         Plan::all(match word {
-            Word::Not => [first.negated(), Plan::Constant(inside)],
+            Word::Not => [first.negated(), Plan::Constant(inside())],
             Word::Diff => [first, others.negated()],
             Word::Diff1 => [first.negated(), others],
             _ => [first, others],
         })
     }
+}
+
+/// The bytes that `NOT` inverts. Its one step may have two keys.
+fn longest(group: Group) -> u64 {
+    group.keys.iter().map(|key| key.bitmap().length()).max().unwrap_or(0)
 }
 
 fn single<'a>(query: &Query<'a>, name: Name) -> Result<&'a [Key<'a>]> {
@@ -255,7 +260,8 @@ pub fn sequence_of(groups: &[Group], is_strict: bool, window: Option<u64>) -> Re
         refuse!(
             Report,
             "in an ordered funnel every step must be a range over the same periods, though the \
-             first may end sooner, and step {} is not",
+             first may end sooner, and step {} is not; give each the same start, step=, tz= and \
+             week=",
             odd + 1
         );
     }

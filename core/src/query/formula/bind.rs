@@ -78,7 +78,7 @@ impl<'a> Query<'a> {
         let mut keys = inputs.flatten().keys;
         let take = |&size| {
             let keys = keys.split_off(..size).filter(|keys| !keys.is_empty())?;
-            Some(Group { keys, steps: None, plural: size > 1 })
+            Some(Group::new(keys, None, size > 1))
         };
         match sizes.iter().map(take).collect::<Option<Vec<_>>>() {
             Some(groups) if keys.is_empty() && groups.len() == formula.names.len() => {
@@ -93,7 +93,7 @@ impl<'a> Query<'a> {
 
     /// A `BITOP` word over `group`, with Redis's rules for the number of sources.
     pub fn of_word(word: Word, group: Group<'a>) -> Result<Self> {
-        match (word, group.keys.len()) {
+        match (word, group.step_count()) {
             (_, 0) => refuse!(
                 Binding,
                 "wrong number of arguments: {} needs at least one key",

@@ -64,7 +64,7 @@ impl Expanded {
             name: name.as_bytes(),
             value: value(name).map(|bytes| Bitmap::open(bytes).unwrap()),
         });
-        work(Group { keys: &keys.collect::<Vec<_>>(), steps: self.steps, plural: true })
+        work(Group::new(&keys.collect::<Vec<_>>(), self.steps, true))
     }
 
     pub fn rows(&self, by: Option<Unit>) -> Result<Vec<Row>> {
