@@ -82,7 +82,7 @@ fn the_reference_gives_the_syntax_of_every_command_and_no_other() {
 #[test]
 fn every_link_leads_somewhere() {
     let anchor = |heading: &str| {
-        let kept = heading.trim_start_matches('#').trim().replace([',', '\''], "");
+        let kept = heading.trim_start_matches('#').trim().replace([',', '\'', '/'], "");
         kept.to_lowercase().replace(' ', "-")
     };
     for (path, page) in pages() {
