@@ -1,6 +1,6 @@
 //! The module's one pool of threads.
 
-use std::sync::{PoisonError, RwLock};
+use std::sync::{LazyLock, PoisonError, RwLock};
 
 use bitmill_core::engine::Workers;
 
@@ -28,7 +28,8 @@ pub fn threads() -> usize {
 /// Lends the pool to `work`.
 #[inline]
 pub fn with<T>(context: &Context, work: impl FnOnce(&Workers) -> T) -> T {
-    let (pool, alone) = (POOL.read().unwrap_or_else(PoisonError::into_inner), Workers::default());
+    static ALONE: LazyLock<Workers> = LazyLock::new(Workers::default);
+    let pool = POOL.read().unwrap_or_else(PoisonError::into_inner);
     // A forked process has a copy of the pool but none of its threads, and would wait for ever.
-    work(pool.as_ref().filter(|_| !context.is_forked()).unwrap_or(&alone))
+    work(pool.as_ref().filter(|_| !context.is_forked()).unwrap_or_else(|| &ALONE))
 }

@@ -18,6 +18,9 @@ use super::{cluster, io_threads};
 use crate::server::register::KeySpec;
 use crate::server::{Access, Context, Keyspace, OwnedText, Refusal, Text, product};
 
+/// With up to this many keys, a system call is a noticeable part of a command's time.
+const FEW_KEYS: usize = 16;
+
 thread_local! {
     static IS_PROBING: Cell<bool> = const { Cell::new(false) };
 }
@@ -84,33 +87,47 @@ impl Guarded<'_> {
                  day; write the dates, or use a connection without tracking"
             );
         }
-        self.check_permissions(context, keyspace)?;
 
-        // Only some servers route by a keyword, and a probe that is not run tracks nothing.
-        let is_unrouted = context.is_cluster()
-            && matches!(self.layout.tail, Some((KeySpec::After { .. }, _)))
-            && !io_threads::is_asked_for_keys(self.layout);
-        let is_untracked = || only_reads && can_track && context.is_tracking() != Some(false);
+        // All servers route and track by position, but only some by keyword.
+        let finds_all_keys = !matches!(self.layout.tail, Some((KeySpec::After { .. }, _)))
+            || io_threads::is_asked_for_keys(self.layout);
+        // A probe that is run tracks its keys, but shows in MONITOR. A dry run does not, but then
+        // it takes two system calls to learn whether the client is tracking.
+        let is_small = self.keys.iter().map(KeyArgument::count).sum::<usize>() <= FEW_KEYS;
+        let is_run = !can_track || (only_reads && finds_all_keys && is_small);
+        self.send_probe(context, keyspace, is_run)?;
+
+        let is_unrouted = context.is_cluster() && !finds_all_keys;
+        let is_untracked = || only_reads && !is_run && context.is_tracking() != Some(false);
         if !self.keys.is_empty() && (is_unrouted || is_untracked()) {
             let outcome = keyspace.visit(self.keys.iter().flat_map(KeyArgument::names));
             outcome.map_err(|refusal| self.explain(refusal, context, keyspace))?;
         }
-        Ok(())
+        match self.keys.first() {
+            Some(key) if is_unrouted && !self.was_routed() && context.is_nested() => {
+                cluster::check_slot_is_open(context, keyspace, cluster::slot_of(key.text))
+            }
+            _ => Ok(()),
+        }
     }
 
     /// Checks that the user may run the command on its real keys.
     pub fn check_permissions(&self, context: &Context, keyspace: &mut Keyspace) -> Result<()> {
+        self.send_probe(context, keyspace, !product::is_at_least(7, 2))
+    }
+
+    fn send_probe(&self, context: &Context, keyspace: &mut Keyspace, is_run: bool) -> Result<()> {
         let keyword = match self.layout.tail {
             Some((KeySpec::After { keyword, .. }, _)) => Some(OwnedText::new(keyword.to_bytes())),
             _ => None,
         };
-        let probe = self.probe(keyword.as_deref()).into_iter().skip(1);
+        let probe = self.probe(keyword.as_deref());
+        let arguments = probe[1..].iter().copied();
         IS_PROBING.set(true);
-        // A dry run stays out of MONITOR and the statistics.
-        let outcome = if product::is_at_least(7, 2) {
-            keyspace.dry_run_as_user(self.name, probe)
+        let outcome = if is_run {
+            keyspace.call_as_user(self.name, arguments)
         } else {
-            keyspace.call_as_user(self.name, probe)
+            keyspace.dry_run_as_user(self.name, arguments)
         };
         IS_PROBING.set(false);
         outcome.map_err(|refusal| self.explain(refusal, context, keyspace))
@@ -139,7 +156,7 @@ impl Guarded<'_> {
         probe
     }
 
-    fn explain(&self, refusal: Refusal, context: &Context, keyspace: &Keyspace) -> Error {
+    fn explain(&self, refusal: Refusal, context: &Context, keyspace: &mut Keyspace) -> Error {
         match refusal {
             // The server has let the outer command in, so the inner one may be what is denied.
             Refusal::Acl if self.start > 0 => Error::Verbatim(
@@ -151,6 +168,10 @@ impl Guarded<'_> {
             Refusal::Other(why) => error!(Argument, "the server would not check the keys: {why}"),
             // The server has routed the request here, so the slot is on its way in or out.
             Refusal::NotServedHere if self.was_routed() => Denial::Migrating.into(),
+            // One key is let in where several are not, when only some of them have moved.
+            Refusal::NotServedHere if keyspace.visit([self.keys[0].last_name()]).is_ok() => {
+                Denial::Migrating.into()
+            }
             Refusal::NotServedHere => {
                 let is_gone = |key: &KeyArgument| key.is_literal() && !keyspace.contains(key.text);
                 let slot = cluster::slot_of(self.keys[0].text);

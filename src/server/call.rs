@@ -2,6 +2,7 @@
 
 use std::ffi::CStr;
 use std::io;
+use std::mem::ManuallyDrop;
 use std::ptr::NonNull;
 
 use libc::c_int;
@@ -23,16 +24,17 @@ pub enum Refusal {
 struct CallReply(NonNull<RedisModuleCallReply>);
 
 impl CallReply {
-    /// The reply, or one element of it.
-    fn text(&self, element: Option<usize>) -> Option<String> {
-        // SAFETY: the reply is live, and so are its elements. The text is a copy.
-        let text = unsafe {
-            let part = element.map_or(Some(self.0), |index| {
-                NonNull::new(api!(RedisModule_CallReplyArrayElement)(self.0.as_ptr(), index))
-            })?;
-            OwnedText::adopt(api!(RedisModule_CreateStringFromCallReply)(part.as_ptr()))
-        };
-        Some(String::from_utf8_lossy(text?.bytes()).into())
+    fn text(&self) -> Option<OwnedText> {
+        // SAFETY: the reply is live, and the string is a copy for us to free.
+        unsafe { OwnedText::adopt(api!(RedisModule_CreateStringFromCallReply)(self.0.as_ptr())) }
+    }
+
+    /// The text of one element of an array.
+    fn element(&self, index: usize) -> Option<OwnedText> {
+        // SAFETY: the reply is live.
+        let element = unsafe { api!(RedisModule_CallReplyArrayElement)(self.0.as_ptr(), index) };
+        // An element is freed with its array.
+        ManuallyDrop::new(Self(NonNull::new(element)?)).text()
     }
 }
 
@@ -105,31 +107,36 @@ impl Keyspace {
 impl Context {
     /// The value of one of the server's own settings, unless `CONFIG` was renamed away.
     pub fn server_setting<T: std::str::FromStr>(&self, name: &str) -> Option<T> {
-        self.ask(c"CONFIG", &["GET", name], Some(1))?.parse().ok()
+        let value = self.ask(c"CONFIG", &["GET", name])?.element(1)?;
+        str::from_utf8(value.bytes()).ok()?.parse().ok()
     }
 
     /// The text of `CLUSTER NODES`.
     pub fn cluster_nodes(&self) -> Option<String> {
-        self.ask(c"CLUSTER", &["NODES"], None)
+        self.ask_for_text(c"CLUSTER", &["NODES"])
     }
 
-    /// Runs a command that touches no key, and gives its reply, or one element of it, as text.
-    pub(super) fn ask(
-        &self,
-        command: &CStr,
-        arguments: &[&str],
-        element: Option<usize>,
-    ) -> Option<String> {
-        self.call_keyless(command, arguments)?.text(element)
+    /// The names of up to `most` keys in a slot. They may have expired.
+    pub fn keys_in_slot(&self, slot: u16, most: usize) -> Vec<OwnedText> {
+        let reply = self.ask(c"CLUSTER", &["GETKEYSINSLOT", &slot.to_string(), &most.to_string()]);
+        (0..most).map_while(|index| reply.as_ref()?.element(index)).collect()
     }
 
-    /// As [`Context::ask`], for every element of the reply.
+    /// Runs a command that touches no key, and gives its reply as text.
+    pub(super) fn ask_for_text(&self, command: &CStr, arguments: &[&str]) -> Option<String> {
+        let text = self.ask(command, arguments)?.text()?;
+        Some(String::from_utf8_lossy(text.bytes()).into())
+    }
+
+    /// As [`Context::ask_for_text`], for a command that gives an array.
     pub(super) fn ask_for_all(&self, command: &CStr, arguments: &[&str]) -> Vec<String> {
-        let reply = self.call_keyless(command, arguments);
-        (0..).map_while(|index| reply.as_ref()?.text(Some(index))).collect()
+        let reply = self.ask(command, arguments);
+        let elements = (0..).map_while(|index| reply.as_ref()?.element(index));
+        elements.map(|text| String::from_utf8_lossy(text.bytes()).into()).collect()
     }
 
-    fn call_keyless(&self, command: &CStr, arguments: &[&str]) -> Option<CallReply> {
+    /// Runs a command that touches no key.
+    fn ask(&self, command: &CStr, arguments: &[&str]) -> Option<CallReply> {
         let arguments: Vec<_> = arguments.iter().map(OwnedText::new).collect();
         // SAFETY: the context is live, and the command touches no key.
         unsafe { call(self.raw, command, c"vE", arguments.iter().map(|text| &**text)) }.ok()?

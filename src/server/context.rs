@@ -76,6 +76,11 @@ impl Context {
         self.has_flag(raw::REDISMODULE_CTX_FLAGS_LUA)
     }
 
+    /// Whether the command is part of a transaction, a script or another module's command.
+    pub fn is_nested(&self) -> bool {
+        self.has_flag(raw::REDISMODULE_CTX_FLAGS_DENY_BLOCKING)
+    }
+
     /// Whether this is a forked copy of the server, such as the Lua debugger runs in.
     pub fn is_forked(&self) -> bool {
         self.has_flag(raw::REDISMODULE_CTX_FLAGS_IS_CHILD)

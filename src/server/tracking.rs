@@ -31,7 +31,7 @@ impl Context {
             self.is_in_script()
                 && self.has_tracking_clients()
                 && self
-                    .ask(c"CLIENT", &["LIST", "TYPE", "normal"], None)
+                    .ask_for_text(c"CLIENT", &["LIST", "TYPE", "normal"])
                     .is_some_and(|clients| clients.lines().any(is_tracking_and_runs_script))
         })
     }

@@ -20,7 +20,7 @@ impl Context {
                 return Err(format!("an ACL rule of the user {name} names {command}"));
             }
         }
-        for client in self.ask(c"CLIENT", &["LIST"], None).unwrap_or_default().lines() {
+        for client in self.ask_for_text(c"CLIENT", &["LIST"]).unwrap_or_default().lines() {
             if let Some(hazard) = hazard_of(client, &is_ours) {
                 return Err(format!("the client at {} {hazard}", client_field(client, "addr=")));
             }

@@ -107,6 +107,8 @@ fn moving_keys_are_checked_tracked_and_routed_at_any_number_of_threads() {
             stranger.ok("ASKING");
             stranger.check(command, expected);
         }
+        stranger.ok("ASKING");
+        stranger.refuses("BM.FUNNEL KEYS {t}a {t}missing", "TRYAGAIN");
     }
 }
 
@@ -121,6 +123,25 @@ fn needs_redis8_and_valkey_raising_io_threads_in_a_cluster_is_reported() {
     assert_eq!(cluster.nodes[0].log().matches("io-threads was raised").count(), 1);
     alone.client().ok("CONFIG SET io-threads 3");
     assert_eq!(alone.client().info("bitmill_io_threads_safe"), "yes");
+}
+
+#[test]
+fn a_transaction_in_one_slot_never_finds_the_keys_of_another_missing() {
+    for flavor in Flavor::installed() {
+        let cluster = Cluster::start_with(flavor, 1, threaded(flavor));
+        let mut client = cluster.nodes[0].client();
+        client.setup(&format!("{DATA}; DEBUG SET-ACTIVE-EXPIRE 0"));
+        let mut after = |first: &str, command: &str| {
+            client.setup("SET {e}old x PX 1; SET {e}older x PX 1; DEBUG SLEEP 0.002");
+            client.pipeline(&["MULTI", first, command, "EXEC"].map(split))[3].to_string()
+        };
+        for (command, expected) in READS_OF_MOVING_KEYS {
+            let reply = after("GET {u}x", command);
+            assert!(reply.contains("CROSSSLOT"), "{flavor:?}: {command} gave {reply}");
+            assert_eq!(after("GET {t}x", command), format!("[nil, {expected}]"));
+        }
+        assert_eq!(after("GET {e}x", "BM.FUNNEL KEYS {e}missing"), "[nil, [0]]");
+    }
 }
 
 #[test]

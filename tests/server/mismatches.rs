@@ -108,9 +108,11 @@ fn workers_keep_to_the_cpus_of_the_server() {
 #[test]
 fn a_guarded_command_is_counted_once_where_the_server_has_dry_runs() {
     on_each_server("", |_, client| {
-        client.ok("BM.COUNT OR d[1..2]");
+        client.setup("BM.COUNT OR d[1..30]; BM.REM d[1..2] 1");
         let calls = if client.info("redis_version").starts_with("7.0") { 2 } else { 1 };
-        assert!(client.info("cmdstat_bm.count").starts_with(&format!("calls={calls},")));
+        for name in ["cmdstat_bm.count", "cmdstat_bm.rem"] {
+            assert!(client.info(name).starts_with(&format!("calls={calls},")));
+        }
     });
 }
 
