@@ -118,7 +118,8 @@ fn parse(mut arguments: &[Text]) -> Result<Vec<Operation>> {
     Ok(operations)
 }
 
-/// `action` is told whether the field ends within the 64-bit offsets.
+/// Reads a field's type and offset. `action` is told whether the field's last bit is below 2^64,
+/// which a write needs and a read does not.
 fn operation(
     kind: &Text,
     offset: &Text,

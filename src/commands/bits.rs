@@ -97,7 +97,7 @@ fn is_in_bits(unit: Option<&Text>) -> Result<bool> {
 }
 
 impl Indexes {
-    /// The ids that they cover in a string of `length` bytes.
+    /// The ids that the indexes cover in a string of `length` bytes.
     fn span(&self, length: u64) -> Option<Span> {
         let ids_each = if self.in_bits { 1 } else { 8 };
         let total = i128::from(length) * 8 / ids_each;
@@ -176,7 +176,7 @@ fn bitpos(request: &Request, keyspace: &Keyspace) -> Result<Reply> {
     if given.len() > 3 {
         refuse!(Argument, "syntax error");
     }
-    // In the order in which Redis finds fault with them.
+    // They are read in Redis's order, so that a request with two faults gets the same error.
     let indexes = Indexes {
         start: index(given.first())?.unwrap_or(0),
         in_bits: is_in_bits(given.get(2))?,

@@ -48,7 +48,7 @@ struct Assignment<'a> {
     ids: Vec<u64>,
     /// The id of the first new name.
     first_new: u64,
-    /// In the order of their ids.
+    /// The names that have no id yet, in the order of the ids that they will get.
     new_names: Vec<&'a Text>,
 }
 
@@ -168,7 +168,7 @@ fn mark(request: &Request, keyspace: &mut Keyspace) -> Result<Reply> {
     let names = request.rest()?;
     let assignment = Dictionary::open(&HashView::open(keyspace, name)?, name)?.plan(names)?;
 
-    // The bitmap goes first, since it alone can still refuse.
+    // The bitmap is written first: that write may still be refused, and the dictionary's cannot.
     let mut spans = assignment.ids.iter().copied().map(Span::single).collect();
     Span::normalize(&mut spans);
     let record = |record: &mut Record| {

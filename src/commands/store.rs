@@ -131,7 +131,7 @@ fn replace<T>(
     })
 }
 
-/// Plain if the sources that exist are all plain, and there is one.
+/// A result is plain if at least one source exists, and all that do are plain.
 fn default_encoding(sources: &[Key]) -> Encoding {
     let mut encodings = sources.iter().filter_map(|key| Some(key.value?.encoding())).peekable();
     let is_plain =

@@ -7,15 +7,16 @@ use super::spec::KeySlot;
 use crate::server::{Context, OwnedText, Text};
 use crate::settings::{MAX_KEYS, TIMEZONE};
 
+/// One argument that names a key, or a range of keys.
 pub struct KeyArgument<'a> {
     pub position: usize,
     pub text: &'a Text,
     pub(super) slot: KeySlot,
     /// Whether it is one of the keys that run to the end of the arguments.
     pub(super) is_listed: bool,
-    /// Set for a range.
+    /// The dates or numbers that the argument runs through, if it is a range.
     pub steps: Option<Steps>,
-    /// Empty if the text itself is the one name.
+    /// The names that a range or an escaped name stands for. It is empty for any other argument.
     pub(super) expanded: Vec<OwnedText>,
 }
 

@@ -19,7 +19,7 @@ pub enum Reply {
     Array(Vec<Reply>),
     /// An array of flags.
     Flags(Vec<bool>),
-    /// A flat array in RESP2.
+    /// Names and their values. RESP2 has no maps, and gets them as one flat array.
     Map(Vec<(Reply, Reply)>),
     Error(Error),
     /// The handler has blocked the client, and answers it later.
@@ -101,7 +101,7 @@ impl From<i64> for Reply {
     }
 }
 
-/// A bit: 1 or 0 in either protocol.
+/// A `bool` is sent as the integer 1 or 0 in either protocol, unlike [`Reply::Flag`].
 impl From<bool> for Reply {
     fn from(bit: bool) -> Self {
         Self::Integer(bit.into())

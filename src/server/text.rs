@@ -68,7 +68,7 @@ impl OwnedText {
         NonNull::new(raw).map(|raw| Self(Text(raw)))
     }
 
-    /// For the server to free.
+    /// Gives the string up, for the server to free.
     pub(super) fn into_raw(self) -> *mut RedisModuleString {
         std::mem::ManuallyDrop::new(self).raw()
     }

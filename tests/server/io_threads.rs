@@ -11,7 +11,7 @@ fn threaded(flavor: Flavor) -> &'static str {
 }
 
 /// Each names the key `{t}a`, and some of `{t}b` and `{t}c`, at no fixed position.
-const READS_OF_MOVING_KEYS: [(&str, &str); 8] = [
+const READS_OF_MOVING_KEYS: [(&str, &str); 12] = [
     ("BM.MEMBERS LIMIT 5 OR {t}a {t}b {t}c", "[nil, [1, 2, 3]]"),
     ("BM.MEMBERS LIMIT 5 OR KEYS {t}a {t}b {t}c", "[nil, [1, 2, 3]]"),
     ("BM.SERIES d... {t}b {t}a", r#"[["{t}b", 1], ["{t}a", 2]]"#),
@@ -20,6 +20,10 @@ const READS_OF_MOVING_KEYS: [(&str, &str); 8] = [
     ("BM.HISTOGRAM KEYS {t}b {t}a {t}c", "[2, 1, 0]"),
     ("BM.FIELDCOUNTS u1 {t}b OR {t}a", "[[0, 1], [1, 1]]"),
     ("BM.FUNNEL KEYS {t}a", "[2]"),
+    ("BM.FUNNEL FILTER x&~y {t}a {t}c KEYS {t}b", "[1]"),
+    ("BM.PERCENTILES u1 {t}b 100 OR {t}a", "[1]"),
+    ("BM.SPLIT 1 {t}b COUNT OR {t}a", r#"[["{t}b", 1]]"#),
+    ("BM.SPLIT 2 {t}b {t}a FUNNEL KEYS {t}c", r#"[["{t}b", [0]], ["{t}a", [0]]]"#),
 ];
 const DATA: &str = "BM.ADD {t}a 1 2; BM.ADD {t}b 2; BM.ADD {t}c 3";
 
@@ -28,7 +32,7 @@ fn flood(server: &mut Server, options: &str) {
     let ranges = ["BM.BITCOUNT {t}a", "BM.BITCOUNT {t}[1..3]", "BM.BFSEEN {t}f[1..2] x"];
     let writes = ["BM.STORE {t}out OR {t}a {t}b", "BM.REM {t}[1..3] 7", "INCR {t}counter"];
     let commands = READS_OF_MOVING_KEYS.iter().map(|read| read.0).chain(ranges).chain(writes);
-    let batch: Vec<Line> = commands.cycle().take(14 * 4).map(split).collect();
+    let batch: Vec<Line> = commands.cycle().take(18 * 4).map(split).collect();
     let mut clients: Vec<_> = (0..30).map(|_| server.client()).collect();
     clients[0].setup(DATA);
     for _ in 0..12 {
