@@ -19,13 +19,16 @@ pub struct Keyspace {
     hazard: Option<Hazard>,
 }
 
+/// The bytes of a string, or `None` for a missing key.
+type Found = Option<*mut [u8]>;
+
 /// A reason why opening a key could free bytes that are in use.
 enum Hazard {
     /// The key of this name is open for writing.
     Writing(*const [u8]),
     /// Outside a command the clock runs, so opening a key a second time could expire it. This
     /// holds what each first opening found.
-    Expiry(RefCell<HashMap<Box<[u8]>, Option<*mut [u8]>>>),
+    Expiry(RefCell<HashMap<Box<[u8]>, Found>>),
 }
 
 /// A keyspace event: its class and its name.
@@ -91,12 +94,12 @@ impl Keyspace {
     }
 
     #[inline]
-    fn open_string(&self, name: &Text, mode: c_int) -> Result<Option<*mut [u8]>> {
+    fn open_string(&self, name: &Text, mode: c_int) -> Result<Found> {
         // SAFETY: the context outlasts `self`.
         unsafe { Handle::open(self.raw, name, mode) }.string(READ)
     }
 
-    fn open_string_despite(&self, hazard: &Hazard, name: &Text) -> Result<Option<*mut [u8]>> {
+    fn open_string_despite(&self, hazard: &Hazard, name: &Text) -> Result<Found> {
         match hazard {
             Hazard::Writing(written) => {
                 // SAFETY: the caller of `except` promised that the name outlasts `self`.
