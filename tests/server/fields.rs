@@ -9,10 +9,10 @@ use crate::{for_seeds, on_each_server};
 
 #[test]
 fn every_type_on_both_encodings() {
-    let next_type = std::cell::Cell::new(0);
+    let next_type = std::cell::Cell::new(0u64);
     for_seeds(127, |client, rng| {
         let index = next_type.replace(next_type.get() + 1);
-        let kind = FieldType { is_signed: index % 2 == 0, width: index / 2 + 1 };
+        let kind = FieldType { is_signed: index.is_multiple_of(2), width: index / 2 + 1 };
         // Dense, thin and full stretches, so that the sparse twin has every kind of container.
         let mut bytes = Vec::new();
         for thinness in [1, 300, 0, 20] {

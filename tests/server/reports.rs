@@ -198,7 +198,7 @@ fn mistakes_name_their_cause() {
             ("RETENTION PERIODS 18446744073709551615 KEYS a[1..3] b[1..3]", "bitmill.max-cells"),
             ("RETENTION KEYS a[1..1001] b[1..1000]", "bitmill.max-cells"),
             ("RETENTION WHERE s[1..2] KEYS a[1..3] b[1..3]", "is a range"),
-            ("FUNNEL ORDERED KEYS a[1..3] b[1..4]", "same periods"),
+            ("FUNNEL ORDERED KEYS a[1..3] b[2..3]", "same periods"),
             ("FUNNEL ORDERED STRICT KEYS a[1..3]", "conflict"),
             ("FUNNEL WINDOW 2 KEYS a[1..3] b[1..3]", "add ORDERED or STRICT"),
             ("HISTOGRAM a b", "expected KEYS"),

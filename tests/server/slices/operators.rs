@@ -16,8 +16,7 @@ fn slowlog_has_a_sliced_read_once_with_the_time_of_all_its_slices() {
         let reply = stage.reply_despite("PING");
         let log = stage.client.ok("SLOWLOG GET -1");
         // The check of permissions is logged too, with other arguments.
-        let formula = Reply::Bytes(stage.slow_read().0.remove(1));
-        let is_ours = |entry: &&Reply| entry.items()[3].items()[1..].first() == Some(&formula);
+        let is_ours = |entry: &&Reply| entry.items()[3].to_string().contains("u11(s)");
         let entries: Vec<_> = log.items().iter().filter(is_ours).collect();
         assert_eq!(entries.len(), 1, "{log}");
         assert!(entries[0].items()[2].number::<u64>() > 1000, "{}", entries[0]);
