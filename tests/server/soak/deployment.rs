@@ -5,10 +5,11 @@ use bitmill_harness::{Client, Cluster, Flavor, Server, eventually, module_path};
 use crate::durability::{assert_same, wait_for_child};
 
 /// Only keys with a TTL are evicted, so that an application knows which of its keys can go.
+/// Busy I/O threads would keep each short slice waiting for its helpers, so the primary has none.
 const OPTIONS: &str = "--io-threads 3 --io-threads-do-reads yes --appendonly yes \
     --appendfsync no --maxmemory 120mb --maxmemory-policy volatile-ttl \
     --cluster-node-timeout 60000 --propagation-error-behavior panic \
-    --bitmill.slice-us 20";
+    --bitmill.slice-us 40 --bitmill.threads 1";
 
 pub struct Deployment {
     /// The primary first and its replica last. In a cluster, another primary stands between.
@@ -44,6 +45,7 @@ impl Deployment {
 
     pub fn replica_client(&self) -> Client {
         let mut client = self.replica().client();
+        client.ok("CONFIG SET bitmill.threads 2 bitmill.slice-us 1000");
         if self.stranger().is_some() {
             client.ok("READONLY");
         }
