@@ -75,7 +75,7 @@ pub const WAYS: &[&str] = &[
 ];
 
 /// The bytes of a day. Together the days are large enough to be reused.
-const LEN: u64 = 300_000;
+pub const LEN: u64 = 300_000;
 /// The number of ids at each end of a day among which its members lie.
 const EDGE: u64 = 2000;
 

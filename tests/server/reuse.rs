@@ -6,7 +6,7 @@ use bitmill_model::{
     Scope, Segments, Series, Split, Values,
 };
 
-use crate::changes::{Days, WAYS, apply};
+use crate::changes::{Days, LEN, WAYS, apply};
 use crate::model::{assert_agrees, check};
 use crate::on_all_servers_at_once;
 
@@ -174,7 +174,7 @@ fn a_write_to_today_or_a_window_that_moves_on_leaves_most_of_the_work_done() {
         };
         let daily = |schema: &Schema| series(schema, Expr::Name(Name::Group(0)));
         for report in [union, daily] {
-            let first = bytes_read(client, days, report(&window(0)));
+            bytes_read(client, days, report(&window(0)));
             for id in [5000, 5001] {
                 client.ok(format!("SETBIT {} {id} 1", days.range().name(29)));
                 bytes_read(client, days, report(&window(0)));
@@ -182,7 +182,7 @@ fn a_write_to_today_or_a_window_that_moves_on_leaves_most_of_the_work_done() {
             client.ok(format!("SETBIT {} 5002 1", days.range().name(29)));
             let again = bytes_read(client, days, report(&window(0)));
             let moved = bytes_read(client, days, report(&window(1)));
-            assert!(again < first / 3 && moved < first / 2, "{first}, {again}, {moved}");
+            assert!(again < 30 * LEN / 10 && moved < 30 * LEN / 2, "{again} and {moved} bytes");
         }
         bytes_read(client, days, retention(&window(0)));
         client.ok(format!("SETBIT {} 5003 1", days.range().name(29)));
