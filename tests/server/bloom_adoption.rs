@@ -11,12 +11,12 @@ use crate::on_each_server;
 /// Each fixture is the dump of a filter with an error rate of 0.01 that was given `user:0` to
 /// `user:299`. With it come what that RedisBloom release said: its capacity and count, and the
 /// number and the sum of the false positives among the next 10,000 users.
-const RELEASES: [(&str, Option<u64>, u64, (usize, usize)); 5] = [
-    ("1.0", None, 296, (131, 688_188)),
-    ("2.0", None, 298, (167, 902_161)),
-    ("2.2.0", Some(650), 299, (104, 528_911)),
-    ("8", Some(350), 296, (112, 619_271)),
-    ("8-nonscaling", Some(500), 300, (7, 40_234)),
+const RELEASES: [(&str, Option<u64>, u64, [usize; 2]); 5] = [
+    ("1.0", None, 296, [131, 688_188]),
+    ("2.0", None, 298, [167, 902_161]),
+    ("2.2.0", Some(650), 299, [104, 528_911]),
+    ("8", Some(350), 296, [112, 619_271]),
+    ("8-nonscaling", Some(500), 300, [7, 40_234]),
 ];
 
 /// In the file, each chunk follows its cursor and its length, of four bytes each.
@@ -50,7 +50,7 @@ fn every_release_answers_as_it_did_and_takes_more() {
             send(client, &chunks(release, "k"));
             assert_eq!(flagged(client, "BF.MEXISTS k", 0..300).len(), 300, "{release}");
             let found = flagged(client, "BF.MEXISTS k", 300..10_300);
-            assert_eq!((found.len(), found.iter().sum()), false_positives, "{release}");
+            assert_eq!([found.len(), found.iter().sum()], false_positives, "{release}");
             client.check("BF.CARD k", count);
             if let Some(capacity) = capacity {
                 client.check("BF.INFO k CAPACITY", format!("[{capacity}]"));

@@ -63,7 +63,7 @@ pub fn run(table: &mut Table, peer: &Path) {
         }
     }
     table.row(
-        "An absent item in a default filter grown to 10 million",
+        &format!("An absent item in a default filter grown to {}", in_words(scaled(10_000_000))),
         "A reserved one",
         Target::Within(4.0),
         grown,

@@ -16,6 +16,9 @@ const ROLLING: &str = "BM.SERIES any(last(7,day)) s[1..365]";
 const RETENTION: &str = "BM.RETENTION PERIODS 30 KEYS s[1..365] s[1..365]";
 const FUNNEL: &str = "BM.FUNNEL ORDERED WINDOW 7 KEYS s[1..363] cart[1..363] paid[1..363]";
 
+/// Tells whether a report's numbers are right.
+type Check<'a> = &'a dyn Fn(&[i64]) -> bool;
+
 pub fn run(table: &mut Table) {
     table.section(&format!("365 sparse days of {} users, with 1% active", in_words(users())));
     let server = servers::start("");
@@ -61,7 +64,7 @@ pub fn run(table: &mut Table) {
     };
     let right_steps = funnel(&year);
     let has_right_steps = |steps: &[i64]| steps == right_steps;
-    let reports: [(_, _, _, &dyn Fn(&[i64]) -> bool); 3] = [
+    let reports: [(_, _, _, Check); 3] = [
         ("Rolling weeks", ROLLING, "s365", &has_right_weeks),
         ("Retention over 30 days", RETENTION, "s365", &has_right_cohorts),
         ("Ordered funnel", FUNNEL, "paid363", &has_right_steps),

@@ -47,7 +47,7 @@ impl Dialect {
 /// Takes the next field from the front of `rest`, whose length has been checked.
 fn take<T: FromBytes>(rest: &mut &[u8]) -> T {
     let field;
-    (field, *rest) = T::read_from_prefix(rest).ok().expect("the length was checked");
+    (field, *rest) = T::read_from_prefix(rest).expect("the length was checked");
     field
 }
 
