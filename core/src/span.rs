@@ -4,6 +4,7 @@ pub const CHUNK_BITS: u32 = 16;
 pub const CHUNK_IDS: u64 = 1 << CHUNK_BITS;
 pub const CHUNK_BYTES: usize = CHUNK_IDS as usize / 8;
 
+#[inline]
 pub fn chunk_of(id: u64) -> u64 {
     id >> CHUNK_BITS
 }

@@ -35,6 +35,7 @@ mod small_keys;
 mod soak;
 mod transfer;
 mod twins;
+mod unions;
 mod upgrade;
 mod whole_writes;
 mod workload;

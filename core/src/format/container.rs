@@ -24,11 +24,13 @@ impl Run {
         Self { first: (span.first as u16).into(), last: (span.last as u16).into() }
     }
 
+    #[inline]
     pub fn span(self) -> Span {
         Span { first: self.first.get().into(), last: self.last.get().into() }
     }
 
     /// How many positions `runs` hold, if they ascend with gaps between them.
+    #[inline]
     pub fn total_if_sound(runs: &[Self]) -> Option<u32> {
         // Any overlap makes a difference negative. Collecting their signs needs no branch, so the
         // loop is vectorised.

@@ -1,6 +1,7 @@
 //! Fits a scan to the keys as they are now: which sources guide it, and how wide its tiles are.
 //! A job lays its scans out afresh for each slice, so it keeps nothing that refers to the bytes.
 
+use super::union;
 use crate::engine::ops::MAX_TILE;
 use crate::engine::plan::cost::{self, Coverage};
 use crate::engine::plan::{Estimate, Opened, Program, Stretch};
@@ -32,6 +33,8 @@ pub struct Layout<'a> {
     /// In bytes, and a power of two: for windows up to `plain_last`, and for all other tiles.
     pub plain_tile: usize,
     pub sparse_tile: usize,
+    /// The width of every tile, if the scan takes the shortcut of [`union`].
+    pub union_tile: Option<usize>,
     /// Windows start and end on multiples of this many bytes.
     pub alignment: usize,
     /// A chunk in which the guides have no more members than this is gathered.
@@ -80,6 +83,7 @@ impl<'a> Layout<'a> {
             plain_last,
             plain_tile,
             sparse_tile,
+            union_tile: union::tile_for(&stretch.outputs, &sources, widest),
             alignment: if sparse_sources > 0 { sparse_tile } else { LINE },
             gather_limit: stretch
                 .load

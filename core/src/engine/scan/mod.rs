@@ -9,6 +9,7 @@ mod reader;
 mod sink;
 mod task;
 mod tile;
+mod union;
 mod walk;
 mod workers;
 

@@ -1,5 +1,7 @@
 //! One thread's place in one source.
 
+use std::ops::Range;
+
 use zerocopy::little_endian::U16;
 
 use super::meter::Meter;
@@ -93,6 +95,22 @@ impl<'a> Reader<'a> {
             test.apply(fields, &mut matches);
             plain::ones(&matches).for_each(|at| visit(first % CHUNK_IDS + at));
         })
+    }
+
+    /// Visits the containers of a sparse source in `chunks`, each with its chunk.
+    #[inline]
+    pub fn for_each_container(
+        &mut self,
+        chunks: Range<u64>,
+        mut visit: impl FnMut(u64, Container<'a>),
+    ) -> Result<(), Damage> {
+        let (cursor, mut bytes) = (self.cursor.as_mut().expect("a sparse source has a cursor"), 0);
+        cursor.for_each_in(chunks, |slot| {
+            bytes += slot.container.byte_len();
+            visit(slot.chunk, slot.container);
+        })?;
+        self.usage.read(bytes);
+        Ok(())
     }
 
     /// The members among the ids that start at byte `start` of a plain string.

@@ -4,6 +4,7 @@ use std::cell::{Cell, RefCell};
 
 use super::meter::Meter;
 use super::reader::Reader;
+use super::union;
 use crate::engine::ops::{Algebra, Bits, Dense};
 use crate::engine::plan::{Operands, Plan, cost};
 use crate::kernels::LINE;
@@ -28,6 +29,8 @@ pub struct Tile<'t, 'a> {
     pub skipped_ids_matter: bool,
     /// Whether this is the [stand-in](Tile::stand_in) for the skipped ids.
     pub(super) is_stand_in: bool,
+    /// Whether the first output is made by the shortcut of [`union`].
+    pub(super) is_union: bool,
     pub(super) outputs: &'t [Plan],
     pub(super) readers: &'t RefCell<Vec<Reader<'a>>>,
     pub(super) meter: &'t Meter,
@@ -39,7 +42,12 @@ impl<'a> Tile<'_, 'a> {
     /// Evaluates one of the program's outputs. A sink may ask for each only once.
     #[inline]
     pub fn output(&self, index: usize) -> Bits<'a> {
-        self.outputs[index].evaluate(self)
+        let is_union = self.is_union && index == 0 && !self.is_stand_in;
+        let (Ids::Window { first, .. }, true) = (self.ids, is_union) else {
+            return self.outputs[index].evaluate(self);
+        };
+        let bits = union::of_all(&mut self.readers.borrow_mut(), first, self.algebra);
+        bits.inspect_err(|&fault| self.fault.set(Some(fault))).unwrap_or(Bits::Empty)
     }
 
     /// The packed fields of each position, for an output that was lowered as fields.

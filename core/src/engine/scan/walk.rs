@@ -82,6 +82,9 @@ impl<'a, V: FnMut(&Tile) -> Result<ControlFlow<()>>> Walk<'a, V> {
     }
 
     fn follow_guides(&mut self, span: Span) -> Result<(), Stop> {
+        if let Some(width) = self.layout.union_tile {
+            return self.windows(span, width);
+        }
         let Some(plain_last) = self.layout.plain_last else { return self.merge(span) };
         let plain_last = plain_last | Span::of_chunk(0).last;
         if let Some(plain) = Span::new(span.first, span.last.min(plain_last)) {
@@ -223,6 +226,7 @@ impl<'a, V: FnMut(&Tile) -> Result<ControlFlow<()>>> Walk<'a, V> {
             covers: Span { first: uncovered.first, last },
             skipped_ids_matter: self.layout.skipped_ids_matter,
             is_stand_in: false,
+            is_union: self.layout.union_tile.is_some(),
             outputs: &stretch.outputs,
             readers: &self.readers,
             meter: self.meter,

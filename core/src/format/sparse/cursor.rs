@@ -1,5 +1,7 @@
 //! Forward movement through the containers of a sparse value.
 
+use std::ops::Range;
+
 use super::layout::{Entry, ITEM_LEN, Page};
 use crate::Damage;
 use crate::format::container::Container;
@@ -53,7 +55,23 @@ impl<'a> Cursor<'a> {
         Ok(self.seek(chunk)?.filter(|slot| slot.chunk == chunk))
     }
 
+    /// Visits the containers of `chunks`, and moves past them.
     #[inline]
+    pub fn for_each_in(
+        &mut self,
+        chunks: Range<u64>,
+        mut visit: impl FnMut(Slot<'a>),
+    ) -> Result<(), Damage> {
+        let mut next = self.seek(chunks.start)?;
+        while let Some(slot) = next.filter(|slot| slot.chunk < chunks.end) {
+            visit(slot);
+            next = self.advance(slot.chunk + 1)?;
+        }
+        self.current = next;
+        Ok(())
+    }
+
+    #[inline(always)]
     fn advance(&mut self, chunk: u64) -> Result<Option<Slot<'a>>, Damage> {
         if self.entries.first().is_none_or(|next| next.chunk() < chunk) {
             self.skip_to(chunk)?;

@@ -261,6 +261,7 @@ impl Entry {
 }
 
 /// Forged runs could each claim a whole chunk, so unlike arrays they are checked on every read.
+#[inline]
 fn checked_runs(runs: &[Run], count: u32) -> Result<&[Run], Damage> {
     if Run::total_if_sound(runs) == Some(count) {
         Ok(runs)
