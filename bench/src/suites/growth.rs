@@ -18,12 +18,16 @@ const PLAIN_BATCH_CONTAINERS: usize = 128;
 
 pub fn run(table: &mut Table) {
     table.section("Growing keys");
-    let server = servers::start("--slowlog-log-slower-than 50 --slowlog-max-len 1000");
+    // Packing 16 million scattered ids is past the default limit on work.
+    let server = servers::start(
+        "--slowlog-log-slower-than 50 --slowlog-max-len 1000 --bitmill.max-work 64gb",
+    );
     let (client, rng) = (&mut server.client(), &mut Rng::with_seed(6));
     for (count, bits) in [(50_000_000, 32), (16_000_000, 64), (3_000_000, 27), (6_000_000, 35)] {
         let count = scaled(count);
         let case = format!("Slowest `BM.ADD` of 100, up to {} {bits}-bit ids", in_words(count));
-        table.row(&case, "`COPY` of the key", NO_WORSE, || small_writes(client, rng, count, bits));
+        let peer = "`COPY` of the key at its largest";
+        table.row(&case, peer, NO_WORSE, || small_writes(client, rng, count, bits));
     }
 
     let count = scaled(5_000_000);
@@ -92,9 +96,15 @@ fn small_writes(client: &mut Client, rng: &mut Rng, count: usize, bits: u32) -> 
     let filled = fill(client, rng, "k", count - count / 20, bits);
     let add = |_| split("BM.ADD k").args(random_ids(rng, IDS_PER_ADD, bits));
     let lines: Vec<_> = (0..count / 20 / IDS_PER_ADD).map(add).collect();
-    let (worst, added) = slowest(client, &lines);
+    let (mut worst, mut added, mut largest) = (0f64, 0, 0usize);
+    for lines in lines.chunks(20) {
+        let (micros, counts) = slowest(client, lines);
+        (worst, added) = (worst.max(micros), added + counts.iter().sum::<i64>());
+        largest = largest.max(client.ok("STRLEN k").number());
+    }
     client.check("BM.VERIFY k", "OK");
-    client.check("BM.BITCOUNT k", filled + added.iter().sum::<i64>());
+    client.check("BM.BITCOUNT k", filled + added);
+    client.ok(format!("SETRANGE k {} x", largest - 1));
     [Figure::Micros(worst), copying(client)]
 }
 
