@@ -90,6 +90,11 @@ impl Kernels {
         dispatch!(self.simd, simd => count_both(simd, a, b))
     }
 
+    /// Counts the bits that `other` shares with each of `rows`. It is read only once for all four.
+    pub fn count_with_each(self, rows: [&[u8]; 4], other: &[u8]) -> [u64; 4] {
+        dispatch!(self.simd, simd => count_with_each(simd, rows, other))
+    }
+
     /// Counts the runs of consecutive set bits.
     pub fn count_runs(self, bytes: &[u8]) -> u64 {
         dispatch!(self.simd, simd => count_runs(simd, bytes))
@@ -172,6 +177,26 @@ fn count_both<S: Simd>(simd: S, a: &[u8], b: &[u8]) -> u64 {
         total += (read(simd, a) & read(simd, b)).count_ones();
     }
     total.reduce_sum()
+}
+
+#[inline(always)]
+fn count_with_each<S: Simd>(simd: S, rows: [&[u8]; 4], other: &[u8]) -> [u64; 4] {
+    let whole = rows.iter().fold(other.len(), |len, row| len.min(row.len())) / LINE;
+    let (row_lines, mut totals) = (rows.map(|row| lines(row, whole)), [zeros(simd); 4]);
+    for (index, line) in lines(other, whole).iter().enumerate() {
+        let line = read(simd, line);
+        for (total, row) in totals.iter_mut().zip(row_lines) {
+            *total += (read(simd, &row[index]) & line).count_ones();
+        }
+    }
+    let mut counts = [0; 4];
+    for ((count, total), row) in counts.iter_mut().zip(totals).zip(rows) {
+        *count = total.reduce_sum();
+        if row.len().min(other.len()) > whole * LINE {
+            *count += count_both(simd, &row[whole * LINE..], &other[whole * LINE..]);
+        }
+    }
+    counts
 }
 
 /// A run ends at each set bit whose successor is clear.

@@ -13,6 +13,9 @@ use crate::query::inputs::Group;
 use crate::query::periods::{Label, Merging};
 use crate::{Result, refuse};
 
+/// How many cohorts are counted side by side. Their rows stay in the nearest cache.
+const BATCH: usize = 4;
+
 /// Which returns cell `k` counts.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub enum Returning {
@@ -154,31 +157,44 @@ impl Cohorts {
         }
     }
 
+    /// Counts the cells of a few cohorts together, so that each row of returns is read once for all.
     fn count_returns<'a>(
         &self,
         tile: &Tile<'_, 'a>,
         tally: &mut Tally<'_, 'a>,
-        cohort: &Cohort,
-        members: &Bits<'a>,
+        batch: &[Members<'_, 'a>],
         returns: &mut [Option<Bits<'a>>],
     ) {
-        let needed = self.returns_needed(cohort, |cell| tally.wants(cell));
-        self.read_returns(tile, returns, needed.clone());
+        batch.iter().for_each(|members| self.read_returns(tile, returns, members.needed.clone()));
+        let first = batch.iter().map(|members| members.needed.start).min().unwrap_or(0);
+        let end = batch.iter().map(|members| members.needed.end).max().unwrap_or(0);
         let (mut so_far, mut counted) = (Bits::Empty, 0);
-        for (cell, period) in cohort.returns().filter(|(_, period)| needed.contains(period)) {
-            let mut returned = returns[period].as_ref().expect("just read");
-            if self.returning == Returning::Within && period > cohort.period {
+        for (period, returned) in returns.iter().enumerate().take(end).skip(first) {
+            let Some(mut returned) = returned.as_ref() else { continue };
+            if self.returning == Returning::Within && period > batch[0].cohort.period {
                 tile.algebra.update(Op::Or, &mut so_far, returned.clone());
                 tile.charge_passes(1.0);
                 returned = &so_far;
             }
-            if tally.wants(cell) {
-                tally.add_both(cell, members, returned);
-                counted += 1;
+            let (mut cells, mut rows, mut len) = ([0; BATCH], [&Bits::Empty; BATCH], 0);
+            for Members { cohort, ids, .. } in
+                batch.iter().filter(|members| members.needed.contains(&period))
+            {
+                (cells[len], rows[len]) = (cohort.cells.start + 1 + period - cohort.period, ids);
+                len += usize::from(tally.wants(cells[len]));
             }
+            tally.add_each(&cells[..len], &rows[..len], returned);
+            counted += len;
         }
         tally.charge_cells(counted);
     }
+}
+
+/// A cohort's ids in one tile, and the periods of the returns that they are counted against.
+struct Members<'c, 'a> {
+    cohort: &'c Cohort,
+    ids: Bits<'a>,
+    needed: Range<usize>,
 }
 
 impl Report for Cohorts {
@@ -210,14 +226,14 @@ impl Report for Cohorts {
         } else {
             0
         };
-        Load::new(held + STREAMS, self.cohorts + held)
+        Load::new(held + self.cohorts.min(held + STREAMS), self.cohorts + held)
             + (counting.cell() * cells + Load::new(0, unions)).optional()
     }
 
     fn count<'a>(&self, tile: &Tile<'_, 'a>, tally: &mut Tally<'_, 'a>) {
         let algebra = tile.algebra;
         let (mut eligible, mut rows) = (tally.allowed(Bits::Full), self.rows.iter().peekable());
-        let mut returns = vec![None; self.shown_returns.len()];
+        let (mut returns, mut batch) = (vec![None; self.shown_returns.len()], Vec::new());
         let cohorts = algebra.warmed((0..self.cohorts).map(|period| tile.output(period)));
         for (period, ids) in cohorts.enumerate() {
             let members = algebra.pair(Op::And, eligible.clone(), ids.clone());
@@ -232,14 +248,18 @@ impl Report for Cohorts {
                 tally.add_both(cohort.cells.start, &members, &Bits::Full);
                 tally.charge_cells(1);
             }
-            self.count_returns(
-                tile,
-                tally,
-                cohort,
-                &algebra.for_many_counts(members),
-                &mut returns,
-            );
+            let needed = self.returns_needed(cohort, |cell| tally.wants(cell));
+            if !needed.is_empty() {
+                let ids = if needed.len() > 2 { algebra.for_many_counts(members) } else { members };
+                batch.push(Members { cohort, ids, needed });
+            }
+            // `WITHIN` builds a union of returns that belongs to one cohort.
+            if batch.len() == if self.returning == Returning::Within { 1 } else { BATCH } {
+                self.count_returns(tile, tally, &batch, &mut returns);
+                batch.clear();
+            }
         }
+        self.count_returns(tile, tally, &batch, &mut returns);
     }
 
     fn answer(&self, cells: &Cells) -> Answer {

@@ -186,6 +186,16 @@ fn summarises_and_slices_fields() {
         let mut expected = Summary::EMPTY;
         (0..len * 8).filter(|&at| mask.bit(at)).for_each(|at| expected.add(value(at)));
         assert_eq!(kernels.summarise(fields, mask.bytes()), expected, "width {width}");
+        if Packed::has_lanes(width) {
+            let edges: Vec<_> =
+                (0..rng.usize(1..15)).map(|_| value(rng.usize(..len * 8))).collect();
+            let mut totals = vec![0; edges.len()];
+            kernels.count_at_most(fields, mask.bytes(), &edges, &mut totals);
+            let at_most = |&edge: &u64| {
+                (0..len * 8).filter(|&at| mask.bit(at) && value(at) <= edge).count() as u64
+            };
+            assert_eq!(totals, edges.iter().map(at_most).collect::<Vec<_>>(), "width {width}");
+        }
         if width <= 8 {
             let (depth, wanted) = ((width as usize).max(3), value(rng.usize(..len * 8)));
             let (mut numbers, mut out) = (vec![7; len * depth], vec![0; len]);
@@ -193,5 +203,17 @@ fn summarises_and_slices_fields() {
             kernels.between(&mut out, &numbers, depth, wanted, wanted);
             assert_eq!(out, pack(len, |at| value(at) == wanted), "width {width}");
         }
+    });
+}
+
+#[test]
+fn counts_one_row_against_four() {
+    at_every_level(|kernels, rng| {
+        let len = LINE * rng.usize(1..6);
+        let (rows, other) = ([(); 4].map(|()| Input::new(rng, len)), Input::new(rng, len));
+        let shared =
+            |row: &Input| (0..len * 8).filter(|&at| row.bit(at) && other.bit(at)).count() as u64;
+        let counts = kernels.count_with_each(rows.each_ref().map(Input::bytes), other.bytes());
+        assert_eq!(counts, rows.each_ref().map(shared));
     });
 }

@@ -9,7 +9,7 @@ use super::bits::{Bits, Dense, Row, Scratch};
 use crate::Span;
 use crate::format::container::{Container, Run};
 use crate::format::plain;
-use crate::kernels::{Kernels, Op, STREAMS};
+use crate::kernels::{Kernels, LINE, Op, STREAMS};
 
 /// The widest tile. With eight streams, wider ones read no faster, and crowd the cache.
 pub const MAX_TILE: usize = 128 << 10;
@@ -57,10 +57,17 @@ impl<'a> Algebra<'a> {
     }
 
     /// The same set in the form that is quickest to count against many dense rows. Looking up one
-    /// member takes about as long as counting sixteen bytes.
+    /// member takes about as long as counting a line.
     pub fn for_many_counts(self, bits: Bits<'a>) -> Bits<'a> {
         match &bits {
-            Bits::Array(members) if members.len() * 16 < self.len => bits,
+            Bits::Array(members) if members.len() * LINE < self.len => bits,
+            // A key's bytes are not aligned, so each of their lines takes two reads.
+            Bits::Dense(Dense::Borrowed(bytes)) => {
+                let mut row = self.scratch.row(self.len);
+                row[..bytes.len()].copy_from_slice(bytes);
+                row[bytes.len()..].fill(0);
+                Bits::computed(row, true)
+            }
             _ => self.unpacked(bits),
         }
     }
@@ -146,6 +153,30 @@ impl<'a> Algebra<'a> {
                 members.iter().map(|member| u64::from(plain::get(bytes, member.get().into()))).sum()
             }
             _ => self.count(&self.pair(Op::And, a.clone(), b.clone())),
+        }
+    }
+
+    /// Gives `found` the size of the intersection of `other` with each of `rows`, by its index.
+    #[inline]
+    pub fn count_with_each(
+        self,
+        rows: &[&Bits<'a>],
+        other: &Bits<'a>,
+        mut found: impl FnMut(usize, u64),
+    ) {
+        for (first, rows) in (0..).step_by(4).zip(rows.chunks(4)) {
+            if let (
+                &[Bits::Dense(a), Bits::Dense(b), Bits::Dense(c), Bits::Dense(d)],
+                Bits::Dense(other),
+            ) = (rows, other)
+            {
+                let counts = self.kernels.count_with_each([a, b, c, d], other);
+                (first..).zip(counts).for_each(|(index, count)| found(index, count));
+            } else {
+                (first..)
+                    .zip(rows)
+                    .for_each(|(index, row)| found(index, self.count_both(row, other)));
+            }
         }
     }
 

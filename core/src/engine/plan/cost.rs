@@ -122,9 +122,9 @@ impl Load {
         }
     }
 
-    /// Counting each value of the bytes in which a row's fields are packed.
-    pub fn of_counting_bytes(kind: FieldType) -> Self {
-        Self::new(0, 20 * kind.width as usize)
+    /// Comparing the packed fields of a row's ids with so many numbers.
+    pub fn of_comparing(kind: FieldType, numbers: usize) -> Self {
+        Self::new(0, numbers * kind.width.next_power_of_two().max(8) as usize / 2)
     }
 
     /// The work that a tile of `len` bytes is sure to take.

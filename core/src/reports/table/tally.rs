@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use smallvec::SmallVec;
+
 use super::counts::{Cells, Counts};
 use super::scope::Segments;
 use crate::bitmap::fields::FieldType;
@@ -106,9 +108,7 @@ impl<'t, 'a> Tally<'t, 'a> {
             (_, Bits::Empty) => {}
             (Division::Masks(masks), ids) => {
                 let ids = if masks.len() > 1 { algebra.unpacked(ids) } else { ids };
-                for (segment, mask) in masks.iter().enumerate() {
-                    add(segment, algebra.count_both(mask, &ids));
-                }
+                algebra.count_with_each(&masks.iter().collect::<SmallVec<[_; 32]>>(), &ids, add);
             }
             (Division::Field { kind, sliced: Some(values), .. }, ids) => {
                 let mut totals = [0; 1 << WIDEST_SLICED_FIELD];
@@ -122,6 +122,20 @@ impl<'t, 'a> Tally<'t, 'a> {
                 self.tile.charge_visits(algebra.count(&ids));
             }
         }
+    }
+
+    /// Does [`Tally::add_both`] for each of `cells` and the set in `allowed` that goes with it.
+    #[inline]
+    pub fn add_each(&mut self, cells: &[usize], allowed: &[&Bits<'a>], ids: &Bits<'a>) {
+        if self.division.is_some() {
+            return cells
+                .iter()
+                .zip(allowed)
+                .for_each(|(&cell, allowed)| self.add_both(cell, allowed, ids));
+        }
+        self.tile.algebra.count_with_each(allowed, ids, |index, count| {
+            self.counts.add(0, cells[index], i128::from(count) * self.weight);
+        });
     }
 
     /// Charges for adding to so many cells, where the report's load calls that optional.
