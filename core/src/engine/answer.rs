@@ -27,7 +27,7 @@ impl Answer {
                 Self::Text(text) => text.len(),
                 Self::List(items) => items.iter().map(Self::size).sum(),
                 Self::Map(fields) => {
-                    fields.iter().map(|(name, value)| size_of_val(name) + value.size()).sum()
+                    fields.iter().map(|(_, value)| size_of::<&str>() + value.size()).sum()
                 }
                 _ => 0,
             }
