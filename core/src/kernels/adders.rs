@@ -50,7 +50,7 @@ pub(super) fn bit_of<S: Simd>(simd: S, value: u64, plane: usize) -> Line<S> {
 
 /// The positions whose counters are `low` or more. `low` fits in the planes.
 #[inline(always)]
-pub(super) fn at_least<S: Simd>(simd: S, planes: &Planes, low: u64) -> Line<S> {
+fn at_least<S: Simd>(simd: S, planes: &Planes, low: u64) -> Line<S> {
     let mut so_far = !zeros(simd);
     for (plane, bits) in planes.iter().enumerate() {
         let bits = read(simd, bits);

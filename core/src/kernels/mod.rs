@@ -14,12 +14,14 @@ mod logic;
 mod marks;
 mod mirror;
 mod prefetch;
+mod unpack;
 mod word;
 
-pub use fields::{Packed, Summary};
+pub use fields::Summary;
 pub use funnel::{FunnelPeriod, FunnelState};
 pub use level::{Kernels, Level};
 pub use line::{LINE, STREAMS};
 pub use logic::Op;
 pub use prefetch::prefetch;
+pub use unpack::Packed;
 pub use word::{read_field, word};

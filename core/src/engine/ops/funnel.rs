@@ -3,10 +3,10 @@
 use super::algebra::Algebra;
 use super::bits::{Bits, Row};
 use super::counters::Counters;
-use crate::kernels::{FunnelPeriod, FunnelState};
+use crate::kernels::{FunnelPeriod, FunnelState, Kernels};
 
 /// About this many operands are unpacked at a time.
-const BATCH: usize = 24;
+const BATCH: usize = 8;
 
 /// The shape of an ordered funnel. Its operands are numbered step by step, each with one operand
 /// for every period, and those of the barrier come last.
@@ -46,7 +46,8 @@ impl Sequence {
 
     /// How many bits say when a run started.
     pub fn depth(self) -> usize {
-        if self.needs_stamps() { Counters::depth_for(self.periods) } else { 1 }
+        let least = if self.needs_stamps() { Counters::depth_for(self.periods) } else { 1 };
+        Kernels::STAMP_DEPTHS.into_iter().find(|&depth| depth >= least).expect("ranges are limited")
     }
 
     /// How many rows [`Sequence::follow`] holds at once.
