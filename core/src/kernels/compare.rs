@@ -4,18 +4,14 @@ use fearless_simd::{dispatch, prelude::*, u8x64, u16x32, u32x16};
 
 use super::level::Kernels;
 use super::line::{LINE, Line, lines_mut, load, write};
+use super::unpack::{Packed, Unpacker};
 use super::word::read_field;
 
 impl Kernels {
-    /// Roughly the work of [`Kernels::compare`] for each byte of fields.
-    pub fn comparing_work(width: u32) -> f64 {
-        if fills_lanes(width) { 2.0 } else { 2.0 + 100.0 / f64::from(width) }
-    }
-
     /// Sets bit `n` of `out`, which has any length, if `(field n - low) mod 2^width <= extent`.
     /// Every comparison, signed or not, is such an interval around the circle.
     pub fn compare(self, out: &mut [u8], fields: &[u8], width: u32, low: u64, extent: u64) {
-        let whole = if fills_lanes(width) { out.len() / LINE * LINE } else { 0 };
+        let whole = if width < 8 || fills_lanes(width) { out.len() / LINE * LINE } else { 0 };
         let (lines, rest) = out.split_at_mut(whole);
         let later = fields.get(whole * width as usize..).unwrap_or_default();
         if whole > 0 {
@@ -86,6 +82,15 @@ fn compare<S: Simd>(simd: S, out: &mut [u8], fields: &[u8], width: u32, low: u64
             for (index, line) in lines_mut(out).iter_mut().enumerate() {
                 let bits = load(simd, fields, index);
                 write(line, (bits & spread(1)) | (!bits & spread(0)));
+            }
+            return;
+        }
+        3 | 5..=7 => {
+            let unpacker =
+                Unpacker::<S, false>::of_bytes(simd, Packed { bytes: fields, width, flip: 0 });
+            for (index, mask) in out.as_chunks_mut().0.iter_mut().enumerate() {
+                let distances = (unpacker.bytes(index) - low as u8) & ((1 << width) - 1);
+                *mask = distances.simd_le(extent as u8).to_bitmask().to_le_bytes();
             }
             return;
         }

@@ -10,7 +10,7 @@ use super::unpack::{Packed, Unpacker};
 use super::word::word;
 
 /// How many edges one pass compares with. Their counts stay in registers.
-const EDGES: usize = 6;
+const EDGES: usize = 12;
 /// So many vectors can be added up before a lane may overflow.
 const BYTE_ROUNDS: usize = 128;
 const WORD_ROUNDS: usize = 4096;
@@ -116,7 +116,11 @@ fn in_pairs<S: Simd>(bytes: u8x64<S>) -> u16x32<S> {
 /// A field that is not chosen counts as 0 for the sum and the highest, and as all ones for the
 /// lowest.
 #[inline(always)]
-fn summarise_bytes<S: Simd, const FILLS: bool>(simd: S, fields: Unpacker<S, FILLS>, mask: &[u8]) -> Summary {
+fn summarise_bytes<S: Simd, const FILLS: bool>(
+    simd: S,
+    fields: Unpacker<S, FILLS>,
+    mask: &[u8],
+) -> Summary {
     let mut summary = Summary::EMPTY;
     for (first, mask) in (0..).step_by(BYTE_ROUNDS).zip(mask.as_chunks().0.chunks(BYTE_ROUNDS)) {
         let (mut min, mut max) = (u8x64::splat(simd, u8::MAX), u8x64::splat(simd, 0));
@@ -134,7 +138,11 @@ fn summarise_bytes<S: Simd, const FILLS: bool>(simd: S, fields: Unpacker<S, FILL
 }
 
 #[inline(always)]
-fn summarise_words<S: Simd, const FILLS: bool>(simd: S, fields: Unpacker<S, FILLS>, mask: &[u8]) -> Summary {
+fn summarise_words<S: Simd, const FILLS: bool>(
+    simd: S,
+    fields: Unpacker<S, FILLS>,
+    mask: &[u8],
+) -> Summary {
     let (zero, mut summary) = (u32x16::splat(simd, 0), Summary::EMPTY);
     for (first, mask) in (0..).step_by(WORD_ROUNDS).zip(mask.as_chunks().0.chunks(WORD_ROUNDS)) {
         let (mut min, mut max, mut lows, mut highs) = (!zero, zero, zero, zero);
@@ -151,7 +159,12 @@ fn summarise_words<S: Simd, const FILLS: bool>(simd: S, fields: Unpacker<S, FILL
 
 /// A field that is not chosen counts as 0, which is above no edge.
 #[inline(always)]
-fn count_bytes_above<S: Simd, const FILLS: bool>(simd: S, fields: Unpacker<S, FILLS>, mask: &[u8], edges: [u64; EDGES]) -> [u64; EDGES] {
+fn count_bytes_above<S: Simd, const FILLS: bool>(
+    simd: S,
+    fields: Unpacker<S, FILLS>,
+    mask: &[u8],
+    edges: [u64; EDGES],
+) -> [u64; EDGES] {
     let mut totals = [0; EDGES];
     for (first, mask) in (0..).step_by(BYTE_ROUNDS).zip(mask.as_chunks().0.chunks(BYTE_ROUNDS)) {
         let mut counts = [u8x64::splat(simd, 0); EDGES];
@@ -169,7 +182,12 @@ fn count_bytes_above<S: Simd, const FILLS: bool>(simd: S, fields: Unpacker<S, FI
 }
 
 #[inline(always)]
-fn count_words_above<S: Simd, const FILLS: bool>(simd: S, fields: Unpacker<S, FILLS>, mask: &[u8], edges: [u64; EDGES]) -> [u64; EDGES] {
+fn count_words_above<S: Simd, const FILLS: bool>(
+    simd: S,
+    fields: Unpacker<S, FILLS>,
+    mask: &[u8],
+    edges: [u64; EDGES],
+) -> [u64; EDGES] {
     let (mut counts, mut totals) = ([u32x16::splat(simd, 0); EDGES], [0; EDGES]);
     for (index, bits) in mask.as_chunks().0.iter().enumerate() {
         let values = fields.words(index) & chosen_words(simd, bits);
@@ -187,7 +205,8 @@ fn count_words_above<S: Simd, const FILLS: bool>(simd: S, fields: Unpacker<S, FI
 fn slice<S: Simd>(fields: Unpacker<S, false>, numbers: &mut [u8], depth: usize) {
     for (line, planes) in lines_mut(numbers).chunks_exact_mut(depth).enumerate() {
         for word in 0..LINE / 8 {
-            let mut values = fields.bytes(line * 8 + word).bitcast::<Line<S>>() << (8 - depth as u32);
+            let mut values =
+                fields.bytes(line * 8 + word).bitcast::<Line<S>>() << (8 - depth as u32);
             for plane in planes.iter_mut().rev() {
                 let tops = values.to_bytes().cast_signed().simd_lt(0).to_bitmask();
                 plane.as_chunks_mut().0[word] = tops.to_le_bytes();

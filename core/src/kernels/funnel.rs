@@ -77,7 +77,9 @@ fn follow<S: Simd, const DEPTH: usize>(simd: S, state: &mut FunnelState, periods
             for turn in 0..steps {
                 // Going from the last step down, no step sees what happened in the same period.
                 let step = if state.is_strict { steps - 1 - turn } else { turn };
-                let Some(acts) = lines_of(period.acts[step], &strip, &mut spare_acts) else { continue };
+                let Some(acts) = lines_of(period.acts[step], &strip, &mut spare_acts) else {
+                    continue;
+                };
                 let reached = &mut lines_mut(state.reached[step])[strip.clone()];
                 let (earlier, later) = state.stamps.split_at_mut(step);
                 let before = earlier.last_mut().map(|stamps| &*numbers_of::<DEPTH>(stamps, &strip));
@@ -100,7 +102,11 @@ fn follow<S: Simd, const DEPTH: usize>(simd: S, state: &mut FunnelState, periods
 
 /// The lines of `strip` in `bytes`, if any is there. Those that end early are padded in `spare`.
 #[inline(always)]
-fn lines_of<'r>(bytes: &'r [u8], strip: &Range<usize>, spare: &'r mut [[u8; LINE]; STRIP]) -> Option<&'r Planes> {
+fn lines_of<'r>(
+    bytes: &'r [u8],
+    strip: &Range<usize>,
+    spare: &'r mut [[u8; LINE]; STRIP],
+) -> Option<&'r Planes> {
     let rest = bytes.get(strip.start * LINE..).filter(|rest| !rest.is_empty())?;
     if let Some(lines) = rest.as_chunks().0.get(..strip.len()) {
         return Some(lines);
@@ -111,7 +117,10 @@ fn lines_of<'r>(bytes: &'r [u8], strip: &Range<usize>, spare: &'r mut [[u8; LINE
 }
 
 #[inline(always)]
-fn numbers_of<'r, const DEPTH: usize>(planes: &'r mut [u8], strip: &Range<usize>) -> &'r mut [Number<DEPTH>] {
+fn numbers_of<'r, const DEPTH: usize>(
+    planes: &'r mut [u8],
+    strip: &Range<usize>,
+) -> &'r mut [Number<DEPTH>] {
     &mut lines_mut(planes).as_chunks_mut().0[strip.clone()]
 }
 
@@ -133,7 +142,11 @@ fn blend<S: Simd>(old: Line<S>, new: Line<S>, mask: Line<S>) -> Line<S> {
 
 /// The positions whose number is at least `low`. The highest bit in which they differ decides.
 #[inline(always)]
-fn at_least<S: Simd, const DEPTH: usize>(simd: S, number: &Number<DEPTH>, low: &[Line<S>; DEPTH]) -> Line<S> {
+fn at_least<S: Simd, const DEPTH: usize>(
+    simd: S,
+    number: &Number<DEPTH>,
+    low: &[Line<S>; DEPTH],
+) -> Line<S> {
     let mut so_far = !zeros(simd);
     for (plane, &low) in number.iter().zip(low) {
         let bits = read(simd, plane);
@@ -175,7 +188,12 @@ impl<S: Simd> Step<'_, S> {
 
     /// The first step. It has no stamps if it is the only one.
     #[inline(always)]
-    fn start<const DEPTH: usize>(mut self, mut own: Option<&mut [Number<DEPTH>]>, stamp: u64, barred: &Planes) {
+    fn start<const DEPTH: usize>(
+        mut self,
+        mut own: Option<&mut [Number<DEPTH>]>,
+        stamp: u64,
+        barred: &Planes,
+    ) {
         let (simd, stamp) = (self.simd, bits_of::<S, DEPTH>(self.simd, stamp));
         for (index, barred) in barred[..self.acts.len()].iter().enumerate() {
             let started = self.acted(index) & !read(simd, barred);
@@ -190,7 +208,12 @@ impl<S: Simd> Step<'_, S> {
 
     /// A step in the middle. A stamp that is too old is copied too, since it stays too old.
     #[inline(always)]
-    fn go_on<const DEPTH: usize>(mut self, before: &[Number<DEPTH>], own: &mut [Number<DEPTH>], oldest: u64) {
+    fn go_on<const DEPTH: usize>(
+        mut self,
+        before: &[Number<DEPTH>],
+        own: &mut [Number<DEPTH>],
+        oldest: u64,
+    ) {
         let (simd, oldest) = (self.simd, bits_of(self.simd, oldest));
         for (index, (before, own)) in before.iter().zip(own).enumerate() {
             let acted = self.acted(index);
@@ -212,15 +235,22 @@ impl<S: Simd> Step<'_, S> {
     /// Where a run ends now, keeps its length if it is the shortest so far. Inverted, that length
     /// is `start + !now`, and the shortest run has the highest number.
     #[inline(always)]
-    fn time<const DEPTH: usize>(&self, starts: &[Number<DEPTH>], best: &mut [Number<DEPTH>], period: &FunnelPeriod) {
+    fn time<const DEPTH: usize>(
+        &self,
+        starts: &[Number<DEPTH>],
+        best: &mut [Number<DEPTH>],
+        period: &FunnelPeriod,
+    ) {
         let simd = self.simd;
-        let (not_now, oldest) = (bits_of::<S, DEPTH>(simd, !period.stamp), bits_of(simd, period.oldest));
+        let (not_now, oldest) =
+            (bits_of::<S, DEPTH>(simd, !period.stamp), bits_of(simd, period.oldest));
         for (index, (start, best)) in starts.iter().zip(best).enumerate() {
             let (mut sum, mut carry) = (not_now, zeros(simd));
             for (bit, plane) in sum.iter_mut().zip(start) {
                 carry = add_two(bit, read(simd, plane), carry);
             }
-            let is_shorter = self.acted(index) & at_least(simd, start, &oldest) & !at_least(simd, best, &sum);
+            let is_shorter =
+                self.acted(index) & at_least(simd, start, &oldest) & !at_least(simd, best, &sum);
             for (plane, bit) in best.iter_mut().zip(sum) {
                 write(plane, blend(read(simd, plane), bit, is_shorter));
             }

@@ -52,7 +52,8 @@ impl<'r, S: Simd, const FILLS: bool> Unpacker<'r, S, FILLS> {
         // Eight fields take `width` bytes, which become one little-endian word.
         let width = fields.width as usize;
         let source = |at: usize| (at / 8 % 2 * width + (width - 1).saturating_sub(at % 8)) as u8;
-        let (offsets, shuffle) = ([0, 2 * width, 4 * width, 6 * width], u8x64::from_fn(simd, source));
+        let (offsets, shuffle) =
+            ([0, 2 * width, 4 * width, 6 * width], u8x64::from_fn(simd, source));
         Self { simd, fields, stride: 8 * width, offsets, shuffle, skipped: u32x16::splat(simd, 0) }
     }
 
@@ -64,12 +65,20 @@ impl<'r, S: Simd, const FILLS: bool> Unpacker<'r, S, FILLS> {
         let offsets = [start(3) / 8, start(7) / 8, start(11) / 8, start(15) / 8];
         let source = |at: usize| (start(at / 4) / 8 - offsets[at / 16] + 3 - at % 4) as u8;
         let skipped = u32x16::from_fn(simd, |lane| start(lane) as u32 % 8);
-        Self { simd, fields, stride: 2 * width, offsets, shuffle: u8x64::from_fn(simd, source), skipped }
+        Self {
+            simd,
+            fields,
+            stride: 2 * width,
+            offsets,
+            shuffle: u8x64::from_fn(simd, source),
+            skipped,
+        }
     }
 
     #[inline(always)]
     pub fn bytes(&self, index: usize) -> u8x64<S> {
-        let (mut words, width) = (self.shuffled(index, [0, 16, 32, 48]).bitcast::<Line<S>>(), self.fields.width);
+        let (mut words, width) =
+            (self.shuffled(index, [0, 16, 32, 48]).bitcast::<Line<S>>(), self.fields.width);
         if !FILLS {
             // Each round moves the upper half of every group of fields to its own half of a lane.
             for (half, lanes) in [(4, 1), (2, 0x1_0000_0001), (1, 0x1_0001_0001_0001)] {

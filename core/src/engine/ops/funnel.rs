@@ -5,7 +5,7 @@ use super::bits::{Bits, Row};
 use super::counters::Counters;
 use crate::kernels::{FunnelPeriod, FunnelState, Kernels};
 
-/// About this many operands are unpacked at a time.
+/// About this many operands are read side by side.
 const BATCH: usize = 8;
 
 /// The shape of an ordered funnel. Its operands are numbered step by step, each with one operand

@@ -116,15 +116,15 @@ impl Load {
     /// Summing the packed fields of a row's ids.
     pub fn of_summary(kind: FieldType) -> Self {
         match kind.width {
-            ..=8 => Self::new(0, 24),
-            width if Packed::has_lanes(width) => Self::new(0, 80),
+            ..=8 => Self::new(0, 16),
+            width if Packed::has_lanes(width) => Self::new(0, 48),
             _ => Self::of_visits(1),
         }
     }
 
     /// Comparing the packed fields of a row's ids with so many numbers.
     pub fn of_comparing(kind: FieldType, numbers: usize) -> Self {
-        Self::new(0, numbers * kind.width.next_power_of_two().max(8) as usize / 2)
+        Self::new(0, numbers * kind.width.next_power_of_two().max(8) as usize / 4)
     }
 
     /// The work that a tile of `len` bytes is sure to take.
@@ -194,8 +194,8 @@ pub fn work_of_gathering(ids: usize) -> f64 {
 pub fn work_per_byte(source: &Opened) -> f64 {
     match (source.test, source.bitmap) {
         (Some(test), _) => match test.kind.width {
-            1 | 2 | 4 | 8 | 16 | 32 => 1.5,
-            width => 2.0 + 40.0 / f64::from(width),
+            1..=8 | 16 | 32 => 1.5,
+            width => 1.0 + 40.0 / f64::from(width),
         },
         (None, Bitmap::Plain(_)) => 1.0,
         // Bitsets and long runs are read a line at a time, and arrays an id at a time.

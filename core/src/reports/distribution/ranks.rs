@@ -22,7 +22,7 @@ use crate::{Result, Span};
 
 /// A sample is this many runs of ids, spread evenly.
 const SAMPLE_RUNS: u64 = 64;
-const SAMPLE_RUN_IDS: u64 = 512;
+const SAMPLE_RUN_IDS: u64 = 1024;
 /// With more percentiles, the edges would take longer than the buckets.
 const MOST_GUESSED: usize = 12;
 /// The buckets or listed values that one pass may hold, over all its intervals.

@@ -3,8 +3,8 @@
 use crate::Span;
 
 /// Sampled quantiles lie within this many standard errors of the true ones, but for one time in
-/// two thousand. Half of them lie within the smaller number.
-const SURE: f64 = 3.5;
+/// four hundred. Half of them lie within the smaller number.
+const SURE: f64 = 3.0;
 const LIKELY: f64 = 0.7;
 /// If the sample leaves fewer values than this in doubt, each of them is an edge.
 pub const MOST_EDGES: usize = 7;
