@@ -58,6 +58,26 @@ pub fn have_room(context: &Context, bytes: usize) -> bool {
     })
 }
 
+/// Gets buffers ready for copies of so many bytes each, and tells whether it finished by `deadline`.
+/// Touching new memory can take ten times as long as the copy, but unlike that it can be sliced.
+pub fn prepare(lens: impl Iterator<Item = usize>, deadline: Instant) -> bool {
+    const STEP: usize = 32 << 10;
+    with(|copies| {
+        let mut buffers: Vec<_> = lens.map(|len| (copies.buffer_for(len), len)).collect();
+        let is_ready = buffers.iter_mut().all(|(buffer, len)| {
+            while buffer.len() < *len {
+                buffer.resize((buffer.len() + STEP).min(*len), 0);
+                if buffer.len() < *len && Instant::now() >= deadline {
+                    return false;
+                }
+            }
+            true
+        });
+        copies.spare.extend(buffers.into_iter().map(|(buffer, _)| (buffer, Instant::now())));
+        is_ready
+    })
+}
+
 /// Jobs that want the same version of a key share one copy.
 pub fn of(stamp: u64, bytes: &[u8]) -> Rc<Copy> {
     with(|copies| {
@@ -67,6 +87,7 @@ pub fn of(stamp: u64, bytes: &[u8]) -> Rc<Copy> {
             return shared;
         }
         let mut buffer = copies.buffer_for(bytes.len());
+        buffer.clear();
         buffer.extend_from_slice(bytes);
         copies.bytes += buffer.capacity();
         let copy = Rc::new(Copy { stamp, bytes: buffer });
@@ -85,13 +106,15 @@ impl Copies {
         self.spare.iter().map(|(buffer, _)| buffer.capacity()).sum()
     }
 
+    /// A spare buffer of about the right size, or else a new one.
     fn buffer_for(&mut self, len: usize) -> Vec<u8> {
         let fits = |(buffer, _): &(Vec<u8>, _)| (len..=len * 2).contains(&buffer.capacity());
         if let Some(spare) = self.spare.iter().rposition(fits) {
-            return self.spare.swap_remove(spare).0;
+            return self.spare.remove(spare).0;
         }
-        // The spares would otherwise add to the bound, and none of them is of the right size.
-        self.spare.clear();
+        if self.bytes + self.spare_bytes() + len > MOST_BYTES {
+            self.spare.clear();
+        }
         // A key that is being written tends to grow.
         Vec::with_capacity(len + len / 64)
     }
@@ -99,8 +122,7 @@ impl Copies {
 
 impl Drop for Copy {
     fn drop(&mut self) {
-        let mut buffer = std::mem::take(&mut self.bytes);
-        buffer.clear();
+        let buffer = std::mem::take(&mut self.bytes);
         with(|copies| {
             copies.bytes -= buffer.capacity();
             copies.spare.push((buffer, Instant::now()));

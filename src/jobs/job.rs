@@ -7,7 +7,7 @@
 use std::time::{Duration, Instant};
 
 use bitmill_core::engine::{Answer, Budget, Engine, Planner, Read, Workers};
-use bitmill_core::query::inputs::Inputs;
+use bitmill_core::query::inputs::{Inputs, Key};
 use bitmill_core::{Denial, Error, Excess, Limits, Result, error};
 
 use super::keys::JobKeys;
@@ -21,6 +21,8 @@ use crate::settings::{SLICE_US, SLICED_WORK_FACTOR};
 const MOST_RESTARTS: u32 = 3;
 /// Copying a byte takes about as long as reading this many.
 const COPYING_WORK: u64 = 2;
+
+const LEAST_TIME_PER_KEY: Duration = Duration::from_nanos(600);
 
 /// Plans a read over its keys as they are now.
 pub type Plan = dyn Fn(&Planner, Inputs) -> Result<Read>;
@@ -117,14 +119,19 @@ impl Job {
         keyspace: &mut Keyspace,
         workers: &Workers,
     ) -> Result<Option<Answer>> {
-        let start = Instant::now();
+        let deadline = Instant::now() + Duration::from_micros(SLICE_US.get());
         // A key that has left the node is not an empty one, so the server must judge the loss.
         let has_asked_server = std::mem::take(&mut self.doubts_slot);
         if has_asked_server {
             keyspace.visit(self.keys.names()).map_err(|_| Denial::Migrating)?;
         }
-        if self.task.is_some() && !self.is_live {
-            self.restart_if_changed(keyspace)?;
+        if let Some(task) = self.task.as_mut().filter(|_| !self.is_live) {
+            let keys = self.keys.open(keyspace)?;
+            let changed = self.keys.changed(&keys);
+            if changed.is_empty() && self.is_under_way {
+                return advance(task, &keys, workers, deadline);
+            }
+            self.restart_for(&changed);
         }
         let rereads_keys = self.task.is_none() || self.is_live;
         if rereads_keys
@@ -139,7 +146,7 @@ impl Job {
             self.plan_afresh(context, keyspace)?;
         }
         if !self.is_under_way && !self.is_live {
-            match self.copy_hot_keys(context, keyspace)? {
+            match self.copy_hot_keys(context, keyspace, deadline)? {
                 Start::InSlices => {}
                 Start::Later => return Ok(None),
                 Start::AtOnce => return self.run_at_once(keyspace, workers).map(Some),
@@ -147,26 +154,19 @@ impl Job {
         }
         self.is_under_way = true;
 
-        let keys = self.keys.open(keyspace)?;
-        // With very many keys, opening them would leave no time to read them.
-        let opening = Duration::from_nanos(300) * keys.len() as u32;
-        let deadline =
-            (start + Duration::from_micros(SLICE_US.get())).max(Instant::now() + opening);
         let task = self.task.as_mut().expect("it is planned");
-        task.advance(&keys, workers, Budget::until(&|| Instant::now() >= deadline))
+        advance(task, &self.keys.open(keyspace)?, workers, deadline)
     }
 
-    fn restart_if_changed(&mut self, keyspace: &Keyspace) -> Result<()> {
-        let changed = self.keys.changed(&self.keys.open(keyspace)?);
+    fn restart_for(&mut self, changed: &[usize]) {
         if !changed.is_empty() {
             if self.is_under_way {
                 self.restarts += 1;
                 count(&RESTARTED);
             }
-            self.keys.want_copies_of(&changed);
+            self.keys.want_copies_of(changed);
             self.rewind();
         }
-        Ok(())
     }
 
     fn plan_afresh(&mut self, context: &Context, keyspace: &Keyspace) -> Result<()> {
@@ -180,7 +180,12 @@ impl Job {
         Ok(())
     }
 
-    fn copy_hot_keys(&mut self, context: &Context, keyspace: &Keyspace) -> Result<Start> {
+    fn copy_hot_keys(
+        &mut self,
+        context: &Context,
+        keyspace: &Keyspace,
+        deadline: Instant,
+    ) -> Result<Start> {
         let read = |(index, name)| Ok((index, keyspace.read(name)?.unwrap_or_default()));
         let hot: Vec<(usize, &[u8])> = self.keys.to_copy().map(read).collect::<Result<_>>()?;
         let bytes: usize = hot.iter().map(|(_, bytes)| bytes.len()).sum();
@@ -191,6 +196,12 @@ impl Job {
         }
         if !copies::have_room(context, bytes) {
             return Ok(if copies::are_in_use() { Start::Later } else { Start::AtOnce });
+        }
+        // Under `maxmemory` the buffers might be freed again before the next turn.
+        let may_prepare = context.room().is_none_or(|room| room > copies::bytes() + 2 * bytes);
+        let lens = hot.iter().map(|(_, bytes)| bytes.len());
+        if may_prepare && !copies::prepare(lens, deadline) {
+            return Ok(Start::Later);
         }
         hot.into_iter().for_each(|(index, bytes)| self.keys.copy(index, bytes));
         Ok(Start::InSlices)
@@ -212,9 +223,20 @@ impl Job {
     }
 }
 
+fn advance(
+    task: &mut Read,
+    keys: &[Key],
+    workers: &Workers,
+    deadline: Instant,
+) -> Result<Option<Answer>> {
+    // With very many keys, opening them would leave no time to read them.
+    let deadline = deadline.max(Instant::now() + LEAST_TIME_PER_KEY * keys.len() as u32);
+    task.advance(keys, workers, Budget::until(&|| Instant::now() >= deadline))
+}
+
 enum Start {
     InSlices,
-    /// When other jobs have let go of their copies.
+    /// When there is memory for the copies.
     Later,
     AtOnce,
 }

@@ -1,5 +1,6 @@
 //! The keys of a read that has outlived its command, and which version of each it reads.
 
+use std::cell::Cell;
 use std::rc::Rc;
 
 use bitmill_core::query::inputs::{Argument, Key};
@@ -18,6 +19,7 @@ struct Slot {
     exists: bool,
     /// The version that the plan is for.
     stamp: u64,
+    len: Option<usize>,
     /// Whether it is likely to be written during the read.
     wants_copy: bool,
     /// Once there is one, the key itself is not opened again.
@@ -31,6 +33,8 @@ pub struct JobKeys {
     arguments: Vec<(Box<[u8]>, usize, Option<Steps>)>,
     /// The slots that are opened for each slice, ascending.
     used: Vec<usize>,
+    /// [`versions::withdrawals`] when the used keys were last known to be unchanged.
+    checked_at: Cell<u64>,
 }
 
 impl JobKeys {
@@ -40,6 +44,7 @@ impl JobKeys {
             name: OwnedText::new(key.name),
             exists: key.value.is_some(),
             stamp: 0,
+            len: None,
             wants_copy: false,
             copy: None,
         };
@@ -53,6 +58,7 @@ impl JobKeys {
             slots: keys.iter().map(slot).collect(),
             arguments: arguments.iter().map(describe).collect(),
             used: (0..keys.len()).collect(),
+            checked_at: Cell::new(0),
         }
     }
 
@@ -72,8 +78,10 @@ impl JobKeys {
     /// Records the versions that a plan was made for, and the keys that it reads.
     pub fn pin(&mut self, seen: &[Seen], mut used: Vec<usize>) {
         for (slot, seen) in self.slots.iter_mut().zip(seen) {
-            (slot.stamp, slot.wants_copy) = (seen.version.stamp, slot.wants_copy || seen.is_hot);
+            (slot.stamp, slot.len) = (seen.version.stamp, seen.len);
+            slot.wants_copy |= seen.is_hot;
         }
+        self.checked_at.set(versions::withdrawals());
         used.sort_unstable();
         used.dedup();
         self.used = used;
@@ -108,6 +116,13 @@ impl JobKeys {
 
     /// Those of the open `keys` that are no longer what the plan was made for.
     pub fn changed(&self, keys: &[Key]) -> Vec<usize> {
+        // Looking up thousands of keys would take much of each slice.
+        let keeps_len =
+            |index: usize| keys[index].value.map(|bitmap| bitmap.size()) == self.slots[index].len;
+        let withdrawals = versions::withdrawals();
+        if self.checked_at.replace(withdrawals) == withdrawals && self.uncopied().all(keeps_len) {
+            return Vec::new();
+        }
         let seen = versions::look_at(self.db, self.uncopied().map(|index| &keys[index]));
         let has_changed = |(index, seen): (usize, Seen)| {
             (seen.version.stamp != self.slots[index].stamp).then_some(index)

@@ -23,6 +23,8 @@ const MISSING: u64 = 0;
 pub struct Seen {
     pub version: Version,
     pub is_hot: bool,
+    /// `None` for a missing key.
+    pub len: Option<usize>,
 }
 
 #[derive(Default)]
@@ -43,11 +45,18 @@ struct Versions {
     records: LruCache<Box<[u8]>, Record>,
     bytes: usize,
     last_stamp: u64,
+    /// How many times a stamp has been taken away.
+    withdrawals: u64,
 }
 
 /// Another module may write a key from a thread of its own, while it holds the server's lock.
 static VERSIONS: LazyLock<Mutex<Versions>> = LazyLock::new(|| {
-    Mutex::new(Versions { records: LruCache::unbounded(), bytes: 0, last_stamp: MISSING })
+    Mutex::new(Versions {
+        records: LruCache::unbounded(),
+        bytes: 0,
+        last_stamp: MISSING,
+        withdrawals: 0,
+    })
 });
 
 fn versions() -> MutexGuard<'static, Versions> {
@@ -60,6 +69,11 @@ pub fn look_at<'k>(db: i32, keys: impl IntoIterator<Item = &'k Key<'k>>) -> Vec<
     keys.into_iter().map(|key| versions.look_at(db, key, now)).collect()
 }
 
+/// While this stays the same, every watched key that keeps its length is unchanged.
+pub fn withdrawals() -> u64 {
+    versions().withdrawals
+}
+
 /// The stamp that a key still has, if it is watched.
 pub fn stamp_of(db: i32, name: &[u8], len: usize) -> Option<u64> {
     let versions = versions();
@@ -69,8 +83,9 @@ pub fn stamp_of(db: i32, name: &[u8], len: usize) -> Option<u64> {
 
 #[inline]
 pub fn key_changed(name: &[u8]) {
-    if let Some(record) = versions().records.peek_mut(name) {
-        record.sightings.clear();
+    let versions = &mut *versions();
+    if let Some(record) = versions.records.peek_mut(name) {
+        versions.withdrawals += record.sightings.drain(..).len() as u64;
         record.written = Some(Instant::now());
     }
 }
@@ -78,15 +93,21 @@ pub fn key_changed(name: &[u8]) {
 pub fn forget_all() {
     let mut versions = versions();
     (versions.records, versions.bytes) = (LruCache::unbounded(), 0);
+    versions.withdrawals += 1;
 }
 
 impl Versions {
     fn look_at(&mut self, db: i32, key: &Key, now: Instant) -> Seen {
         let Some(bytes) = key.value.map(|bitmap| bitmap.as_bytes()) else {
             if let Some(record) = self.records.peek_mut(key.name) {
+                self.withdrawals += record.sightings.len() as u64;
                 record.sightings.retain(|seen| seen.db != db);
             }
-            return Seen { version: Version { stamp: MISSING, is_settled: true }, is_hot: false };
+            return Seen {
+                version: Version { stamp: MISSING, is_settled: true },
+                is_hot: false,
+                len: None,
+            };
         };
         self.watch(key.name);
         let record = self.records.get_mut(key.name).expect("it is watched");
@@ -96,6 +117,7 @@ impl Versions {
         record.sightings.retain(|seen| seen.db != db || (seen.len == bytes.len() && !is_untrusted));
         if is_untrusted || record.sightings.len() < known {
             record.written = Some(now);
+            self.withdrawals += 1;
         }
         let stamp = match record.sightings.iter().find(|seen| seen.db == db) {
             Some(seen) => seen.stamp,
@@ -109,6 +131,7 @@ impl Versions {
         Seen {
             version: Version { stamp, is_settled: !is_within(UNSETTLED_FOR) },
             is_hot: is_within(HOT_FOR),
+            len: Some(bytes.len()),
         }
     }
 
@@ -121,6 +144,7 @@ impl Versions {
             && let Some((name, _)) = self.records.pop_lru()
         {
             self.bytes -= RECORD_BYTES + name.len();
+            self.withdrawals += 1;
         }
         self.records.put(name.into(), Record::default());
     }

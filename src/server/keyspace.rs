@@ -12,6 +12,7 @@ use libc::c_int;
 use redis_module::raw::{self, RedisModuleCtx};
 
 use super::handle::{Handle, READ, UNNOTICED};
+use super::product;
 use super::text::Text;
 
 pub struct Keyspace {
@@ -105,6 +106,10 @@ impl Keyspace {
                 // SAFETY: the caller of `except` promised that the name outlasts `self`.
                 assert!(unsafe { &**written } != name.bytes(), "a key is read while it is written");
                 self.open_string(name, READ)
+            }
+            // Later servers stop the clock in a timer, as they do in a command.
+            Hazard::Expiry(_) if product::is_at_least(7, 2) => {
+                self.open_string(name, READ | UNNOTICED)
             }
             Hazard::Expiry(opened) => {
                 if let Some(&bytes) = opened.borrow().get(name.bytes()) {

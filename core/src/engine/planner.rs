@@ -56,12 +56,14 @@ impl<'a> Planner<'a> {
             .then_all(reuse.of_outputs(&program.stretches, self.keys));
         let kept = reuse.cache.get(print).filter(|_| !self.is_live);
         reuse.cache.record(kept.is_some());
+        let stages = Stages {
+            keep: Some((reuse.cache.clone(), print)),
+            ..self.stages(program, sink, reuse)
+        };
         match kept {
-            Some(Kept::Answer(answer)) => Box::new(Known(Some((*answer).clone()))),
-            _ => {
-                let keep = Some((reuse.cache.clone(), print));
-                Box::new(Stages { keep, ..self.stages(program, sink, reuse) })
-            }
+            // A request that is repeated saves its folds even so, for when its keys move on.
+            Some(Kept::Answer(answer)) if stages.saves.is_empty() => (*answer).clone().into(),
+            _ => Box::new(stages),
         }
     }
 

@@ -187,6 +187,8 @@ impl Cohorts {
             counted += len;
         }
         tally.charge_cells(counted);
+        let passed = batch.last().map_or(0, |members| members.cohort.period + 1).min(returns.len());
+        returns[first.min(passed)..passed].fill(None);
     }
 }
 
@@ -215,18 +217,14 @@ impl Report for Cohorts {
         let cells = wanted.iter().filter(|&&wanted| wanted).count();
         let needed =
             || self.rows.iter().map(|cohort| self.returns_needed(cohort, |cell| wanted[cell]));
-        let held = self.shown_returns.len()
-            - needed()
-                .filter(|periods| !periods.is_empty())
-                .map(|periods| periods.start)
-                .min()
-                .unwrap_or(0);
+        // Returns are dropped once the cohorts have passed them.
+        let held = needed().map(|periods| periods.len()).max().unwrap_or(0) + BATCH;
         let unions = if self.returning == Returning::Within {
             needed().map(|periods| periods.len()).sum()
         } else {
             0
         };
-        Load::new(held + self.cohorts.min(held + STREAMS), self.cohorts + held)
+        Load::new(held + self.cohorts.min(held + STREAMS), self.cohorts + held - BATCH)
             + (counting.cell() * cells + Load::new(0, unions)).optional()
     }
 

@@ -124,7 +124,7 @@ impl Load {
 
     /// Comparing the packed fields of a row's ids with so many numbers.
     pub fn of_comparing(kind: FieldType, numbers: usize) -> Self {
-        Self::new(0, numbers * kind.width.next_power_of_two().max(8) as usize / 4)
+        Self::new(0, numbers * kind.width.next_power_of_two().max(8) as usize / 2)
     }
 
     /// The work that a tile of `len` bytes is sure to take.
@@ -194,7 +194,8 @@ pub fn work_of_gathering(ids: usize) -> f64 {
 pub fn work_per_byte(source: &Opened) -> f64 {
     match (source.test, source.bitmap) {
         (Some(test), _) => match test.kind.width {
-            1..=8 | 16 | 32 => 1.5,
+            8 | 16 | 32 => 1.0,
+            ..8 => 1.5,
             width => 1.0 + 40.0 / f64::from(width),
         },
         (None, Bitmap::Plain(_)) => 1.0,

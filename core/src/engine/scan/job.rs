@@ -95,6 +95,9 @@ impl<S: Sink> Task<S::Output> for Job<S> {
                 break;
             }
         }
+        if progress.waiting() > 1 {
+            workers.expect_more();
+        }
         self.progress = Some(progress);
         Ok(None)
     }

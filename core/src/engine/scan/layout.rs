@@ -14,9 +14,10 @@ use crate::{Bitmap, Span};
 const NARROWEST_FAST_TILE: usize = 4096;
 
 /// A slice ends only between tiles, and each thread waits for the others then. So a tile should
-/// take a tenth of a millisecond, and is made even slow and narrow rather than take a whole one.
+/// take a tenth of a millisecond. It may take longer to stay a whole chunk, since narrower tiles
+/// read memory slowly and must unpack every array. Past the most, it is made slow and narrow.
 const SLICED_TILE_WORK: f64 = 120.0 * cost::PER_MICROSECOND as f64;
-const MOST_SLICED_TILE_WORK: f64 = 700.0 * cost::PER_MICROSECOND as f64;
+const MOST_SLICED_TILE_WORK: f64 = 3000.0 * cost::PER_MICROSECOND as f64;
 const MOST_SLICED_GATHERING: usize = 8192;
 
 pub struct Layout<'a> {

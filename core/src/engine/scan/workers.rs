@@ -1,14 +1,23 @@
 //! The threads that help the caller with a large scan.
 
 use std::io;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::thread::{self, JoinHandle};
+use std::time::{Duration, Instant};
 
 use rayon::{ThreadPool, ThreadPoolBuilder};
+
+/// About how long a thread may have to wait for another's last tile, and for the next slice.
+const LONGEST_TILE: Duration = Duration::from_micros(500);
+const BETWEEN_SLICES: Duration = Duration::from_micros(300);
 
 #[derive(Default)]
 pub struct Workers {
     pool: Option<ThreadPool>,
     helpers: Vec<JoinHandle<()>>,
+    /// How many runs have used the helpers.
+    runs: Arc<AtomicUsize>,
 }
 
 impl Workers {
@@ -35,10 +44,35 @@ impl Workers {
     /// and starts at once, so a busy machine costs little more than one thread would.
     pub fn run(&self, threads: usize, work: impl Fn() + Sync) {
         let Some(pool) = self.pool.as_ref().filter(|_| threads > 1) else { return work() };
+        let helping = AtomicUsize::new(threads.min(self.threads()) - 1);
+        self.runs.fetch_add(1, Relaxed);
         pool.in_place_scope(|scope| {
-            (1..threads.min(self.threads())).for_each(|_| scope.spawn(|_| work()));
+            for _ in 0..helping.load(Relaxed) {
+                scope.spawn(|_| {
+                    work();
+                    helping.fetch_sub(1, Relaxed);
+                });
+            }
             work();
+            // The scope would wait by sleeping, and the kernel tends to wake a thread on the core
+            // of the one that wakes it. The two would then take turns on that core.
+            stay_awake(LONGEST_TILE, || helping.load(Relaxed) > 0);
         });
+    }
+
+    /// Keeps the helpers on their cores for a moment, for a run that is about to follow.
+    pub fn expect_more(&self) {
+        let Some(pool) = &self.pool else { return };
+        let (runs, so_far) = (self.runs.clone(), self.runs.load(Relaxed));
+        pool.spawn_broadcast(move |_| stay_awake(BETWEEN_SLICES, || runs.load(Relaxed) == so_far));
+    }
+}
+
+/// Waits without sleeping, while `is_waiting` and for at most `patience`.
+fn stay_awake(patience: Duration, is_waiting: impl Fn() -> bool) {
+    let deadline = Instant::now() + patience;
+    while is_waiting() && Instant::now() < deadline {
+        thread::yield_now();
     }
 }
 
