@@ -150,7 +150,7 @@ impl<'a> Algebra<'a> {
             (Bits::Array(members), Bits::Dense(bytes))
             | (Bits::Dense(bytes), Bits::Array(members)) => {
                 let bytes = &**bytes;
-                members.iter().map(|member| u64::from(plain::get(bytes, member.get().into()))).sum()
+                members.iter().map(|member| bit_at(bytes, *member) as u64).sum()
             }
             _ => self.count(&self.pair(Op::And, a.clone(), b.clone())),
         }
@@ -296,11 +296,18 @@ impl<'a> Algebra<'a> {
         let (bytes, mut kept, mut len) = (&*bytes, members.to_vec(), 0);
         for &member in members {
             kept[len] = member;
-            len += usize::from(plain::get(bytes, member.get().into()) == inside);
+            len += bit_at(bytes, member) ^ usize::from(!inside);
         }
         kept.truncate(len);
         Bits::array(kept)
     }
+}
+
+/// As a number, since a branch on it would be mispredicted half the time.
+#[inline]
+fn bit_at(bytes: &[u8], position: U16) -> usize {
+    let byte = bytes.get(usize::from(position.get() / 8)).copied().unwrap_or(0);
+    usize::from(byte >> (7 - position.get() % 8) & 1)
 }
 
 /// Probing a dense operand for an array's few members beats reading all of it.
