@@ -117,6 +117,12 @@ struct Cohort {
 }
 
 impl Cohort {
+    /// The cell for a period of the returns, if the cohort has one.
+    fn cell_for(&self, period: usize) -> Option<usize> {
+        Some(self.cells.start + 1 + period.checked_sub(self.period)?)
+            .filter(|cell| self.cells.contains(cell))
+    }
+
     /// Each cell after the size, and the period of the returns that it is for.
     fn returns(&self) -> impl DoubleEndedIterator<Item = (usize, usize)> + use<> {
         (self.cells.start + 1..self.cells.end).zip(self.period..self.period + self.cells.len() - 1)
@@ -177,11 +183,11 @@ impl Cohorts {
                 returned = &so_far;
             }
             let (mut cells, mut rows, mut len) = ([0; BATCH], [&Bits::Empty; BATCH], 0);
-            for Members { cohort, ids, .. } in
-                batch.iter().filter(|members| members.needed.contains(&period))
-            {
-                (cells[len], rows[len]) = (cohort.cells.start + 1 + period - cohort.period, ids);
-                len += usize::from(tally.wants(cells[len]));
+            for Members { cohort, ids, .. } in batch {
+                if let Some(cell) = cohort.cell_for(period).filter(|&cell| tally.wants(cell)) {
+                    (cells[len], rows[len]) = (cell, ids);
+                    len += 1;
+                }
             }
             tally.add_each(&cells[..len], &rows[..len], returned);
             counted += len;
