@@ -1,6 +1,7 @@
 //! Moving a bitmap between encodings.
 
 use bitmill_core::engine::Engine;
+use bitmill_core::format::portable::Text;
 use bitmill_core::format::sparse::Builder;
 use bitmill_core::query::inputs::Key;
 use bitmill_core::reports::{Rendered, Selection};
@@ -74,9 +75,14 @@ fn convert_all(request: &Request, keys: &[Key], target: Target) -> Result<Vec<Op
         limits.check_new_bytes(made.saturating_sub(replaced))
     };
     let selections = keys.chunks(1).map(Selection::union).collect::<Result<Vec<_>>>()?;
-    limits.check_work(
-        selections.iter().map(Selection::work_to_render).fold(0, u64::saturating_add),
-    )?;
+    let work = |(key, selection): (&Key, &Selection)| match (key.bitmap(), target) {
+        // Repacking copies each container as it is, which takes no longer than an export.
+        (sparse @ Bitmap::Sparse(_), Target::Sparse) => {
+            sparse.export_cost(Text::None).work.min(selection.work_to_render())
+        }
+        _ => selection.work_to_render(),
+    };
+    limits.check_work(keys.iter().zip(&selections).map(work).fold(0, u64::saturating_add))?;
     if target == Target::Plain {
         // The size of a plain value is known before it is made.
         let sparse =
