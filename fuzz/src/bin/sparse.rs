@@ -96,8 +96,11 @@ fn act(value: &mut Vec<u8>, action: Action) -> Result<()> {
             Merge::plan(import, bitmap, &LIMITS)?.apply(value)?;
         }
         Action::Repair(stray) => {
-            if let Some(repair) = Repair::of(&[&value[..], &stray].concat(), &Limits::NONE)? {
-                *value = repair.builder.to_vec(repair.length);
+            match Repair::of(&[&value[..], &stray].concat(), &Limits::NONE)? {
+                Some(repair) => *value = repair.builder.to_vec(repair.length),
+                // With too little of its signature left, it is a plain string like any other.
+                None if bitmap.encoding() == Encoding::Plain => return Ok(()),
+                None => {}
             }
             Sparse::open(value).and_then(|sparse| sparse.verify()).expect("a repair is sound");
         }
