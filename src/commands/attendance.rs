@@ -1,7 +1,7 @@
 //! One id's days and streaks.
 
 use bitmill_core::Result;
-use bitmill_core::reports::attendance::{self, Attendance, Calendar};
+use bitmill_core::reports::attendance::{self, Attendance, CalendarRequest};
 
 use super::scope::listed_keys;
 use crate::request::spec::{Cost, OptionSpec, READ_RANGE, Takes, Term};
@@ -46,7 +46,7 @@ pub static CALENDAR: Command = Spec::new(
 
 fn calendar(request: &Request, keyspace: &Keyspace) -> Result<Reply> {
     let options = request.options()?;
-    let calendar = Calendar {
+    let calendar = CalendarRequest {
         from: options.value("FROM").map(Text::bytes),
         to: options.value("TO").map(Text::bytes),
         base: options

@@ -3,7 +3,7 @@
 use bitmill_core::engine::Planner;
 use bitmill_core::query::formula::{Formula, Query};
 use bitmill_core::query::inputs::Key;
-use bitmill_core::reports::{self, Page, Scope};
+use bitmill_core::reports::{self, MemberPage, Scope};
 use bitmill_core::{Result, refuse};
 
 use super::notes;
@@ -84,7 +84,7 @@ fn members(request: &Request, keyspace: &Keyspace) -> Result<Reply> {
     if limit == 0 {
         refuse!(Argument, "LIMIT must be at least 1");
     }
-    let page = Page {
+    let page = MemberPage {
         after: options.number("AFTER")?,
         limit: limit as usize,
         is_descending: options.has("REV"),

@@ -28,7 +28,7 @@ pub struct Seen {
 }
 
 #[derive(Default)]
-struct Record {
+struct Watched {
     /// For each database in which the key has been seen since it last changed.
     sightings: SmallVec<[Sighting; 1]>,
     written: Option<Instant>,
@@ -42,7 +42,7 @@ struct Sighting {
 }
 
 struct Versions {
-    records: LruCache<Box<[u8]>, Record>,
+    records: LruCache<Box<[u8]>, Watched>,
     bytes: usize,
     last_stamp: u64,
     /// How many times a stamp has been taken away.
@@ -146,6 +146,6 @@ impl Versions {
             self.bytes -= RECORD_BYTES + name.len();
             self.withdrawals += 1;
         }
-        self.records.put(name.into(), Record::default());
+        self.records.put(name.into(), Watched::default());
     }
 }

@@ -48,7 +48,7 @@ impl<'a> Fresh<'a> {
 pub struct Merge<'a> {
     import: Import<'a>,
     /// `None` for a plain string.
-    sparse: Option<sparse::Merge>,
+    sparse: Option<sparse::MergeMethod>,
     /// Members before the merge.
     pub count: u64,
 }
@@ -57,7 +57,7 @@ impl<'a> Merge<'a> {
     pub fn plan(import: Import<'a>, bitmap: Bitmap, limits: &Limits) -> Result<Self> {
         let sparse = match bitmap {
             Bitmap::Plain(bytes) => check_plain(bytes, &import, limits).map(|()| None)?,
-            Bitmap::Sparse(sparse) => Some(sparse::Merge::plan(sparse, &import, limits)?),
+            Bitmap::Sparse(sparse) => Some(sparse::MergeMethod::plan(sparse, &import, limits)?),
         };
         Ok(Self { import, sparse, count: bitmap.count(Span::ALL)? })
     }

@@ -9,7 +9,7 @@ use super::block::{block_at, block_at_mut, is_sound, prefetch_block};
 use super::burst::{BURST, Findings, everyone};
 use super::filter::Filter;
 use super::growth::{Growth, next_capacity};
-use super::header::Header;
+use super::header::FilterHeader;
 use super::layer::Layer;
 use super::parameters::MAX_LAYERS;
 use super::probe::Item;
@@ -116,7 +116,7 @@ fn verdict(findings: Findings, item: usize) -> Option<Added> {
 /// The layer that takes new items. It is never searched first, because setting an item's bits
 /// tells whether they were set before.
 struct Newest {
-    header: Header,
+    header: FilterHeader,
     index: usize,
     layer: Layer,
     room: u64,

@@ -30,7 +30,7 @@ const MAX_CAPACITY: u64 = 1 << 40;
 
 #[derive(Clone, Copy, Debug, FromBytes, IntoBytes, Immutable, KnownLayout)]
 #[repr(C)]
-struct Summary {
+struct AdoptedSummary {
     /// It covers the rest of the summary, and the entries.
     checksum: U32,
     layers: U16,
@@ -78,7 +78,7 @@ impl<'a> Adopted<'a> {
     /// Checks the summary and the entries of a value that has a sound header.
     pub fn open(value: &'a [u8]) -> Result<Self, Damage> {
         let open = || {
-            let (summary, rest) = Summary::ref_from_prefix(&value[HEADER_LEN..]).ok()?;
+            let (summary, rest) = AdoptedSummary::ref_from_prefix(&value[HEADER_LEN..]).ok()?;
             let count = usize::from(summary.layers.get());
             let (layers, _) = <[AdoptedLayer]>::ref_from_prefix_with_elems(rest, count).ok()?;
             let (ceiling, hash_bits) = (summary.ceiling.get(), summary.hash_bits.get());
@@ -96,7 +96,7 @@ impl<'a> Adopted<'a> {
 
     /// Writes the summary and the entries.
     pub fn write(&self, value: &mut [u8]) {
-        let summary = Summary {
+        let summary = AdoptedSummary {
             checksum: 0.into(),
             layers: (self.layers.len() as u16).into(),
             hash_bits: self.hash_bits.into(),
@@ -110,12 +110,13 @@ impl<'a> Adopted<'a> {
     }
 
     fn checked_bytes(&self) -> Range<usize> {
-        HEADER_LEN + size_of::<U32>()..HEADER_LEN + size_of::<Summary>() + size_of_val(self.layers)
+        HEADER_LEN + size_of::<U32>()
+            ..HEADER_LEN + size_of::<AdoptedSummary>() + size_of_val(self.layers)
     }
 
     /// Where the first layer's blocks begin in the value.
     fn start(&self) -> usize {
-        HEADER_LEN + (size_of::<Summary>() + size_of_val(self.layers)).next_multiple_of(LINE)
+        HEADER_LEN + (size_of::<AdoptedSummary>() + size_of_val(self.layers)).next_multiple_of(LINE)
     }
 
     /// Where the last layer's blocks end.

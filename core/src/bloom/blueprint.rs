@@ -1,14 +1,14 @@
 //! Sizes an empty filter, so that it can be refused before anything is allocated.
 
 use super::block::seal_empty;
-use super::header::{HEADER_LEN, Header, NATIVE};
+use super::header::{FilterHeader, HEADER_LEN, NATIVE};
 use super::layer::{Layer, write_table};
 use super::parameters::{MAX_ERROR, Parameters, error_of_layer};
 use crate::{Limits, Result, refuse};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Blueprint {
-    header: Header,
+    header: FilterHeader,
     layer: Layer,
 }
 
@@ -28,7 +28,7 @@ impl Blueprint {
                 (0..31).rev().map(|bit| 1 << bit).fold(0, widen)
             );
         };
-        let mut header = Header::new(NATIVE);
+        let mut header = FilterHeader::new(NATIVE);
         header.error.set(error);
         header.expansion.set(expansion);
         let blueprint = Self { header, layer };

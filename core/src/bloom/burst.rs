@@ -1,7 +1,7 @@
 //! Tests many items side by side. One item at a time would spend most of its time waiting for
 //! memory, so the blocks of a whole burst are requested before the first of them is read.
 
-use super::block::{Block, block_at, is_sound, prefetch_block};
+use super::block::{FilterBlock, block_at, is_sound, prefetch_block};
 
 /// The most items in a burst.
 pub const BURST: usize = u64::BITS as usize;
@@ -46,7 +46,7 @@ impl Findings {
         value: &[u8],
         candidates: Subset,
         locate: impl Fn(usize) -> usize,
-        has_bits: impl Fn(usize, &Block) -> bool,
+        has_bits: impl Fn(usize, &FilterBlock) -> bool,
     ) -> Subset {
         let mut offsets = [0u32; BURST];
         for_each(candidates, |item| {

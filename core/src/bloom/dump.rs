@@ -12,7 +12,7 @@ use twox_hash::XxHash3_64;
 use zerocopy::{FromBytes, IntoBytes};
 
 use super::filter::Filter;
-use super::header::{ADOPTED, HEADER_LEN, Header, MANIFEST_LEN, Manifest, NATIVE};
+use super::header::{ADOPTED, FilterHeader, HEADER_LEN, MANIFEST_LEN, Manifest, NATIVE};
 use super::redisbloom::{self, Description};
 use crate::{Buffer, Damage, Encoding, Error, Limits, Result, error, refuse};
 
@@ -46,9 +46,9 @@ pub fn scan(filter: Filter, cursor: i64) -> (i64, Vec<u8>) {
 }
 
 /// The first chunk of a dump, checked. It gives the value that the other chunks fill.
-pub struct FirstChunk(Origin);
+pub struct FirstChunk(DumpOrigin);
 
-enum Origin {
+enum DumpOrigin {
     Bitmill(Manifest),
     RedisBloom(Description),
 }
@@ -59,7 +59,7 @@ impl FirstChunk {
         existing.map(loading_header).transpose()?;
         if chunk.starts_with(&SIGNATURE) {
             let manifest = Manifest::read_from_bytes(chunk).ok().filter(is_sound);
-            let first = Self(Origin::Bitmill(manifest.ok_or_else(bad_data)?));
+            let first = Self(DumpOrigin::Bitmill(manifest.ok_or_else(bad_data)?));
             limits.check_growth(0, first.size() as u64)?;
             return Ok(first);
         }
@@ -70,42 +70,42 @@ impl FirstChunk {
                  RedisBloom one"
             );
         };
-        Ok(Self(Origin::RedisBloom(description)))
+        Ok(Self(DumpOrigin::RedisBloom(description)))
     }
 
     /// The size of the value while it loads.
     pub fn size(&self) -> usize {
         match &self.0 {
-            Origin::Bitmill(manifest) => manifest.header.size() + MANIFEST_LEN,
-            Origin::RedisBloom(description) => description.size(),
+            DumpOrigin::Bitmill(manifest) => manifest.header.size() + MANIFEST_LEN,
+            DumpOrigin::RedisBloom(description) => description.size(),
         }
     }
 
     /// `out` is [`FirstChunk::size`] zeros.
     pub fn write(&self, out: &mut [u8]) {
         match &self.0 {
-            Origin::Bitmill(manifest) => {
+            DumpOrigin::Bitmill(manifest) => {
                 manifest.write_to_suffix(out).expect("the size leaves room");
-                let mut header = Header::new(NATIVE);
+                let mut header = FilterHeader::new(NATIVE);
                 header.loading = 1;
                 header.seal(out);
             }
-            Origin::RedisBloom(description) => description.write(out),
+            DumpOrigin::RedisBloom(description) => description.write(out),
         }
     }
 }
 
 fn is_sound(manifest: &Manifest) -> bool {
     manifest.version == VERSION
-        && Header::parse(manifest.header.as_bytes())
+        && FilterHeader::parse(manifest.header.as_bytes())
             .is_ok_and(|header| header.size() > HEADER_LEN && header.loading == 0)
 }
 
-fn loading_header(value: &[u8]) -> Result<Header> {
+fn loading_header(value: &[u8]) -> Result<FilterHeader> {
     if Encoding::of(value) != Encoding::Bloom {
         return Err(Error::WRONG_TYPE);
     }
-    Some(*Header::open(value)?).filter(|header| header.loading != 0).ok_or_else(bad_data)
+    Some(*FilterHeader::open(value)?).filter(|header| header.loading != 0).ok_or_else(bad_data)
 }
 
 /// Adds the next chunk. The last one completes the filter. A refused chunk changes nothing.
@@ -124,7 +124,7 @@ pub fn load(buffer: &mut impl Buffer, cursor: i64, chunk: &[u8]) -> Result<()> {
     }
 }
 
-fn load_own(buffer: &mut impl Buffer, mut header: Header, chunk: &[u8]) -> Result<()> {
+fn load_own(buffer: &mut impl Buffer, mut header: FilterHeader, chunk: &[u8]) -> Result<()> {
     let value = buffer.bytes();
     let manifest = Manifest::read_from_suffix(value).ok().map(|(_, manifest)| manifest);
     let manifest = manifest.filter(|manifest| manifest.header.size() + MANIFEST_LEN == value.len());

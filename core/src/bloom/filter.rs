@@ -3,7 +3,7 @@
 use zerocopy::{FromBytes, IntoBytes};
 
 use super::adopted::Adopted;
-use super::header::{ADOPTED, HEADER_LEN, Header};
+use super::header::{ADOPTED, FilterHeader, HEADER_LEN};
 use super::layer::Layer;
 use super::parameters::{MAX_ERROR, MAX_LAYERS, MIN_ERROR, Parameters};
 use crate::format::signature::checksum;
@@ -19,7 +19,7 @@ const ADOPTED_PROBE_WORK: u64 = 100;
 #[derive(Clone, Copy, Debug)]
 pub struct Filter<'a> {
     pub(super) bytes: &'a [u8],
-    pub(super) header: &'a Header,
+    pub(super) header: &'a FilterHeader,
     pub(super) adopted: Option<Adopted<'a>>,
     /// These are bitmill's own, oldest first. An adopted filter has none until it takes an item.
     pub(super) layers: &'a [Layer],
@@ -32,7 +32,7 @@ impl<'a> Filter<'a> {
         if Encoding::of(bytes) != Encoding::Bloom {
             return Err(Error::WRONG_TYPE);
         }
-        let header = Header::open(bytes)?;
+        let header = FilterHeader::open(bytes)?;
         if header.loading != 0 {
             refuse!(
                 Argument,
@@ -117,7 +117,7 @@ impl<'a> Filter<'a> {
 /// The table, if its layers follow each other without a gap, up to where the table begins.
 #[inline]
 fn open_table<'a>(
-    header: &Header,
+    header: &FilterHeader,
     adopted: Option<Adopted>,
     value: &'a [u8],
 ) -> Option<&'a [Layer]> {

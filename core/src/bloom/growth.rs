@@ -2,7 +2,7 @@
 
 use super::block::seal_empty;
 use super::filter::Filter;
-use super::header::Header;
+use super::header::FilterHeader;
 use super::layer::{Layer, write_table};
 use super::parameters::{MAX_LAYERS, error_of_layer};
 use crate::{Buffer, Error, Excess, Limits, Result, error};
@@ -25,7 +25,7 @@ pub fn next_capacity(filter: &Filter) -> Option<u64> {
 
 /// A new layer that has been sized, and that the limits allow.
 pub struct Growth {
-    header: Header,
+    header: FilterHeader,
     /// The whole table, with the new layer last.
     table: Vec<Layer>,
     size: usize,

@@ -15,12 +15,12 @@ pub const ADOPTED: u16 = 2;
 
 /// Redis puts 9 bytes of its own before a string of 64 KiB or more, so with 55 here each block of
 /// a large filter is exactly one cache line.
-pub const HEADER_LEN: usize = size_of::<Header>();
+pub const HEADER_LEN: usize = size_of::<FilterHeader>();
 const _: () = assert!(HEADER_LEN == 55);
 
 #[derive(Clone, Copy, Debug, FromBytes, IntoBytes, Immutable, KnownLayout)]
 #[repr(C)]
-pub struct Header {
+pub struct FilterHeader {
     signature: Signature,
     pub version: U16,
     /// This is 1 while `LOADCHUNK` is filling the value.
@@ -40,7 +40,7 @@ pub struct Header {
     checksum: U32,
 }
 
-impl Header {
+impl FilterHeader {
     pub fn new(version: u16) -> Self {
         Self { signature: BLOOM_SIGNATURE, version: version.into(), ..Self::new_zeroed() }
     }
@@ -82,7 +82,7 @@ pub struct Manifest {
     pub version: U16,
     /// The XXH3-64 of the whole value.
     pub digest: U64,
-    pub header: Header,
+    pub header: FilterHeader,
 }
 
 /// A value holds its manifest too while it loads, so a filter stays this far below the size limit.

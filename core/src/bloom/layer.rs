@@ -5,7 +5,7 @@ use std::ops::Range;
 use zerocopy::little_endian::{U16, U32};
 use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
 
-use super::header::{Header, MANIFEST_LEN};
+use super::header::{FilterHeader, MANIFEST_LEN};
 use super::probe::{MAX_PROBES, Probes};
 use super::sizing::{Geometry, geometry};
 use crate::Limits;
@@ -81,7 +81,7 @@ impl Layer {
 }
 
 /// Writes `table` to the end of `value`, and records it in `header`.
-pub fn write_table(table: &[Layer], header: &mut Header, value: &mut [u8]) {
+pub fn write_table(table: &[Layer], header: &mut FilterHeader, value: &mut [u8]) {
     table.write_to_suffix(value).expect("the value was sized for its table");
     header.layers.set(table.len() as u16);
     header.table_checksum.set(checksum(table.as_bytes()));

@@ -2,7 +2,7 @@
 
 use twox_hash::XxHash3_128;
 
-use super::block::{BLOCK_BITS, Block, compensate};
+use super::block::{BLOCK_BITS, FilterBlock, compensate};
 
 pub const MAX_PROBES: u8 = 32;
 /// Choosing one of 496 bits uses up nine bits of a random word, so a word lasts for six probes.
@@ -93,13 +93,13 @@ impl Probes {
 
     /// Whether all the item's bits are set.
     #[inline(always)]
-    pub fn are_set(self, block: &Block, count: u8) -> bool {
+    pub fn are_set(self, block: &FilterBlock, count: u8) -> bool {
         self.all(count, |position| block[position / 8] & MASKS[position % 8] != 0)
     }
 
     /// Sets the item's bits, and tells whether any was clear.
     #[inline(always)]
-    pub fn set(self, block: &mut Block, count: u8) -> bool {
+    pub fn set(self, block: &mut FilterBlock, count: u8) -> bool {
         let mut added = 0;
         self.all(count, |position| {
             let pair = &mut block.as_chunks_mut().0[position / 16];

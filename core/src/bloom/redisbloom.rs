@@ -8,9 +8,9 @@ use zerocopy::FromBytes;
 use zerocopy::little_endian::{F64, U32, U64};
 
 use super::adopted::{Adopted, AdoptedLayer};
-use super::block::{ALTERED_BLOCK, BLOCK_BYTES, Block, is_sound, seal};
+use super::block::{ALTERED_BLOCK, BLOCK_BYTES, FilterBlock, is_sound, seal};
 use super::fill::LayerFill;
-use super::header::{ADOPTED, Header, MANIFEST_LEN};
+use super::header::{ADOPTED, FilterHeader, MANIFEST_LEN};
 use super::layer::write_table;
 use super::parameters::{MAX_ERROR, MAX_EXPANSION, MAX_LAYERS, MIN_ERROR};
 use crate::{Limits, Result, refuse};
@@ -105,7 +105,7 @@ impl Description {
 
     /// `out` is [`Description::size`] zeros.
     pub fn write(&self, out: &mut [u8]) {
-        let mut header = Header::new(ADOPTED);
+        let mut header = FilterHeader::new(ADOPTED);
         header.loading = 1;
         header.items.set(self.adopted().items());
         header.expansion.set(self.expansion);
@@ -150,7 +150,7 @@ fn parse_layer(rest: &mut &[u8], dialect: Dialect, limits: &Limits) -> Result<(A
 }
 
 /// Adds the next chunk to a value that is loading, and completes the filter with the last one.
-pub fn load(value: &mut [u8], mut header: Header, chunk: &[u8]) -> Result<()> {
+pub fn load(value: &mut [u8], mut header: FilterHeader, chunk: &[u8]) -> Result<()> {
     let adopted = Adopted::open(value)?;
     let (mut at, mut places) = (header.loaded.get() as usize, adopted.placed());
     let (len, blocks) = loop {
@@ -188,7 +188,7 @@ pub fn load(value: &mut [u8], mut header: Header, chunk: &[u8]) -> Result<()> {
 }
 
 /// The first `skip` bytes of the first block came with an earlier chunk.
-fn copy_into_blocks(blocks: &mut [Block], mut skip: usize, mut chunk: &[u8]) {
+fn copy_into_blocks(blocks: &mut [FilterBlock], mut skip: usize, mut chunk: &[u8]) {
     for block in blocks {
         let piece;
         (piece, chunk) = chunk.split_at(chunk.len().min(BLOCK_BYTES - skip));
@@ -199,7 +199,7 @@ fn copy_into_blocks(blocks: &mut [Block], mut skip: usize, mut chunk: &[u8]) {
 }
 
 /// Checks the whole filter, and gives new items the part of the error rate that is left.
-fn finish(value: &mut [u8], header: &mut Header) -> Result<()> {
+fn finish(value: &mut [u8], header: &mut FilterHeader) -> Result<()> {
     let adopted = Adopted::open(value)?;
     let mut used = 0.0;
     for (layer, blocks) in adopted.placed() {

@@ -54,7 +54,7 @@ impl Screen {
         );
         for_each(candidates, |item| prefetch_block(value, offsets[item] as usize));
         // The blocks arrive from memory while this is worked out.
-        let mut bits = Bits { bytes: [[0; BURST]; PROBES], masks: [[0; BURST]; PROBES] };
+        let mut bits = ProbedBits { bytes: [[0; BURST]; PROBES], masks: [[0; BURST]; PROBES] };
         self.kernels.vectorize(
             #[inline(always)]
             || self.find_bits(index, &mut bits),
@@ -72,7 +72,7 @@ impl Screen {
     }
 
     #[inline(always)]
-    fn find_bits(&self, layer: usize, bits: &mut Bits) {
+    fn find_bits(&self, layer: usize, bits: &mut ProbedBits) {
         for item in 0..BURST {
             let positions = self.probes(item, layer).first_bits::<PROBES>();
             for (probe, position) in positions.into_iter().enumerate() {
@@ -89,7 +89,7 @@ impl Screen {
 }
 
 /// For each probe and each item, a byte of the item's block and the bit to test in it.
-struct Bits {
+struct ProbedBits {
     bytes: [[u8; BURST]; PROBES],
     masks: [[u8; BURST]; PROBES],
 }

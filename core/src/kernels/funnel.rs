@@ -84,7 +84,7 @@ fn follow<S: Simd, const DEPTH: usize>(simd: S, state: &mut FunnelState, periods
                 let (earlier, later) = state.stamps.split_at_mut(step);
                 let before = earlier.last_mut().map(|stamps| &*numbers_of::<DEPTH>(stamps, &strip));
                 let own = later.first_mut().map(|stamps| numbers_of::<DEPTH>(stamps, &strip));
-                let step = Step { simd, acts, reached };
+                let step = StepRows { simd, acts, reached };
                 match (before, own) {
                     (None, own) => step.start(own, period.stamp, barred.unwrap_or(&NO_LINES)),
                     (Some(before), Some(own)) => step.go_on(before, own, period.oldest),
@@ -166,13 +166,13 @@ fn end_runs<S: Simd, const DEPTH: usize>(simd: S, stamps: &mut [Number<DEPTH>], 
 }
 
 /// One step in one period, over one strip.
-struct Step<'r, S> {
+struct StepRows<'r, S> {
     simd: S,
     acts: &'r Planes,
     reached: &'r mut Planes,
 }
 
-impl<S: Simd> Step<'_, S> {
+impl<S: Simd> StepRows<'_, S> {
     /// Reads a line of acts, and asks for the same line of the next strip.
     #[inline(always)]
     fn acted(&self, index: usize) -> Line<S> {

@@ -13,7 +13,7 @@ use super::prefetch::prefetch;
 use crate::span::{CHUNK_BYTES, CHUNK_IDS};
 
 #[repr(align(64))]
-struct Table([u8; CHUNK_IDS as usize]);
+struct MarkTable([u8; CHUNK_IDS as usize]);
 
 impl Kernels {
     /// From so many positions up, [`Kernels::set_listed`] saves more than its table costs.
@@ -33,7 +33,7 @@ impl Kernels {
         chunk: &mut [u8; CHUNK_BYTES],
         lists: impl IntoIterator<Item = &'a [U16]>,
     ) {
-        let mut table = Table([0; _]);
+        let mut table = MarkTable([0; _]);
         lists.into_iter().for_each(|list| mark(&mut table, list));
         dispatch!(self.simd, simd => pack(simd, &table, chunk));
     }
@@ -42,7 +42,7 @@ impl Kernels {
 /// Marks each position with its lowest three bits flipped. Packing puts a line's first byte in a
 /// number's lowest bit, and Redis starts from each byte's highest.
 #[inline(always)]
-fn mark(table: &mut Table, list: &[U16]) {
+fn mark(table: &mut MarkTable, list: &[U16]) {
     let bytes = list.as_bytes();
     let (groups, rest) = list.as_chunks::<16>();
     for (index, group) in groups.iter().enumerate() {
@@ -58,7 +58,7 @@ fn mark(table: &mut Table, list: &[U16]) {
 }
 
 #[inline(always)]
-fn pack<S: Simd>(simd: S, table: &Table, chunk: &mut [u8; CHUNK_BYTES]) {
+fn pack<S: Simd>(simd: S, table: &MarkTable, chunk: &mut [u8; CHUNK_BYTES]) {
     for (marks, word) in table.0.as_chunks::<LINE>().0.iter().zip(chunk.as_chunks_mut().0) {
         let bits = u8x64::load_array_ref(simd, marks).simd_eq(0xff).to_bitmask();
         *word = (u64::from_le_bytes(*word) | bits).to_le_bytes();

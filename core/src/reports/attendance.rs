@@ -47,7 +47,7 @@ pub fn history(id: u64, group: Group, grace: bool) -> Result<Attendance> {
 
 /// Reads keys whose offsets are days.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Calendar<'a> {
+pub struct CalendarRequest<'a> {
     /// Offsets for a single key, and dates for a range.
     pub from: Option<&'a [u8]>,
     pub to: Option<&'a [u8]>,
@@ -56,7 +56,7 @@ pub struct Calendar<'a> {
     pub grace: bool,
 }
 
-impl Calendar<'_> {
+impl CalendarRequest<'_> {
     pub fn run(self, group: Group, limits: &Limits) -> Result<Attendance> {
         let mut attendance = match group.steps {
             Some(steps) => self.of_periods(group, steps, limits)?,

@@ -11,7 +11,7 @@ use crate::query::inputs::Key;
 use crate::{Result, Span};
 
 #[derive(Clone, Copy, Debug)]
-pub struct Page {
+pub struct MemberPage {
     /// The id before the first that may be listed, in the page's order.
     pub after: Option<u64>,
     pub limit: usize,
@@ -19,7 +19,7 @@ pub struct Page {
     pub as_strings: bool,
 }
 
-impl Page {
+impl MemberPage {
     /// The answer is the cursor for the next page, or nil, and the ids.
     pub fn plan(self, planner: &Planner, query: &Query) -> Result<Read> {
         planner.limits.check_cells(self.limit as u128)?;

@@ -26,7 +26,7 @@ pub use count::count;
 pub use distribution::{Percentile, field_counts, percentiles};
 pub use funnel::{Funnel, Order};
 pub use histogram::histogram;
-pub use members::Page;
+pub use members::MemberPage;
 pub use one_key::{export, find, rank, select, verify};
 pub use retention::{Retention, Returning};
 pub use sample::sample;

@@ -109,20 +109,20 @@ fn in_blocks(
         rest = rest.zip(block).and_then(|(rest, block)| rest.after(block.last));
         visit(bitmap, block)
     };
-    Box::new(Steps { estimate: Estimate { least: 0, most: bitmap.size() as u64 }, step })
+    Box::new(Stepwise { estimate: Estimate { least: 0, most: bitmap.size() as u64 }, step })
 }
 
 fn guarded(work: u64, step: impl FnMut(Bitmap) -> Result<Option<Answer>> + 'static) -> Read {
-    Box::new(Steps { estimate: Estimate::exactly(work), step })
+    Box::new(Stepwise { estimate: Estimate::exactly(work), step })
 }
 
 /// Repeats a short `step` until it gives the answer.
-struct Steps<F> {
+struct Stepwise<F> {
     estimate: Estimate,
     step: F,
 }
 
-impl<F: FnMut(Bitmap) -> Result<Option<Answer>>> Task<Answer> for Steps<F> {
+impl<F: FnMut(Bitmap) -> Result<Option<Answer>>> Task<Answer> for Stepwise<F> {
     fn estimate(&self) -> Estimate {
         self.estimate
     }

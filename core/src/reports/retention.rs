@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::table::{Cells, Counting, Report, Row, Scope, Table, Tally};
+use super::table::{CellGroup, Cells, Counting, Report, Scope, Table, Tally};
 use crate::engine::ops::Bits;
 use crate::engine::plan::{Load, Plan};
 use crate::engine::reuse::Fingerprint;
@@ -281,7 +281,7 @@ impl Report for Cohorts {
         self.rows.iter().map(|cohort| cells[cohort.cells.start]).sum()
     }
 
-    fn rows(&self, outputs: &[Fingerprint]) -> Option<Vec<Row>> {
+    fn rows(&self, outputs: &[Fingerprint]) -> Option<Vec<CellGroup>> {
         let (mut cohorts, mut returns) =
             (outputs[..self.cohorts].to_vec(), outputs[self.cohorts..].to_vec());
         if self.first_only {
@@ -304,7 +304,7 @@ impl Report for Cohorts {
                 );
             }
             let first_returns = outputs.get(self.cohorts + cohort.period).copied();
-            Row { name: members.then_all(first_returns), cells }
+            CellGroup { name: members.then_all(first_returns), cells }
         };
         Some(self.rows.iter().map(row).collect())
     }

@@ -77,7 +77,7 @@ struct Picker {
 }
 
 #[derive(Default)]
-struct Progress {
+struct Drawing {
     /// In the first pass: what each tile covers, and how many ids it has.
     tiles: Vec<(Span, u128)>,
     /// In the second: the rank of the next id, and the ids picked.
@@ -89,7 +89,7 @@ impl Picker {
     /// The chosen ranks among the next `count` ids, counted from the first of those.
     fn next_ranks(
         &self,
-        progress: &mut Progress,
+        progress: &mut Drawing,
         count: u128,
     ) -> impl Iterator<Item = u64> + use<'_> {
         let first = progress.rank;
@@ -98,7 +98,7 @@ impl Picker {
         self.ranks[below(first)..below(progress.rank)].iter().map(move |&rank| rank - first as u64)
     }
 
-    fn pick(&self, piece: &Piece, progress: &mut Progress) {
+    fn pick(&self, piece: &Piece, progress: &mut Drawing) {
         const BLOCK: usize = 512;
         if let &Piece::Window { first, positions: Container::Bitset(bytes), .. } = piece {
             for (block, first) in
@@ -122,19 +122,19 @@ impl Picker {
 }
 
 impl Sink for Picker {
-    type Partial = Progress;
+    type Partial = Drawing;
     type Output = Answer;
 
     fn passes(&self) -> RangeInclusive<u64> {
         1..=2
     }
 
-    fn start(&self, part: Span) -> Progress {
+    fn start(&self, part: Span) -> Drawing {
         let start = self.starts.binary_search_by_key(&part.first, |&(id, _)| id);
-        Progress { rank: start.map_or(0, |at| self.starts[at].1), ..Progress::default() }
+        Drawing { rank: start.map_or(0, |at| self.starts[at].1), ..Drawing::default() }
     }
 
-    fn visit(&self, tile: &Tile, progress: &mut Progress) -> Result<ControlFlow<()>> {
+    fn visit(&self, tile: &Tile, progress: &mut Drawing) -> Result<ControlFlow<()>> {
         let mut count = 0;
         let _ = for_each_piece(tile, |piece| {
             match self.ranks.is_empty() {
@@ -147,18 +147,18 @@ impl Sink for Picker {
         Ok(ControlFlow::Continue(()))
     }
 
-    fn merge(&self, total: &mut Progress, mut later: Progress) -> Result<()> {
+    fn merge(&self, total: &mut Drawing, mut later: Drawing) -> Result<()> {
         total.tiles.append(&mut later.tiles);
         total.ids.append(&mut later.ids);
         Ok(())
     }
 
-    fn finish(&mut self, total: Option<Progress>) -> Result<Next<Answer>> {
-        let Progress { tiles, ids, .. } = total.unwrap_or_default();
+    fn finish(&mut self, total: Option<Drawing>) -> Result<Next<Answer>> {
+        let Drawing { tiles, ids, .. } = total.unwrap_or_default();
         if self.ranks.is_empty() {
             self.ranks = self.draw.ranks(tiles.iter().map(|(_, count)| count).sum())?;
         }
-        let (mut parts, mut starts, mut passed) = (Vec::new(), Vec::new(), Progress::default());
+        let (mut parts, mut starts, mut passed) = (Vec::new(), Vec::new(), Drawing::default());
         for (span, count) in tiles {
             let first_rank = passed.rank;
             if self.next_ranks(&mut passed, count).next().is_some() {

@@ -1,7 +1,7 @@
 //! The count, sum and extremes of packed fields: in one key, or in each key of a range.
 
 use super::series::{Column, Compiled, stream};
-use super::table::{Cells, Counting, Report, Row, Scope, Share, Table, Tally};
+use super::table::{CellGroup, Cells, Counting, Report, Scope, Share, Table, Tally};
 use crate::bitmap::fields::FieldType;
 use crate::engine::ops::Bits;
 use crate::engine::plan::{Load, Lowering, Plan};
@@ -59,10 +59,10 @@ pub fn field_stats(
     let report = Stats {
         kind,
         chosen: match (query, column) {
-            (None, _) => {
-                Chosen::UpTo(group.keys.iter().map(|key| kind.last_whole(key.bitmap())).collect())
-            }
-            (Some(_), column) => Chosen::By(column.unwrap_or(Column::Fixed(0))),
+            (None, _) => Population::UpTo(
+                group.keys.iter().map(|key| kind.last_whole(key.bitmap())).collect(),
+            ),
+            (Some(_), column) => Population::By(column.unwrap_or(Column::Fixed(0))),
         },
         steps: periods.len(),
         first_fields: compiled.as_ref().map_or(query.iter().len(), |compiled| compiled.outputs),
@@ -81,7 +81,7 @@ pub fn field_stats(
 
 /// Whose fields are taken at each step.
 #[derive(Hash)]
-enum Chosen {
+enum Population {
     By(Column),
     /// All ids up to the last whole field, if there is one.
     UpTo(Vec<Option<u64>>),
@@ -90,7 +90,7 @@ enum Chosen {
 #[derive(Hash)]
 struct Stats {
     kind: FieldType,
-    chosen: Chosen,
+    chosen: Population,
     steps: usize,
     /// The output of the first step's fields. Those before it are the column's.
     first_fields: usize,
@@ -174,15 +174,15 @@ impl Report for Stats {
 
     fn bound(&self) -> Plan {
         match &self.chosen {
-            Chosen::By(column) => column.bound(false),
-            Chosen::UpTo(_) => Plan::Constant(true),
+            Population::By(column) => column.bound(false),
+            Population::UpTo(_) => Plan::Constant(true),
         }
     }
 
     fn load(&self, wanted: &[bool], counting: Counting) -> Load {
         let choosing = match &self.chosen {
-            Chosen::By(column) => column.load(self.steps),
-            Chosen::UpTo(_) => Load::default(),
+            Population::By(column) => column.load(self.steps),
+            Population::UpTo(_) => Load::default(),
         };
         let rows = wanted.chunks(CELLS).filter(|cells| cells.contains(&true)).count();
         choosing
@@ -193,7 +193,7 @@ impl Report for Stats {
     fn count<'a>(&self, tile: &Tile<'_, 'a>, tally: &mut Tally<'_, 'a>) {
         let wanted: Vec<_> = (0..self.rows.len()).filter(|row| tally.wants(row * CELLS)).collect();
         match &self.chosen {
-            Chosen::By(column) => {
+            Population::By(column) => {
                 let (output, weight) = (|index| tile.output(index), tile.weight_up_to(u64::MAX));
                 let mut steps = stream(column, self.steps, tile.algebra, &output).enumerate();
                 for row in wanted {
@@ -203,7 +203,7 @@ impl Report for Stats {
                     self.add(tile, tally, row, ids, weight);
                 }
             }
-            Chosen::UpTo(lasts) => {
+            Population::UpTo(lasts) => {
                 for (row, last) in wanted.into_iter().filter_map(|row| Some((row, lasts[row]?))) {
                     self.add(tile, tally, row, tile.wanted_up_to(last), tile.weight_up_to(last));
                 }
@@ -227,15 +227,15 @@ impl Report for Stats {
         cells.chunks(CELLS).map(|cells| cells[COUNT]).sum()
     }
 
-    fn rows(&self, outputs: &[Fingerprint]) -> Option<Vec<Row>> {
+    fn rows(&self, outputs: &[Fingerprint]) -> Option<Vec<CellGroup>> {
         let chosen = match &self.chosen {
-            Chosen::By(column) => column.fingerprints(outputs, self.steps),
-            Chosen::UpTo(_) => vec![Fingerprint::of("whole fields"); self.steps],
+            Population::By(column) => column.fingerprints(outputs, self.steps),
+            Population::UpTo(_) => vec![Fingerprint::of("whole fields"); self.steps],
         };
         let kind = Fingerprint::of(self.kind);
         let row = |&(step, _): &(usize, _)| {
             let name = kind.then(chosen[step]).then(outputs[self.first_fields + step]);
-            Row { name, cells: vec![name; CELLS] }
+            CellGroup { name, cells: vec![name; CELLS] }
         };
         Some(self.rows.iter().map(row).collect())
     }
@@ -247,7 +247,7 @@ impl Report for Stats {
             .zip(wanted.chunks(CELLS))
             .for_each(|(&(step, _), cells)| steps[step] = cells[0]);
         Column::Moving(self.first_fields..outputs.len()).narrow(&steps, outputs);
-        if let Chosen::By(column) = &self.chosen {
+        if let Population::By(column) = &self.chosen {
             column.narrow(&steps, outputs);
         }
     }

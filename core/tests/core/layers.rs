@@ -1,4 +1,4 @@
-//! Imports run one way, in the core and in the module.
+//! Imports run one way, and a name means one thing, in the core and in the module.
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::fs;
@@ -123,10 +123,14 @@ fn upward(imports: &Imports, layers: &str) -> Vec<String> {
         .collect()
 }
 
-fn assert_one_way(folder: &str, layers: &str) {
+fn sources_in(folder: &str) -> BTreeMap<Module, String> {
     let mut sources = BTreeMap::new();
     read_sources(&Path::new(env!("CARGO_MANIFEST_DIR")).join(folder), &Vec::new(), &mut sources);
-    let imports = imports(&sources);
+    sources
+}
+
+fn assert_one_way(folder: &str, layers: &str) {
+    let imports = imports(&sources_in(folder));
     let faults = [upward(&imports, layers), circles(&imports)].concat();
     assert!(faults.is_empty(), "these imports do not run one way:\n{}", faults.join("\n"));
 }
@@ -155,4 +159,23 @@ fn a_circle_and_an_upward_import_are_found() {
     let imports = imports(&files.map(|(path, source)| (module(path), source.into())).into());
     assert_eq!(upward(&imports, "low high"), ["low::c uses high"]);
     assert_eq!(circles(&imports), ["low -> low::a -> low::b"]);
+}
+
+#[test]
+fn a_type_name_has_one_meaning_in_its_crate() {
+    for folder in ["src", "../src"] {
+        let mut homes: BTreeMap<String, Vec<String>> = BTreeMap::new();
+        for (module, source) in sources_in(folder) {
+            // An indented `type` belongs to a trait, and is named by it.
+            for line in source.lines().filter(|line| !line.starts_with(' ')) {
+                let is_definition =
+                    |pair: &&[String]| ["struct", "enum", "trait", "type"].contains(&&*pair[0]);
+                if let Some(pair) = tokens(line).windows(2).find(is_definition) {
+                    homes.entry(pair[1].clone()).or_default().push(module.join("::"));
+                }
+            }
+        }
+        homes.retain(|_, files| files.len() > 1);
+        assert!(homes.is_empty(), "these names are defined more than once: {homes:?}");
+    }
 }

@@ -5,7 +5,7 @@ use bitmill_core::engine::{Answer, Planner, Read};
 use bitmill_core::query::formula::{Formula, Query};
 use bitmill_core::query::inputs::{Argument, Inputs, Key};
 use bitmill_core::query::periods::Merging;
-use bitmill_core::reports::{self, Page, Scope, Selection};
+use bitmill_core::reports::{self, MemberPage, Scope, Selection};
 use bitmill_core::{Bitmap, Result, Span};
 use bitmill_fuzz::{check_message, with_engine};
 
@@ -41,7 +41,8 @@ libfuzzer_sys::fuzz_target!(|text: &[u8]| {
         let holds = |id: &u64| reports::contains(&planner, &query, *id).unwrap();
         let expected: Vec<_> = (0..90).filter(holds).collect();
         assert_eq!(selection.lowest(Span { first: 0, last: 89 }, 100).unwrap(), expected);
-        let page = Page { after: Some(90), limit: 100, is_descending: true, as_strings: false };
+        let page =
+            MemberPage { after: Some(90), limit: 100, is_descending: true, as_strings: false };
         if let Ok(answer) = run(page.plan(&planner, &query)) {
             assert_eq!(
                 answer,

@@ -11,7 +11,7 @@ use bitmill_core::format::portable::{Format, Import, Text};
 use bitmill_core::format::sparse::{Builder, Repair, Sparse};
 use bitmill_core::query::formula::{Formula, Query};
 use bitmill_core::query::inputs::{Argument, Group, Inputs, Key};
-use bitmill_core::reports::{self, Page, Scope, Selection};
+use bitmill_core::reports::{self, MemberPage, Scope, Selection};
 use bitmill_core::{Bitmap, Encoding, Limits, Result, Span};
 use bitmill_fuzz::{LIMITS, Patches, patch, reseal, with_engine};
 use libfuzzer_sys::arbitrary::{self, Arbitrary};
@@ -118,7 +118,7 @@ fn query(bitmap: Bitmap, choice: usize) -> Result<()> {
     let (selection, planner) = (Selection::new(&query, &keys)?, Planner::new(&keys, LIMITS));
     let (all, kind) = (Scope::default(), FieldType { signed: true, width: 7 });
     let group = |keys| Group::new(keys, None, false);
-    let page = Page { after: None, limit: 300, is_descending: true, as_strings: false };
+    let page = MemberPage { after: None, limit: 300, is_descending: true, as_strings: false };
     let run = |engine: &Engine, reads: [Result<Read>; 2]| {
         reads.into_iter().flatten().for_each(|mut read| drop(read.run(&keys, engine)));
     };

@@ -16,12 +16,12 @@ pub enum Kept {
     /// A fold that the request with this number could have used. The next to want it saves it.
     Wanted(u64),
     Fold(Arc<SavedFold>),
-    Cells(Arc<Cells>),
+    Cells(Arc<KeptCells>),
     Answer(Arc<Answer>),
 }
 
 /// One row of a table. Each cell stands or falls by itself.
-pub struct Cells {
+pub struct KeptCells {
     /// The [content](Fingerprint::content) of each cell.
     pub contents: Vec<u128>,
     /// Each segment that has any, and its cells.
@@ -42,14 +42,14 @@ impl Kept {
     }
 }
 
-struct Entry {
+struct Filed {
     content: u128,
     size: usize,
     kept: Kept,
 }
 
 struct Store {
-    entries: LruCache<u64, Entry>,
+    entries: LruCache<u64, Filed>,
     bytes: usize,
     capacity: usize,
     hits: u64,
@@ -108,7 +108,7 @@ impl Cache {
         let (size, mut store) = (kept.size(), self.store());
         if size <= store.capacity {
             let replaced =
-                store.entries.put(print.place, Entry { content: print.content, size, kept });
+                store.entries.put(print.place, Filed { content: print.content, size, kept });
             store.bytes = store.bytes + size - replaced.map_or(0, |entry| entry.size);
             store.evict();
         }

@@ -56,15 +56,15 @@ impl Fingerprint {
 }
 
 fn digest(value: impl Hash) -> u128 {
-    let mut bytes = Bytes(SmallVec::new());
+    let mut bytes = HashInput(SmallVec::new());
     value.hash(&mut bytes);
     XxHash3_128::oneshot_with_seed(*SEED, &bytes.0)
 }
 
 /// Collects what a value would hash, since [`Hasher`] itself gives only 64 bits.
-struct Bytes(SmallVec<[u8; 128]>);
+struct HashInput(SmallVec<[u8; 128]>);
 
-impl Hasher for Bytes {
+impl Hasher for HashInput {
     fn write(&mut self, bytes: &[u8]) {
         self.0.extend_from_slice(bytes);
     }

@@ -32,14 +32,14 @@ pub fn use_saved_folds(
 ) -> Vec<Job<Save>> {
     // A request may not push its own folds out of the cache, nor save keys that it hardly reads.
     let (room, allowance) = (reuse.cache.capacity() as u64 / 2, work as f64 * 3.0);
-    let mut rewriter = Rewriter { keys, reuse, room, allowance, only_saves, jobs: Vec::new() };
+    let mut rewriter = FoldFinder { keys, reuse, room, allowance, only_saves, jobs: Vec::new() };
     program.rewrite(|Stretch { outputs, sources, .. }| {
         outputs.iter_mut().for_each(|plan| rewriter.visit(plan, sources));
     });
     rewriter.jobs
 }
 
-struct Rewriter<'r> {
+struct FoldFinder<'r> {
     keys: &'r [Key<'r>],
     reuse: Reuse<'r>,
     /// The bytes of folds that the request may still use, and the work that it may spend on them.
@@ -50,14 +50,14 @@ struct Rewriter<'r> {
 }
 
 /// What the cache has for some keys.
-enum Found {
+enum Lookup {
     Nothing,
     /// They are known as a fold, but must be read as they are this time.
     Pending,
     Saved(Source),
 }
 
-impl Rewriter<'_> {
+impl FoldFinder<'_> {
     fn visit(&mut self, plan: &mut Plan, sources: &mut Vec<Source>) {
         plan.operands_mut().iter_mut().for_each(|operand| self.visit(operand, sources));
         let Plan::Fold(op @ (Op::Or | Op::And | Op::Xor), operands) = plan else { return };
@@ -100,9 +100,9 @@ impl Rewriter<'_> {
         }
         let parts = if is_saved { sources } else { self.in_blocks(op, &sources, &prints, length) };
         match self.find(op, whole, &parts) {
-            Found::Saved(fold) => return vec![fold],
-            Found::Nothing => self.reuse.cache.put(whole, Kept::Wanted(self.reuse.request)),
-            Found::Pending => {}
+            Lookup::Saved(fold) => return vec![fold],
+            Lookup::Nothing => self.reuse.cache.put(whole, Kept::Wanted(self.reuse.request)),
+            Lookup::Pending => {}
         }
         parts
     }
@@ -131,10 +131,10 @@ impl Rewriter<'_> {
             let block = sources.get(next..next + size);
             let found =
                 block.map(|block| self.find(op, name.then(windows[next + size - 1]), block));
-            match found.unwrap_or(Found::Nothing) {
-                Found::Saved(fold) => parts.push(fold),
-                Found::Pending => parts.extend_from_slice(&sources[next..next + size]),
-                Found::Nothing => {
+            match found.unwrap_or(Lookup::Nothing) {
+                Lookup::Saved(fold) => parts.push(fold),
+                Lookup::Pending => parts.extend_from_slice(&sources[next..next + size]),
+                Lookup::Nothing => {
                     parts.push(sources[next].clone());
                     (next, loose) = (next + 1, (loose + 1) % size);
                     if loose == 0 {
@@ -151,7 +151,7 @@ impl Rewriter<'_> {
     }
 
     /// The saved fold of `parts`. If an earlier request wanted it too, this one saves it.
-    fn find(&mut self, op: Op, print: Fingerprint, parts: &[Source]) -> Found {
+    fn find(&mut self, op: Op, print: Fingerprint, parts: &[Source]) -> Lookup {
         let fold = match self.reuse.cache.get(print) {
             Some(Kept::Fold(fold)) if fold.bytes.get().is_some() => {
                 self.reuse.cache.record(true);
@@ -161,11 +161,11 @@ impl Rewriter<'_> {
             Some(Kept::Fold(fold)) if Arc::strong_count(&fold) > 2 => None,
             Some(Kept::Wanted(request)) if request == self.reuse.request => None,
             Some(_) => self.save(op, print, parts),
-            None => return Found::Nothing,
+            None => return Lookup::Nothing,
         };
-        fold.map_or(Found::Pending, |fold| {
+        fold.map_or(Lookup::Pending, |fold| {
             self.room = self.room.saturating_sub(fold.length);
-            Found::Saved(Source { origin: Origin::Saved(fold), test: None })
+            Lookup::Saved(Source { origin: Origin::Saved(fold), test: None })
         })
     }
 

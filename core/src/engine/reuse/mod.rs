@@ -10,7 +10,7 @@ mod folds;
 mod request;
 mod save;
 
-pub use cache::{Cache, Cells, Kept};
+pub use cache::{Cache, Kept, KeptCells};
 pub use fingerprint::Fingerprint;
 pub use folds::use_saved_folds;
 pub use request::{Reuse, Version};

@@ -27,12 +27,12 @@ impl<F: FnMut(u64, Container)> Visit for F {}
 
 /// Holds a container whose portable form differs from ours.
 #[derive(Default)]
-pub struct Reader {
+pub struct RoaringReader {
     runs: Vec<Run>,
     bitset: Vec<u8>,
 }
 
-impl Reader {
+impl RoaringReader {
     /// Reads the bitmap of the ids whose high 32 bits are `bucket`. The offsets are only an aid to
     /// random access, and like other readers this one skips them.
     #[inline]

@@ -4,7 +4,7 @@ use zerocopy::little_endian::{U16, U32, U64};
 
 use super::input::{CUT_SHORT, Flaw, Input, ensure};
 use super::names::{Format, LISTED_MAX, clickhouse, doris};
-use super::roaring::{Reader, Visit};
+use super::roaring::{RoaringReader, Visit};
 use crate::format::container::Container;
 use crate::span::chunk_of;
 
@@ -12,7 +12,7 @@ const UNKNOWN_KIND: Flaw = Flaw::Said("its first byte is not one that the format
 
 /// Visits the containers of `bytes` until it meets a flaw. None of them is empty.
 pub fn read(format: Format, bytes: &[u8], visit: &mut impl Visit) -> Result<(), Flaw> {
-    let mut parser = Parser { input: Input(bytes), reader: Reader::default() };
+    let mut parser = WrapperParser { input: Input(bytes), reader: RoaringReader::default() };
     match format {
         Format::Roaring32 => parser.bitmap(Bucket::Portable, 0, visit),
         Format::Roaring64 => parser.roaring64(visit),
@@ -33,12 +33,12 @@ enum Bucket {
     Tagged,
 }
 
-struct Parser<'a> {
+struct WrapperParser<'a> {
     input: Input<'a>,
-    reader: Reader,
+    reader: RoaringReader,
 }
 
-impl<'a> Parser<'a> {
+impl<'a> WrapperParser<'a> {
     fn roaring64(&mut self, visit: &mut impl Visit) -> Result<(), Flaw> {
         let count = self.input.u64()?;
         self.buckets_in_either_order(Bucket::Portable, count, visit)

@@ -17,7 +17,7 @@ const PIECE_LEN: usize = 256 << 10;
 /// An export in progress. It borrows nothing, so it can wait between slices of work.
 #[derive(Default)]
 pub struct Writer {
-    descriptions: Vec<Description>,
+    descriptions: Vec<WrittenContainer>,
     /// The payloads of `descriptions`, in their portable form.
     pieces: Vec<Vec<u8>>,
     count: u64,
@@ -28,7 +28,7 @@ pub struct Writer {
 }
 
 #[derive(Clone, Copy)]
-struct Description {
+struct WrittenContainer {
     bucket: u32,
     key: u16,
     last_member: u16,
@@ -61,7 +61,7 @@ impl Writer {
         let piece = self.pieces.last_mut().expect("a piece with room");
         let start = piece.len();
         let is_runs = write_payload(container, count, piece);
-        self.descriptions.push(Description {
+        self.descriptions.push(WrittenContainer {
             bucket: (chunk / BUCKET_CHUNKS) as u32,
             key: chunk as u16,
             last_member: (count - 1) as u16,
@@ -128,7 +128,7 @@ impl Writer {
         Ok(out)
     }
 
-    fn buckets(&self) -> impl Iterator<Item = &[Description]> {
+    fn buckets(&self) -> impl Iterator<Item = &[WrittenContainer]> {
         self.descriptions.chunk_by(|a, b| a.bucket == b.bucket)
     }
 }
@@ -156,11 +156,11 @@ fn write_payload(container: Container, count: usize, out: &mut Vec<u8>) -> bool 
     false
 }
 
-fn has_runs(bucket: &[Description]) -> bool {
+fn has_runs(bucket: &[WrittenContainer]) -> bool {
     bucket.iter().any(|container| container.is_runs)
 }
 
-fn header_len(bucket: &[Description]) -> usize {
+fn header_len(bucket: &[WrittenContainer]) -> usize {
     match bucket.len() {
         count if !has_runs(bucket) => 8 + 8 * count,
         count if count < OFFSETS_FROM => 4 + count.div_ceil(8) + 4 * count,
@@ -168,7 +168,7 @@ fn header_len(bucket: &[Description]) -> usize {
     }
 }
 
-fn payload_len(bucket: &[Description]) -> usize {
+fn payload_len(bucket: &[WrittenContainer]) -> usize {
     bucket.iter().map(|container| usize::from(container.payload_len)).sum()
 }
 
@@ -196,7 +196,7 @@ impl Body<'_> {
 
     fn buckets<'d>(
         &mut self,
-        buckets: impl Iterator<Item = &'d [Description]>,
+        buckets: impl Iterator<Item = &'d [WrittenContainer]>,
         spell: impl Fn(u32) -> [u8; 4],
     ) {
         buckets.for_each(|bucket| self.put(spell(bucket[0].bucket)).bitmap(bucket));
@@ -204,11 +204,12 @@ impl Body<'_> {
 
     /// Writes one 32-bit bitmap.
     #[inline]
-    fn bitmap(&mut self, bucket: &[Description]) {
+    fn bitmap(&mut self, bucket: &[WrittenContainer]) {
         let has_runs = has_runs(bucket);
         if has_runs {
             self.put(COOKIE_WITH_RUNS.to_le_bytes()).put(((bucket.len() - 1) as u16).to_le_bytes());
-            let flag = |flags, container: &Description| flags << 1 | u8::from(container.is_runs);
+            let flag =
+                |flags, container: &WrittenContainer| flags << 1 | u8::from(container.is_runs);
             self.out.extend(bucket.chunks(8).map(|eight| eight.iter().rfold(0, flag)));
         } else {
             self.put(u32::from(COOKIE_WITHOUT_RUNS).to_le_bytes());

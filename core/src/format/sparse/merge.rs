@@ -20,13 +20,13 @@ const EDITED_BYTE_WORK: u64 = 8;
 const WRITING_WORK: u64 = 250;
 const WRITTEN_BYTE_WORK: u64 = 18;
 
-pub enum Merge {
+pub enum MergeMethod {
     InPlace,
     /// The merged value is built already, and replaces the old one.
     Rewritten(Builder),
 }
 
-impl Merge {
+impl MergeMethod {
     /// The choice depends on the bytes alone and never on `limits`, so a replica makes the same.
     pub fn plan(sparse: Sparse, import: &Import, limits: &Limits) -> Result<Self> {
         let editing = import.containers() as u64 * EDITING_WORK;

@@ -29,7 +29,7 @@ pub use build::Builder;
 pub(crate) use cursor::Cursor;
 pub(crate) use edit::Editor;
 pub use layout::{ARRAY_MAX, Kind};
-pub(crate) use merge::{Merge, rewritten};
+pub(crate) use merge::{MergeMethod, rewritten};
 pub use read::Sparse;
 pub use repair::Repair;
 pub use verify::Verifier;

@@ -19,9 +19,9 @@ fn ensure(is_sound: bool, otherwise: Damage) -> Result<(), Damage> {
 
 /// A check in progress. It borrows nothing, so it can wait between slices of work.
 #[derive(Default)]
-pub struct Verifier(Option<Progress>);
+pub struct Verifier(Option<Checked>);
 
-struct Progress {
+struct Checked {
     /// The header of the value that is being checked.
     header: Header,
     claims: Claims,
@@ -40,7 +40,7 @@ impl Verifier {
     pub fn advance(&mut self, sparse: Sparse, most_pages: usize) -> Result<bool, Damage> {
         let progress = match &mut self.0 {
             Some(progress) if progress.header.as_bytes() == sparse.header.as_bytes() => progress,
-            other => other.insert(Progress::new(sparse)?),
+            other => other.insert(Checked::new(sparse)?),
         };
         for page in sparse.root[progress.pages..].iter().take(most_pages) {
             progress.check_page(page, sparse.bytes)?;
@@ -55,7 +55,7 @@ impl Verifier {
     }
 }
 
-impl Progress {
+impl Checked {
     fn new(sparse: Sparse) -> Result<Self, Damage> {
         let (header, claims) = (*sparse.header, Claims::new(sparse.size()));
         let mut progress =

@@ -1,7 +1,7 @@
 //! What may be wrong with a range that is valid.
 
 use super::bound::parse_date;
-use super::format::Format;
+use super::format::DateFormat;
 use super::range::{KeyRange, Spelling};
 use super::unit::Unit;
 
@@ -32,7 +32,7 @@ impl KeyRange<'_> {
     /// The same range under each common spelling of its dates, with that spelling's format.
     pub fn respellings(&self) -> impl Iterator<Item = (&'static str, Self)> {
         common_formats(self.steps.first.unit).split_terminator('|').map(|format| {
-            let spelling = Spelling::Format(Format::new(format.as_bytes()));
+            let spelling = Spelling::Format(DateFormat::new(format.as_bytes()));
             (format, Self { spelling, ..self.clone() })
         })
     }
@@ -66,7 +66,7 @@ impl KeyRange<'_> {
         })
     }
 
-    fn doubt_format(&self, format: Format) -> Option<String> {
+    fn doubt_format(&self, format: DateFormat) -> Option<String> {
         let (step, shown) = (self.steps.first, format.precision());
         let calendar = step.calendar;
         let instants = step.instants().start..self.steps.last.instants().end;

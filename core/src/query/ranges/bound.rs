@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use jiff::civil::{Date, DateTime, ISOWeekDate, Weekday};
 use smallvec::SmallVec;
 
-use super::layout::Layout;
+use super::layout::DateLayout;
 use super::modifiers::{is_digits, parse_number};
 use super::step::{Calendar, Step};
 use super::steps::skipped_between;
@@ -24,7 +24,7 @@ pub(super) struct Bound<'a> {
     pub text: &'a [u8],
     pub period: Step,
     /// How the date is spelled. `None` for a relative bound.
-    pub layout: Option<Layout>,
+    pub layout: Option<DateLayout>,
     pub is_padded: bool,
 }
 
@@ -177,14 +177,18 @@ fn split_fields<'a>(mut text: &'a [u8], fields: &mut SmallVec<[Field<'a>; 5]>) {
 }
 
 /// Recognises the fields after the year by their number and their separators.
-fn layout_of(fields: &[Field]) -> Option<Layout> {
+fn layout_of(fields: &[Field]) -> Option<DateLayout> {
     let is_separator = |text: &[u8]| matches!(text, [] | [b'-' | b':' | b'/' | b'_' | b'.']);
     let unit = match fields {
         [] => Unit::Year,
         [Field { separator: [own @ .., letter @ (b'W' | b'w' | b'Q' | b'q')], .. }] => {
             let unit = if letter.eq_ignore_ascii_case(&b'W') { Unit::Week } else { Unit::Quarter };
             let separators = [own.first().copied(), None, None, None];
-            return is_separator(own).then_some(Layout { unit, separators, letter: Some(*letter) });
+            return is_separator(own).then_some(DateLayout {
+                unit,
+                separators,
+                letter: Some(*letter),
+            });
         }
         [month, ..] if !is_separator(month.separator) => return None,
         [_] => Unit::Month,
@@ -198,7 +202,7 @@ fn layout_of(fields: &[Field]) -> Option<Layout> {
         _ => return None,
     };
     let separators = std::array::from_fn(|index| fields.get(index)?.separator.first().copied());
-    Some(Layout { unit, separators, letter: None })
+    Some(DateLayout { unit, separators, letter: None })
 }
 
 fn start_of(unit: Unit, [year, rest @ ..]: [i16; 5]) -> Option<DateTime> {

@@ -9,7 +9,7 @@ use super::unit::Unit;
 use crate::{Quoted, Result, error, refuse};
 
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Format<'a> {
+pub(super) struct DateFormat<'a> {
     pub text: &'a [u8],
     /// A bit for each letter that ends a directive, from `A` up.
     directives: u64,
@@ -19,7 +19,7 @@ fn bits(letters: &[u8]) -> u64 {
     letters.iter().fold(0, |bits, letter| bits | 1 << (letter - b'A'))
 }
 
-impl<'a> Format<'a> {
+impl<'a> DateFormat<'a> {
     pub fn new(text: &'a [u8]) -> Self {
         let (mut bytes, mut directives) = (text.iter(), 0);
         while bytes.any(|&byte| byte == b'%') {

@@ -5,7 +5,7 @@ use jiff::civil::DateTime;
 use super::unit::Unit;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Layout {
+pub(super) struct DateLayout {
     pub unit: Unit,
     /// What stands before each field after the year, if anything.
     pub separators: [Option<u8>; 4],
@@ -13,7 +13,7 @@ pub(super) struct Layout {
     pub letter: Option<u8>,
 }
 
-impl Layout {
+impl DateLayout {
     pub fn of_labels(unit: Unit) -> Self {
         let letter = match unit {
             Unit::Week => Some(b'W'),

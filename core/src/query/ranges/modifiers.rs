@@ -2,7 +2,7 @@
 
 use jiff::civil::Weekday;
 
-use super::format::Format;
+use super::format::DateFormat;
 use super::time::Zone;
 use super::unit::Unit;
 use crate::Quoted;
@@ -12,7 +12,7 @@ const MAX_STEP_SIZE: u64 = 9999;
 
 #[derive(Clone, Copy, Default)]
 pub(super) struct Modifiers<'a> {
-    pub format: Option<Format<'a>>,
+    pub format: Option<DateFormat<'a>>,
     /// A unit, and how many of it make a step.
     pub step: Option<(Unit, u64)>,
     pub zone: Option<Zone>,
@@ -26,7 +26,7 @@ pub(super) struct Modifiers<'a> {
 impl<'a> Modifiers<'a> {
     pub fn add(&mut self, text: &'a [u8]) -> Result<(), String> {
         if text.contains(&b'%') {
-            return set_once(&mut self.format, Format::new(text), "formats");
+            return set_once(&mut self.format, DateFormat::new(text), "formats");
         }
         let mut parts = text.splitn(2, |&byte| byte == b'=').map(<[u8]>::trim_ascii);
         let (name, value) = (parts.next().unwrap_or_default(), parts.next());

@@ -5,8 +5,8 @@ use std::borrow::Cow;
 use smallvec::SmallVec;
 use twox_hash::XxHash3_128;
 
-use super::format::Format;
-use super::layout::Layout;
+use super::format::DateFormat;
+use super::layout::DateLayout;
 use super::step::Step;
 use super::steps::Steps;
 use super::time::datetime;
@@ -29,8 +29,8 @@ pub(super) enum Spelling<'a> {
     Number {
         width: usize,
     },
-    Layout(Layout),
-    Format(Format<'a>),
+    Layout(DateLayout),
+    Format(DateFormat<'a>),
 }
 
 impl KeyRange<'_> {
@@ -72,7 +72,7 @@ impl KeyRange<'_> {
     }
 
     /// `names` holds the hash of each name, and the position of its step.
-    fn refuse_repeats(&self, format: Format, names: &mut [(u128, u64)]) -> Result<()> {
+    fn refuse_repeats(&self, format: DateFormat, names: &mut [(u128, u64)]) -> Result<()> {
         names.sort_unstable();
         let repeats = names.windows(2).filter(|pair| pair[0].0 == pair[1].0);
         let Some(position) = repeats.map(|pair| pair[1].1).min() else { return Ok(()) };

@@ -5,7 +5,7 @@ use std::ops::Range;
 use jiff::civil::Weekday;
 
 use super::bound::{Bound, parse_date};
-use super::format::Format;
+use super::format::DateFormat;
 use super::modifiers::{Modifiers, is_digits, parse_number};
 use super::range::Spelling;
 use super::step::{Calendar, Step};
@@ -75,7 +75,7 @@ fn dates<'a>(
     clock: Clock,
 ) -> Result<(Spelling<'a>, Steps), String> {
     let zone = modifiers.zone.unwrap_or(clock.zone);
-    let numbered_weeks = modifiers.format.and_then(Format::week_start);
+    let numbered_weeks = modifiers.format.and_then(DateFormat::week_start);
     let week_start = match (modifiers.week_start, numbered_weeks) {
         (Some(asked), Some(numbered)) if asked != numbered => {
             return Err(format!("the format's weeks start on {numbered:?}; leave out week="));

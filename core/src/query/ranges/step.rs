@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use jiff::civil::{Weekday, date};
 
-use super::layout::Layout;
+use super::layout::DateLayout;
 use super::time::{Seconds, Zone, datetime, seconds};
 use super::unit::Unit;
 use crate::Span;
@@ -135,9 +135,9 @@ impl Step {
     }
 
     /// Only a week from Monday has an ISO number. Any other goes by its first date.
-    pub(super) fn label_layout(self) -> Layout {
+    pub(super) fn label_layout(self) -> DateLayout {
         let is_dated = self.unit == Unit::Week && self.calendar.week_start != Weekday::Monday;
-        Layout::of_labels(if is_dated { Unit::Day } else { self.unit })
+        DateLayout::of_labels(if is_dated { Unit::Day } else { self.unit })
     }
 
     /// The step's length in words: `day`, or `5 minutes`.

@@ -51,18 +51,18 @@ impl Clock {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Zone(u16);
 
-struct Entry {
+struct KnownZone {
     name: String,
     rules: OnceLock<TimeZone>,
 }
 
 /// UTC, then every zone in the order of its lower-case name. A [`Zone`] is a position here.
-static ZONES: LazyLock<Vec<Entry>> = LazyLock::new(|| {
+static ZONES: LazyLock<Vec<KnownZone>> = LazyLock::new(|| {
     let database = TimeZoneDatabase::bundled();
     let mut names: Vec<_> = database.available().map(|name| name.to_string()).collect();
     names.sort_by_cached_key(|name| name.to_ascii_lowercase());
     names.insert(0, "UTC".into());
-    names.into_iter().map(|name| Entry { name, rules: OnceLock::new() }).collect()
+    names.into_iter().map(|name| KnownZone { name, rules: OnceLock::new() }).collect()
 });
 
 impl Zone {

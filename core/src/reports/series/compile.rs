@@ -13,7 +13,7 @@ use crate::query::periods::{Merging, Period};
 use crate::{Result, refuse};
 
 /// What some of the outputs are made of.
-enum Input<'q> {
+enum Ingredient<'q> {
     /// One output: a part of the formula that does not move.
     Fixed(&'q Expr),
     /// An output for each step of a group that stays whole.
@@ -33,7 +33,7 @@ pub struct Compiled<'q> {
     pub steps: usize,
     /// The steps at which some `last` or `prev` reaches outside the range.
     warm_up: usize,
-    inputs: Vec<Input<'q>>,
+    inputs: Vec<Ingredient<'q>>,
     pub outputs: usize,
     /// The columns' size, in the operands that they would be if written out for every step.
     operands: usize,
@@ -66,12 +66,12 @@ impl<'q> Compiled<'q> {
         let (mut outputs, groups) = (Vec::with_capacity(self.outputs), &self.query.groups);
         for input in &self.inputs {
             match *input {
-                Input::Fixed(expr) => outputs.push(lowering.expr(self.query, expr)?),
-                Input::Spread(name) => outputs.append(&mut lowering.steps(groups[name])),
-                Input::Folded(op, name) => {
+                Ingredient::Fixed(expr) => outputs.push(lowering.expr(self.query, expr)?),
+                Ingredient::Spread(name) => outputs.append(&mut lowering.steps(groups[name])),
+                Ingredient::Folded(op, name) => {
                     outputs.push(Plan::fold(op, lowering.steps(groups[name])))
                 }
-                Input::Moving(name, expr) => {
+                Ingredient::Moving(name, expr) => {
                     for period in self.moving[name].iter().flatten() {
                         outputs.push(lowering.leaf(expr, period.keys)?);
                     }
@@ -152,13 +152,13 @@ impl<'q> Compiled<'q> {
     }
 
     /// Returns the numbers of the outputs that `input` makes.
-    fn add(&mut self, input: Input<'q>) -> Range<usize> {
+    fn add(&mut self, input: Ingredient<'q>) -> Range<usize> {
         let (first, groups) = (self.outputs, &self.query.groups);
         let (outputs, operands) = match input {
-            Input::Fixed(_) => (1, 0),
-            Input::Spread(name) => (groups[name].step_count(), groups[name].keys.len()),
-            Input::Folded(_, name) => (1, groups[name].keys.len()),
-            Input::Moving(name, _) => (self.steps, groups[name].keys.len()),
+            Ingredient::Fixed(_) => (1, 0),
+            Ingredient::Spread(name) => (groups[name].step_count(), groups[name].keys.len()),
+            Ingredient::Folded(_, name) => (1, groups[name].keys.len()),
+            Ingredient::Moving(name, _) => (self.steps, groups[name].keys.len()),
         };
         self.inputs.push(input);
         (self.outputs, self.operands) = (first + outputs, self.operands + operands);
@@ -167,7 +167,7 @@ impl<'q> Compiled<'q> {
 
     /// The periods of `name` in turn, as `expr` reads each.
     fn stepping(&mut self, name: Name, expr: &'q Expr) -> Box<Column> {
-        Box::new(Column::Moving(self.add(Input::Moving(name, expr))))
+        Box::new(Column::Moving(self.add(Ingredient::Moving(name, expr))))
     }
 
     /// A longer window than the range gives no row, and needs no more room than this one.
@@ -187,7 +187,7 @@ impl<'q> Compiled<'q> {
     fn plan(&mut self, expr: &'q Expr, columns: &mut Vec<Column>) -> Result<Plan> {
         self.operands += self.steps;
         let column = match expr {
-            _ if !self.moves(expr) => Column::Fixed(self.add(Input::Fixed(expr)).start),
+            _ if !self.moves(expr) => Column::Fixed(self.add(Ingredient::Fixed(expr)).start),
             Expr::Not(inner) => return Ok(self.plan(inner, columns)?.negated()),
             Expr::Chain(op, operands) => {
                 let plans = operands.iter().map(|operand| self.plan(operand, columns));
@@ -223,7 +223,7 @@ impl<'q> Compiled<'q> {
     /// `op` over the keys that one operand of an aggregate stands for.
     fn folded(&mut self, op: Op, operand: &'q Expr) -> Result<Column> {
         Ok(match *operand {
-            Expr::Name(name) => Column::Fixed(self.add(Input::Folded(op, name)).start),
+            Expr::Name(name) => Column::Fixed(self.add(Ingredient::Folded(op, name)).start),
             Expr::Last(width, name) => {
                 Column::Window(op, self.width(width), self.stepping(name, operand))
             }
@@ -242,9 +242,9 @@ impl<'q> Compiled<'q> {
         let first = self.outputs;
         for operand in fixed {
             self.add(if let Expr::Name(name) = operand {
-                Input::Spread(*name)
+                Ingredient::Spread(*name)
             } else {
-                Input::Fixed(operand)
+                Ingredient::Fixed(operand)
             });
         }
         let fixed = first..self.outputs;

@@ -9,7 +9,7 @@ use crate::engine::scan::Tile;
 use crate::engine::{Answer, Planner, Read};
 use crate::query::formula::Query;
 use crate::query::periods::{Label, Merging};
-use crate::reports::table::{Cells, Counting, Report, Row, Scope, Table, Tally};
+use crate::reports::table::{CellGroup, Cells, Counting, Report, Scope, Table, Tally};
 use crate::{Result, refuse};
 
 pub fn series(planner: &Planner, scope: Scope, query: &Query, merging: Merging) -> Result<Read> {
@@ -75,12 +75,12 @@ impl Report for Series {
         Some(outputs.start + self.rows[cell].0)
     }
 
-    fn rows(&self, outputs: &[Fingerprint]) -> Option<Vec<Row>> {
+    fn rows(&self, outputs: &[Fingerprint]) -> Option<Vec<CellGroup>> {
         let prints = self.column.fingerprints(outputs, self.steps);
         Some(
             self.rows
                 .iter()
-                .map(|&(step, _)| Row { name: prints[step], cells: vec![prints[step]] })
+                .map(|&(step, _)| CellGroup { name: prints[step], cells: vec![prints[step]] })
                 .collect(),
         )
     }

@@ -61,7 +61,7 @@ pub fn stream<'s, 'a: 's>(
         }
         Column::Formula(plan, columns) => {
             let mut streams: Vec<_> = columns.iter().map(rows_of).collect();
-            let mut step = Step { algebra, rows: Vec::new() };
+            let mut step = ColumnRows { algebra, rows: Vec::new() };
             Box::new((0..steps).map(move |_| {
                 step.rows.extend(
                     streams.iter_mut().map(|rows| rows.next().expect("a row for each step")),
@@ -75,12 +75,12 @@ pub fn stream<'s, 'a: 's>(
 }
 
 /// The rows of several columns at one step.
-struct Step<'a> {
+struct ColumnRows<'a> {
     algebra: Algebra<'a>,
     rows: Vec<Bits<'a>>,
 }
 
-impl<'a> Operands<'a> for Step<'a> {
+impl<'a> Operands<'a> for ColumnRows<'a> {
     fn algebra(&self) -> Algebra<'a> {
         self.algebra
     }

@@ -10,6 +10,6 @@ mod tally;
 
 pub use counts::Cells;
 pub use plan::Table;
-pub use report::{Report, Row};
+pub use report::{CellGroup, Report};
 pub use scope::{Scope, Split};
 pub use tally::{Counting, Share, Tally};

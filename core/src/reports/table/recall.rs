@@ -1,10 +1,10 @@
 //! The cells of a report that need no scan: those in the cache, and those that a header records.
 
 use super::counts::Counts;
-use super::report::{Report, Row};
+use super::report::{CellGroup, Report};
 use crate::engine::Cache;
 use crate::engine::plan::{Origin, Plan, Source, Stretch};
-use crate::engine::reuse::{Cells, Fingerprint, Kept};
+use crate::engine::reuse::{Fingerprint, Kept, KeptCells};
 use crate::query::inputs::Key;
 use crate::{Bitmap, Span};
 
@@ -14,7 +14,7 @@ pub struct Recall {
     /// The values of the others, as segment, cell and value.
     known: Vec<(usize, usize, i128)>,
     /// Where the cells go once they are all counted.
-    rows: Option<(Cache, Vec<Row>)>,
+    rows: Option<(Cache, Vec<CellGroup>)>,
 }
 
 impl Recall {
@@ -43,7 +43,7 @@ impl Recall {
     }
 
     /// Has the cells kept afterwards. `scope` stands for the report's filter and split.
-    pub fn keep_in(&mut self, cache: &Cache, mut rows: Vec<Row>, scope: Fingerprint) {
+    pub fn keep_in(&mut self, cache: &Cache, mut rows: Vec<CellGroup>, scope: Fingerprint) {
         // A row is found by its place and its scope. Its cells then answer for themselves.
         for row in &mut rows {
             row.name = scope.then(Fingerprint { content: 0, ..row.name });
@@ -92,7 +92,7 @@ impl Recall {
             if self.wanted[cells.clone()].contains(&true) {
                 let segments = counts.iter().map(|(segment, all)| (segment, &all[cells.clone()]));
                 let used = segments.filter(|(_, cells)| cells.iter().any(|&cell| cell != 0));
-                let kept = Cells {
+                let kept = KeptCells {
                     contents: row.cells.iter().map(|cell| cell.content).collect(),
                     segments: used.map(|(segment, cells)| (segment, cells.to_vec())).collect(),
                 };

@@ -9,7 +9,7 @@ use crate::engine::reuse::Fingerprint;
 use crate::engine::scan::Tile;
 
 /// Consecutive cells that the cache keeps together.
-pub struct Row {
+pub struct CellGroup {
     /// Says where they are filed. Its content is ignored.
     pub name: Fingerprint,
     /// Each stands for all that the cell's value depends on.
@@ -52,7 +52,7 @@ pub trait Report: Hash + Send + Sync + 'static {
 
     /// All the cells in order, for a report whose cells depend on different outputs. Other reports
     /// are kept whole.
-    fn rows(&self, _outputs: &[Fingerprint]) -> Option<Vec<Row>> {
+    fn rows(&self, _outputs: &[Fingerprint]) -> Option<Vec<CellGroup>> {
         None
     }
 

@@ -1,12 +1,12 @@
 //! `BM.HISTORY` and `BM.CALENDAR` over each kind of step.
 
-use bitmill_core::reports::attendance::{Attendance, Calendar, history};
+use bitmill_core::reports::attendance::{Attendance, CalendarRequest, history};
 use bitmill_core::{Fault, Limits, Result};
 
 use super::expand::{expand, refusal};
 
 fn calendar(text: &str, base: Option<u64>, values: &[(&str, &[u8])]) -> Result<Attendance> {
-    let calendar = Calendar { base, ..Calendar::default() };
+    let calendar = CalendarRequest { base, ..CalendarRequest::default() };
     expand(text).with_group(values, |group| calendar.run(group, &Limits::NONE))
 }
 

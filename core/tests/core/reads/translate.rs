@@ -23,7 +23,7 @@ pub fn plan(read: &model::Read, planner: &Planner, inputs: Inputs) -> Result<Rea
         }
         model::Read::Members(page, query) => {
             let model::Page { after, limit, descending: is_descending } = *page;
-            let page = reports::Page { after, limit, is_descending, as_strings: false };
+            let page = reports::MemberPage { after, limit, is_descending, as_strings: false };
             page.plan(planner, &bind(query, inputs)?)
         }
         model::Read::Check(id, query) => {
