@@ -1,10 +1,11 @@
 //! Everything in bitmill that knows nothing of Redis.
 //!
-//! Each module uses only those that come before it here: `span`, `error` and `limits`; `kernels`;
+//! Each module uses only those that come before it here: `span`, `error`, `limits` and `cost`; `kernels`;
 //! `format`; `bitmap`; `bloom`; `query`; `engine`; `reports`.
 
 pub mod bitmap;
 pub mod bloom;
+pub mod cost;
 pub mod engine;
 mod error;
 pub mod format;

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use bitmill_core::engine::{Answer, Budget, Engine, Planner, Read, Workers};
 use bitmill_core::query::inputs::{Inputs, Key};
-use bitmill_core::{Denial, Error, Excess, Limits, Result, error};
+use bitmill_core::{Denial, Error, Excess, Limits, Result, cost, error};
 
 use super::keys::JobKeys;
 use super::statistics::{HELD, RESTARTED, count};
@@ -19,8 +19,6 @@ use crate::settings::{SLICE_US, SLICED_WORK_FACTOR};
 
 /// After this many, a read that `max-work` allows runs at once.
 const MOST_RESTARTS: u32 = 3;
-/// Copying a byte takes about as long as reading this many.
-const COPYING_WORK: u64 = 2;
 
 const LEAST_TIME_PER_KEY: Duration = Duration::from_nanos(600);
 
@@ -190,7 +188,7 @@ impl Job {
         let hot: Vec<(usize, &[u8])> = self.keys.to_copy().map(read).collect::<Result<_>>()?;
         let bytes: usize = hot.iter().map(|(_, bytes)| bytes.len()).sum();
         let work = self.task.as_ref().expect("it is planned").estimate().most;
-        let is_futile = self.restarts > MOST_RESTARTS || bytes as u64 * COPYING_WORK >= work;
+        let is_futile = self.restarts > MOST_RESTARTS || bytes as u64 * cost::COPIED_BYTE >= work;
         if is_futile && work <= self.ask.limits.work {
             return Ok(Start::AtOnce);
         }

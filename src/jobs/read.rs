@@ -3,9 +3,9 @@
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
-use bitmill_core::engine::{Budget, Planner, Read, WORK_PER_MICROSECOND};
+use bitmill_core::engine::{Budget, Planner, Read};
 use bitmill_core::query::inputs::Inputs;
-use bitmill_core::{Result, error};
+use bitmill_core::{Result, cost, error};
 
 use super::job::{Ask, Job};
 use super::keys::JobKeys;
@@ -47,7 +47,7 @@ pub fn read_inputs(
 
     let short_time = Duration::from_micros(SHORT_SLICES * SLICE_US.get());
     let short_work =
-        short_time.as_micros() as u64 * WORK_PER_MICROSECOND * engine.workers.threads() as u64;
+        short_time.as_micros() as u64 * cost::PER_MICROSECOND * engine.workers.threads() as u64;
     let estimate = task.estimate();
     if estimate.most <= short_work || !may_slice(context) {
         let answer = task.run(inputs.keys, engine)?;

@@ -4,12 +4,8 @@ use super::read::Bitmap;
 use crate::format::portable::{Format, Text, Writer};
 use crate::limits::Cost;
 use crate::span::CHUNK_BYTES;
-use crate::{Limits, Result};
+use crate::{Limits, Result, cost};
 
-/// The work of each container, of each byte that is read and copied out, and of each byte of text.
-const CONTAINER_WORK: u64 = 800;
-const BYTE_WORK: u64 = 24;
-const TEXT_WORK: u64 = 16;
 /// The most that a container takes besides its members, when it has a bucket to itself.
 const FRAMING_LEN: usize = 22;
 
@@ -22,9 +18,9 @@ impl Bitmap<'_> {
         };
         let len = containers * FRAMING_LEN + payload;
         let text_len = text.len_for(len);
-        let work = containers as u64 * CONTAINER_WORK
-            + payload as u64 * BYTE_WORK
-            + text_len as u64 * TEXT_WORK;
+        let work = containers as u64 * cost::EXPORTED_CONTAINER
+            + payload as u64 * cost::EXPORTED_BYTE
+            + text_len as u64 * cost::ENCODED_BYTE;
         Cost { work, new_bytes: len.max(text_len) }
     }
 

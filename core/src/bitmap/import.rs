@@ -10,10 +10,7 @@ use crate::format::{Buffer, Encoding, plain};
 use crate::kernels::{Kernels, Op};
 use crate::limits::Cost;
 use crate::span::{CHUNK_BYTES, Span};
-use crate::{Limits, Result};
-
-/// The work of each new byte of a plain string, which is mostly the first touch of its memory.
-const NEW_BYTE_WORK: u64 = 12;
+use crate::{Limits, Result, cost};
 
 /// A new bitmap that holds an imported set.
 pub struct Fresh<'a> {
@@ -76,7 +73,7 @@ impl<'a> Merge<'a> {
 
 fn check_plain(bytes: &[u8], import: &Import, limits: &Limits) -> Result<()> {
     let new_bytes = import.highest().map_or(Ok(0), |id| plain_growth(bytes, id, limits))?;
-    let work = import.work() + bytes.len() as u64 + new_bytes as u64 * NEW_BYTE_WORK;
+    let work = import.work() + bytes.len() as u64 + new_bytes as u64 * cost::NEW_BYTE;
     Cost { work, new_bytes }.check(limits)
 }
 

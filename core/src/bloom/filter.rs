@@ -7,14 +7,7 @@ use super::header::{ADOPTED, FilterHeader, HEADER_LEN};
 use super::layer::Layer;
 use super::parameters::{MAX_ERROR, MAX_LAYERS, MIN_ERROR, Parameters};
 use crate::format::signature::checksum;
-use crate::{Damage, Encoding, Error, Result, refuse};
-
-/// The work of hashing an item and answering for it.
-const ITEM_WORK: u64 = 600;
-/// The work of testing an item against one of bitmill's layers.
-const LAYER_WORK: u64 = 400;
-/// The work of testing one bit of an adopted layer.
-const ADOPTED_PROBE_WORK: u64 = 100;
+use crate::{Damage, Encoding, Error, Result, cost, refuse};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Filter<'a> {
@@ -93,8 +86,9 @@ impl<'a> Filter<'a> {
     /// What that work would be if the filter had `layers` layers of its own.
     #[inline]
     pub(super) fn work_with_layers(&self, items: usize, layers: u64) -> u64 {
-        let adopted = self.adopted.map_or(0, |adopted| adopted.probes() * ADOPTED_PROBE_WORK);
-        items as u64 * (ITEM_WORK + layers * LAYER_WORK + adopted)
+        let adopted =
+            self.adopted.map_or(0, |adopted| adopted.probes() * cost::BLOOM_ADOPTED_PROBE);
+        items as u64 * (cost::BLOOM_ITEM + layers * cost::BLOOM_LAYER + adopted)
     }
 
     /// How many more items the newest layer takes.

@@ -5,10 +5,7 @@ use super::filter::Filter;
 use super::parameters::{Parameters, error_of_layer};
 use super::sizing::{items_for_fill, planned_items};
 use crate::kernels::{Kernels, Op, STREAMS};
-use crate::{Error, Limits, Quoted, Result, refuse};
-
-/// Checking a block costs more than reading it.
-const WORK_PER_BYTE: u64 = 4;
+use crate::{Error, Limits, Quoted, Result, cost, refuse};
 
 /// Returns the merged value. Its item count is estimated from its bits. `filters` is not empty.
 pub fn merge(filters: &[(&[u8], Filter)], limits: &Limits) -> Result<Vec<u8>> {
@@ -51,7 +48,7 @@ pub fn merge(filters: &[(&[u8], Filter)], limits: &Limits) -> Result<Vec<u8>> {
             Quoted(name)
         );
     }
-    limits.check_work((first.size() * filters.len()) as u64 * WORK_PER_BYTE)?;
+    limits.check_work((first.size() * filters.len()) as u64 * cost::BLOOM_MERGED_BYTE)?;
     limits.check_new_bytes(first.size())?;
     for (name, filter) in filters {
         filter.fill().map_err(|damage| Error::from(damage).in_key(name))?;

@@ -21,7 +21,6 @@ pub(crate) mod scan;
 
 pub use answer::Answer;
 pub use plan::Estimate;
-pub use plan::cost::PER_MICROSECOND as WORK_PER_MICROSECOND;
 pub use planner::{Planner, Read};
 pub use reuse::{Cache, Reuse, Version};
 pub use scan::{BYTES_SCANNED, Budget, Engine, THREADED_SCANS, Task, WORK_METERED, Workers};

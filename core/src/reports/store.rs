@@ -14,10 +14,7 @@ use crate::format::sparse::Builder;
 use crate::query::formula::{Query, Word};
 use crate::query::inputs::{Group, Key};
 use crate::span::{CHUNK_BYTES, CHUNK_IDS, chunk_of};
-use crate::{Encoding, Limits, Result, Span};
-
-/// Turning a bitset into an array or runs costs more than reading it.
-const ENCODING_WORK: u64 = 2;
+use crate::{Encoding, Limits, Result, Span, cost};
 
 /// A result that is ready to be copied into a key.
 pub enum Rendered {
@@ -112,7 +109,7 @@ impl<'a> Selection<'a> {
     }
 
     pub fn work_to_render(&self) -> u64 {
-        self.work.saturating_mul(ENCODING_WORK)
+        self.work.saturating_mul(cost::ENCODING_FACTOR)
     }
 
     /// Checks the limits for [`Selection::write_plain`].

@@ -1,12 +1,12 @@
 //! What to compute and what it will cost, before any bit is read.
 
-pub mod cost;
+mod estimate;
 mod lower;
 mod operator;
 mod program;
 mod source;
 
-pub use cost::{Estimate, Load};
+pub use estimate::{Coverage, Estimate, Load};
 pub use lower::{Lowering, sequence_of, unbounded};
 pub use operator::{Operands, Plan};
 pub use program::{Program, Stretch};

@@ -1,6 +1,6 @@
 //! A program: all the plans of one request. It borrows nothing.
 
-use super::cost::Load;
+use super::estimate::Load;
 use super::operator::Plan;
 use super::source::{Origin, Source};
 use crate::Span;

@@ -11,7 +11,7 @@ use super::fingerprint::Fingerprint;
 use super::request::Reuse;
 use super::save::Save;
 use crate::Span;
-use crate::engine::plan::{Origin, Plan, Program, SavedFold, Source, Stretch, cost};
+use crate::engine::plan::{Origin, Plan, Program, SavedFold, Source, Stretch};
 use crate::engine::scan::Job;
 use crate::kernels::Op;
 use crate::query::inputs::Key;
@@ -190,10 +190,7 @@ impl FoldFinder<'_> {
         sources.iter().map(|source| source.open(self.keys)).fold(
             (0, 0.0),
             |(length, work), source| {
-                (
-                    length.max(source.length),
-                    work + source.size() as f64 * cost::work_per_byte(&source),
-                )
+                (length.max(source.length), work + source.size() as f64 * source.work_per_byte())
             },
         )
     }

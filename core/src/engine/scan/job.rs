@@ -12,9 +12,9 @@ use super::task::{Budget, Task};
 use super::walk::walk;
 use super::workers::Workers;
 use crate::engine::ops::Scratch;
-use crate::engine::plan::{Estimate, Program, cost};
+use crate::engine::plan::{Estimate, Program};
 use crate::query::inputs::Key;
-use crate::{Result, Span};
+use crate::{Result, Span, cost};
 
 /// Each thread gets several parts, in case one is held up.
 const PARTS_PER_THREAD: usize = 8;

@@ -3,12 +3,12 @@
 
 use super::union;
 use crate::engine::ops::MAX_TILE;
-use crate::engine::plan::cost::{self, Coverage};
+use crate::engine::plan::Coverage;
 use crate::engine::plan::{Estimate, Opened, Program, Stretch};
 use crate::kernels::LINE;
 use crate::query::inputs::Key;
 use crate::span::{CHUNK_BYTES, CHUNK_IDS};
-use crate::{Bitmap, Span};
+use crate::{Bitmap, Span, cost};
 
 /// Narrower tiles read memory slowly.
 const NARROWEST_FAST_TILE: usize = 4096;

@@ -7,7 +7,7 @@ use zerocopy::little_endian::U16;
 use super::meter::Meter;
 use crate::bitmap::fields::for_each_part;
 use crate::engine::ops::{Algebra, Bits, Dense};
-use crate::engine::plan::{Opened, cost};
+use crate::engine::plan::Opened;
 use crate::format::container::Container;
 use crate::format::plain;
 use crate::format::sparse::Cursor;
@@ -44,7 +44,7 @@ impl<'a> Reader<'a> {
             Bitmap::Plain(_) => None,
             Bitmap::Sparse(sparse) => Some(sparse.cursor()),
         };
-        let usage = Usage { meter, work_per_byte: cost::work_per_byte(source) };
+        let usage = Usage { meter, work_per_byte: source.work_per_byte() };
         Self { source, cursor, usage, gathered: None }
     }
 

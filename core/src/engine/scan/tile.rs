@@ -6,9 +6,9 @@ use super::meter::Meter;
 use super::reader::Reader;
 use super::union;
 use crate::engine::ops::{Algebra, Bits, Dense};
-use crate::engine::plan::{Operands, Plan, cost};
+use crate::engine::plan::{Operands, Plan};
 use crate::kernels::LINE;
-use crate::{Damage, Span};
+use crate::{Damage, Span, cost};
 
 /// Which id each position of a tile stands for.
 #[derive(Clone, Copy)]
@@ -112,12 +112,12 @@ impl<'a> Tile<'_, 'a> {
     /// Charges for passes that the sink's load calls optional.
     #[inline]
     pub fn charge_passes(&self, passes: f64) {
-        self.meter.charge_optional(cost::work_of_passes(passes, self.algebra.len));
+        self.meter.charge_optional(cost::passes(passes, self.algebra.len));
     }
 
     /// Charges for ids that the sink has handled one by one.
     pub fn charge_visits(&self, ids: u64) {
-        self.meter.charge_optional(cost::work_of_visits(ids));
+        self.meter.charge_optional(cost::visits(ids));
     }
 }
 

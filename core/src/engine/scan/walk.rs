@@ -14,8 +14,8 @@ use super::layout::Layout;
 use super::meter::Meter;
 use super::reader::Reader;
 use super::tile::{Ids, Tile};
+use crate::cost;
 use crate::engine::ops::{Algebra, Scratch};
-use crate::engine::plan::cost;
 use crate::kernels::{Kernels, LINE};
 use crate::span::chunk_of;
 use crate::{Damage, Error, Result, Span};
@@ -204,7 +204,7 @@ impl<'a, V: FnMut(&Tile) -> Result<ControlFlow<()>>> Walk<'a, V> {
     fn flush(&mut self) -> Result<(), Stop> {
         let Some(&last) = self.gathered.last() else { return Ok(()) };
         let mut ids = std::mem::take(&mut self.gathered);
-        self.meter.start_tile(cost::work_of_gathering(ids.len()), 0.0);
+        self.meter.start_tile(cost::gathering(ids.len()), 0.0);
         self.tile(Ids::Gathered(&ids), last, ids.len().div_ceil(8).next_multiple_of(LINE))?;
         ids.clear();
         self.gathered = ids;

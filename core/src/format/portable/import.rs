@@ -10,11 +10,7 @@ use crate::format::container::Container;
 use crate::format::signature::Signature;
 use crate::kernels::Op;
 use crate::span::Span;
-use crate::{Error, Limits, Result, error};
-
-/// The work of checking one byte and reading it again, and of decoding one byte of text.
-const READING_WORK: u64 = 12;
-const DECODING_WORK: u64 = 24;
+use crate::{Error, Limits, Result, cost, error};
 
 /// A sound set of ids, still in the bytes that it came in.
 #[derive(Debug)]
@@ -30,7 +26,8 @@ pub struct Import<'a> {
 
 impl<'a> Import<'a> {
     pub fn open(format: Format, text: Text, data: &'a [u8], limits: &Limits) -> Result<Self> {
-        let work_per_byte = if text == Text::None { READING_WORK } else { DECODING_WORK };
+        let work_per_byte =
+            if text == Text::None { cost::IMPORTED_BYTE } else { cost::DECODED_BYTE };
         let work = data.len() as u64 * work_per_byte;
         limits.check_work(work)?;
         let check = || {

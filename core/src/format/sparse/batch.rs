@@ -12,11 +12,7 @@ use crate::format::buffer::Buffer;
 use crate::format::container::{Container, Run};
 use crate::limits::Cost;
 use crate::span::{CHUNK_IDS, Span, chunk_of};
-use crate::{Damage, Limits, Result, refuse};
-
-/// The work of changing one container, apart from its payload.
-const CONTAINER_WORK: u64 = 2000;
-const SPAN_WORK: u64 = 100;
+use crate::{Damage, Limits, Result, cost, refuse};
 
 /// Visits each chunk that the normalized `spans` can change, with its container and its share of
 /// them. Clearing skips the chunks without a container, so its time follows the data.
@@ -92,7 +88,9 @@ pub fn estimate(sparse: Sparse, spans: &[Span], on: bool, limits: &Limits) -> Re
     } else {
         check_compaction(sparse)?;
     }
-    let work = touched * CONTAINER_WORK + bytes * 16 + spans.len() as u64 * SPAN_WORK;
+    let work = touched * cost::BATCH_CONTAINER
+        + bytes * cost::BATCH_BYTE
+        + spans.len() as u64 * cost::BATCH_SPAN;
     Ok((Cost { work, new_bytes: growth_for(sparse, growth, limits)? }, rebuilds))
 }
 

@@ -10,15 +10,7 @@ use super::rewrite::Rewriter;
 use crate::format::buffer::Buffer;
 use crate::format::container::Container;
 use crate::format::portable::Import;
-use crate::{Damage, Limits, Result};
-
-/// The work of editing one container in place, and of each byte of it.
-const EDITING_WORK: u64 = 8000;
-const EDITED_BYTE_WORK: u64 = 8;
-/// The work of writing one container of a new value, and each byte of it. The value is first
-/// built and then copied.
-const WRITING_WORK: u64 = 250;
-const WRITTEN_BYTE_WORK: u64 = 18;
+use crate::{Damage, Limits, Result, cost};
 
 pub enum MergeMethod {
     InPlace,
@@ -29,7 +21,7 @@ pub enum MergeMethod {
 impl MergeMethod {
     /// The choice depends on the bytes alone and never on `limits`, so a replica makes the same.
     pub fn plan(sparse: Sparse, import: &Import, limits: &Limits) -> Result<Self> {
-        let editing = import.containers() as u64 * EDITING_WORK;
+        let editing = import.containers() as u64 * cost::MERGED_CONTAINER;
         if sparse.containers() == 0 || editing >= work_to_rewrite(sparse, import) {
             return rewritten(sparse, import, limits).map(Self::Rewritten);
         }
@@ -37,7 +29,7 @@ impl MergeMethod {
             let new = shape_of(new);
             Shape { count: old.count + new.count, runs: old.runs + new.runs }
         })?;
-        limits.check_work(import.work() + editing + edited_bytes * EDITED_BYTE_WORK)?;
+        limits.check_work(import.work() + editing + edited_bytes * cost::MERGED_BYTE)?;
         let check = |growth| limits.check_new_bytes(growth_for(sparse, growth, limits)?);
         // That bound counts every id as new. A load that is run again adds none, and must not be
         // refused, so the exact growth has the last word.
@@ -68,8 +60,8 @@ impl MergeMethod {
 
 fn work_to_rewrite(sparse: Sparse, import: &Import) -> u64 {
     let incoming = packed_size(import.containers(), import.payload_len());
-    (sparse.containers() + import.containers() as u64) * WRITING_WORK
-        + (sparse.packed_size() + incoming) as u64 * WRITTEN_BYTE_WORK
+    (sparse.containers() + import.containers() as u64) * cost::REWRITTEN_CONTAINER
+        + (sparse.packed_size() + incoming) as u64 * cost::REWRITTEN_BYTE
 }
 
 /// The members of both, as a new value.

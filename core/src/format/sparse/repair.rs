@@ -15,11 +15,7 @@ use super::verify::sound_container;
 use crate::format::container::Container;
 use crate::format::signature::{Encoding, SPARSE_SIGNATURE, open_header};
 use crate::span::{CHUNK_BYTES, Span};
-use crate::{Damage, Limits, Result};
-
-/// The work of each byte up to the recorded end, and of each one past it.
-const STORED_BYTE_WORK: u64 = 28;
-const STRAY_BYTE_WORK: u64 = 2;
+use crate::{Damage, Limits, Result, cost};
 
 /// A mended value, packed tight.
 pub struct Repair {
@@ -47,7 +43,8 @@ impl Repair {
         let header = mended_header(value)?;
         let (stored, stray) = value.split_at(value.len().min(header.size.get() as usize));
         limits.check_work(
-            header.packed_size() as u64 * STORED_BYTE_WORK + stray.len() as u64 * STRAY_BYTE_WORK,
+            header.packed_size() as u64 * cost::REPAIRED_BYTE
+                + stray.len() as u64 * cost::STRAY_BYTE,
         )?;
 
         let mut builder = Builder::default();

@@ -7,11 +7,8 @@ use super::encode::shape_of;
 use super::layout::{Block, Entry, Header, Kind, OVERLAP, Page, WRONG_TOTALS};
 use super::read::Sparse;
 use crate::Damage;
+use crate::cost;
 use crate::format::container::{Container, UNSORTED_ARRAY, ascends};
-
-/// The work of checking one container, apart from its payload, and one byte of payload.
-const CONTAINER_WORK: u64 = 200;
-const PAYLOAD_WORK: u64 = 5;
 
 fn ensure(is_sound: bool, otherwise: Damage) -> Result<(), Damage> {
     if is_sound { Ok(()) } else { Err(otherwise) }
@@ -112,6 +109,7 @@ impl Sparse<'_> {
     }
 
     pub fn work_to_verify(&self) -> u64 {
-        self.containers() * CONTAINER_WORK + self.payload_len() as u64 * PAYLOAD_WORK
+        self.containers() * cost::VERIFIED_CONTAINER
+            + self.payload_len() as u64 * cost::VERIFIED_BYTE
     }
 }

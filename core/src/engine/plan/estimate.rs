@@ -1,7 +1,4 @@
-//! The cost model: every estimate of a scan's work, and every price that its meter charges.
-//!
-//! The unit of work is the time that it takes to read one byte from memory. `scripts/bench cost`
-//! shows how well the prices below keep to that.
+//! The work that a scan will take, from what it does with each tile and the prices in `cost`.
 
 use std::iter::Sum;
 use std::ops::{Add, Mul};
@@ -13,26 +10,7 @@ use crate::engine::ops::{Counters, Sequence};
 use crate::format::sparse::ARRAY_MAX;
 use crate::kernels::{Packed, STREAMS};
 use crate::span::CHUNK_BYTES;
-use crate::{Bitmap, Span};
-
-/// Each byte of a pass: combining two cached rows, or counting one.
-const PASS: f64 = 0.25;
-/// Starting a pass, and asking one source for its part of a tile.
-const PASS_START: f64 = 150.0;
-const FETCH: f64 = 100.0;
-/// Finding a container and starting on it.
-const CONTAINER: f64 = 300.0;
-/// Sorting one scattered id into a gathered tile.
-const GATHERED_ID: f64 = 500.0;
-/// Looking up one id's packed field by itself, in a sparse bitmap.
-const LONE_FIELD: f64 = 3000.0;
-/// Taking one id out of a row, to handle it by itself.
-const VISIT: f64 = 30.0;
-
-/// Waking a thread takes about as long as reading a megabyte, so each part must be worth more.
-pub const LEAST_PER_PART: u64 = 2 << 20;
-/// About the work that one thread does in a microsecond.
-pub const PER_MICROSECOND: u64 = 11_000;
+use crate::{Bitmap, Span, cost};
 
 /// The work of a job. The two differ where the work depends on what the scan finds.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -129,18 +107,19 @@ impl Load {
 
     /// The work that a tile of `len` bytes is sure to take.
     pub fn sure_work(self, len: usize, sources: usize) -> f64 {
-        work_of_passes(self.passes, len) + sources as f64 * FETCH
+        cost::passes(self.passes, len) + sources as f64 * cost::FETCH
     }
 
     /// The most work that a tile can take beyond that.
     pub fn optional_work(self, len: usize) -> f64 {
-        work_of_passes(self.optional_passes, len) + work_of_visits(len as u64 * 8) * self.visits
+        cost::passes(self.optional_passes, len) + cost::visits(len as u64 * 8) * self.visits
     }
 
     /// Up to this many ids in a chunk, gathering them takes less work than handling it whole.
     pub fn ids_worth_gathering(self, sources: usize) -> u64 {
         let passes = self.passes + self.optional_passes;
-        ((passes * CHUNK_BYTES as f64 / 2.0 + sources as f64 * FETCH) / GATHERED_ID) as u64
+        ((passes * CHUNK_BYTES as f64 / 2.0 + sources as f64 * cost::FETCH) / cost::GATHERED_ID)
+            as u64
     }
 }
 
@@ -178,46 +157,32 @@ impl Sum for Load {
     }
 }
 
-pub fn work_of_passes(passes: f64, len: usize) -> f64 {
-    passes * (PASS * len as f64 + PASS_START)
-}
-
-pub fn work_of_visits(ids: u64) -> f64 {
-    ids as f64 * VISIT
-}
-
-pub fn work_of_gathering(ids: usize) -> f64 {
-    ids as f64 * GATHERED_ID
-}
-
-/// The work of reading one stored byte of `source`.
-pub fn work_per_byte(source: &Opened) -> f64 {
-    match (source.test, source.bitmap) {
-        (Some(test), _) => match test.kind.width {
-            8 | 16 | 32 => 1.0,
-            ..8 => 1.5,
-            width => 1.0 + 40.0 / f64::from(width),
-        },
-        (None, Bitmap::Plain(_)) => 1.0,
-        // Bitsets and long runs are read a line at a time, and arrays an id at a time.
-        (None, Bitmap::Sparse(sparse)) => {
-            if sparse.count() > sparse.containers() * u64::from(ARRAY_MAX) { 1.5 } else { 5.0 }
+impl Opened<'_> {
+    /// The work of reading one stored byte.
+    pub fn work_per_byte(&self) -> f64 {
+        match (self.test, self.bitmap) {
+            (Some(test), _) => cost::field_byte(test.kind.width),
+            (None, Bitmap::Plain(_)) => 1.0,
+            (None, Bitmap::Sparse(sparse)) => {
+                let is_dense = sparse.count() > sparse.containers() * u64::from(ARRAY_MAX);
+                if is_dense { cost::BITSET_BYTE } else { cost::ARRAY_BYTE }
+            }
         }
     }
 }
 
 fn work_of_reading(source: &Opened, span: Span) -> f64 {
     let Some(span) = span.intersect(source.ids()) else { return 0.0 };
-    let per_byte = work_per_byte(source);
+    let per_byte = source.work_per_byte();
     let as_plain = ((span.last - span.first) / 8 + 1) as f64 * source.width() as f64 * per_byte;
     let Bitmap::Sparse(sparse) = source.bitmap else { return as_plain };
     let chunk = CHUNK_BYTES as f64;
     if source.test.is_some() {
         let unpacked = sparse.containers() as f64 * chunk * (per_byte + 1.0);
-        return unpacked.min(sparse.count() as f64 * LONE_FIELD).min(as_plain * 2.0 + chunk);
+        return unpacked.min(sparse.count() as f64 * cost::LONE_FIELD).min(as_plain * 2.0 + chunk);
     }
     let containers = sparse.containers().min(span.chunk_count()) as f64;
-    containers * CONTAINER + (sparse.packed_size() as f64).min(containers * chunk) * per_byte
+    containers * cost::CONTAINER + (sparse.packed_size() as f64).min(containers * chunk) * per_byte
 }
 
 /// How much there is for a scan to visit, as far as the headers of its guides tell.
@@ -241,11 +206,11 @@ impl Coverage {
             let per_byte = |tile: usize| load.sure_work(tile, sources.len()) / tile as f64;
             // Each chunk is either handled whole or gathered, whichever is cheaper.
             let whole = sparse_bytes * per_byte(self.sparse_tile);
-            let gathered = self.members * (GATHERED_ID + per_byte(self.sparse_tile) / 8.0);
+            let gathered = self.members * (cost::GATHERED_ID + per_byte(self.sparse_tile) / 8.0);
             let ids = self.plain_bytes * 8.0 + self.members;
             self.plain_bytes * per_byte(self.plain_tile)
                 + whole.min(gathered)
-                + ids * VISIT * visits
+                + ids * cost::VISIT * visits
         };
         // A source is read only where the guides lead.
         let visited = (self.plain_bytes + sparse_bytes) * 32.0;
