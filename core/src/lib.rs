@@ -1,7 +1,7 @@
 //! Everything in bitmill that knows nothing of Redis.
 //!
 //! Each module uses only those that come before it here: `span`, `error`, `limits` and `cost`; `kernels`;
-//! `format`; `bitmap`; `bloom`; `query`; `engine`; `reports`.
+//! `format`; `bitmap`; `bloom`; `query`; `engine`; `reports`; `tasks`.
 
 pub mod bitmap;
 pub mod bloom;
@@ -14,6 +14,7 @@ pub mod limits;
 pub mod query;
 pub mod reports;
 pub mod span;
+pub mod tasks;
 
 pub use bitmap::Bitmap;
 pub use error::{Damage, Denial, Error, Excess, Fault, Quoted, Result};

@@ -2,10 +2,11 @@
 
 use bitmill_core::bitmap::Fresh;
 use bitmill_core::bloom::{Blueprint, Filter, Item, Parameters, add_all, merge};
-use bitmill_core::engine::{Engine, Workers};
+use bitmill_core::engine::{Answer, Engine, Planner, Workers};
 use bitmill_core::format::portable::{Format, Import, Text};
 use bitmill_core::format::sparse::Sparse;
-use bitmill_core::{Bitmap, Encoding, Error, Limits, Result};
+use bitmill_core::query::inputs::Key;
+use bitmill_core::{Bitmap, Encoding, Error, Limits, Result, tasks};
 use twox_hash::XxHash3_64;
 
 /// Low enough that whatever they allow is quick.
@@ -101,9 +102,19 @@ pub fn use_import(format: Format, text: Text, data: &[u8]) {
     let Ok(value) = load(Encoding::Sparse) else { return };
     let sparse = Sparse::open(&value).unwrap();
     sparse.verify().unwrap();
-    let exported = Bitmap::Sparse(sparse).export(format, text, &Limits::NONE).unwrap();
+    let exported = export(Bitmap::Sparse(sparse), format, text, &Limits::NONE).unwrap();
     assert!(import(format, text, &exported, Encoding::Sparse, &Limits::NONE).unwrap() == value);
     if let Ok(plain) = load(Encoding::Plain) {
-        assert!(Bitmap::Plain(&plain).export(format, text, &Limits::NONE).unwrap() == exported);
+        assert!(export(Bitmap::Plain(&plain), format, text, &Limits::NONE).unwrap() == exported);
+    }
+}
+
+/// Exports a bitmap by the task that the server runs.
+pub fn export(bitmap: Bitmap, format: Format, text: Text, limits: &Limits) -> Result<Vec<u8>> {
+    let keys = [Key { name: b"key", value: Some(bitmap) }];
+    let engine = Engine { workers: &Workers::default(), limits: *limits };
+    match tasks::export(&Planner::new(&keys, *limits), format, text)?.run(&keys, &engine)? {
+        Answer::Text(data) => Ok(data),
+        other => panic!("an export gave {other:?}"),
     }
 }

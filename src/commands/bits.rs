@@ -5,6 +5,7 @@ use bitmill_core::engine::Answer;
 use bitmill_core::query::formula::Query;
 use bitmill_core::query::inputs;
 use bitmill_core::reports::{self, Scope};
+use bitmill_core::tasks;
 use bitmill_core::{Bitmap, Encoding, Error, Result, Span, error, refuse};
 
 use super::edit::{Edit, missing_bitmap};
@@ -197,7 +198,7 @@ fn bitpos(request: &Request, keyspace: &Keyspace) -> Result<Reply> {
         }
         _ => jobs::read(request, keyspace, move |planner, inputs| {
             Ok(match search_in(inputs.keys[0].value) {
-                Ok((span, otherwise)) => reports::find(planner, bit, span, otherwise),
+                Ok((span, otherwise)) => tasks::find(planner, bit, span, otherwise),
                 Err(position) => Answer::Integer(position).into(),
             })
         }),

@@ -4,7 +4,7 @@ use bitmill_core::engine::Engine;
 use bitmill_core::format::portable::Text;
 use bitmill_core::format::sparse::Builder;
 use bitmill_core::query::inputs::Key;
-use bitmill_core::reports::{Rendered, Selection};
+use bitmill_core::tasks::{Rendered, Selection, export_cost};
 use bitmill_core::{Bitmap, Encoding, Error, Excess, Limits, Result};
 
 use super::store::check_plain_head;
@@ -78,7 +78,7 @@ fn convert_all(request: &Request, keys: &[Key], target: Target) -> Result<Vec<Op
     let work = |(key, selection): (&Key, &Selection)| match (key.bitmap(), target) {
         // Repacking copies each container as it is, which takes no longer than an export.
         (sparse @ Bitmap::Sparse(_), Target::Sparse) => {
-            sparse.export_cost(Text::None).work.min(selection.work_to_render())
+            export_cost(sparse, Text::None).work.min(selection.work_to_render())
         }
         _ => selection.work_to_render(),
     };

@@ -1,7 +1,7 @@
 //! Adding, removing and finding ids in single bitmaps.
 
 use bitmill_core::bitmap::edit::SpanEdit;
-use bitmill_core::{Bitmap, Result, Span, limits, reports};
+use bitmill_core::{Bitmap, Result, Span, limits, tasks};
 
 use super::bits::is_quick_to_read;
 use super::edit::Edit;
@@ -113,7 +113,7 @@ fn rank(request: &Request, keyspace: &Keyspace) -> Result<Reply> {
     if is_quick_to_read(bitmap, span) {
         return Ok(bitmap.count(span)?.into());
     }
-    jobs::read(request, keyspace, move |planner, _| Ok(reports::rank(planner, last)))
+    jobs::read(request, keyspace, move |planner, _| Ok(tasks::rank(planner, last)))
 }
 
 pub static SELECT: Command = Spec::new(c"BM.SELECT", Cost::SCAN, &[Key(READ_KEY), Value("n")])
@@ -126,5 +126,5 @@ fn select(request: &Request, keyspace: &Keyspace) -> Result<Reply> {
     if is_quick_to_read(bitmap, Span::ALL) {
         return Ok(bitmap.select(n)?.into());
     }
-    jobs::read(request, keyspace, move |planner, _| Ok(reports::select(planner, n)))
+    jobs::read(request, keyspace, move |planner, _| Ok(tasks::select(planner, n)))
 }

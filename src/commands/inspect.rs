@@ -2,7 +2,7 @@
 
 use bitmill_core::bloom::Filter;
 use bitmill_core::format::sparse::Kind;
-use bitmill_core::{Bitmap, Encoding, Result, Span, reports};
+use bitmill_core::{Bitmap, Encoding, Result, Span, tasks};
 
 use super::notes;
 use crate::jobs;
@@ -76,5 +76,5 @@ fn verify(request: &Request, keyspace: &Keyspace) -> Result<Reply> {
         Filter::open(bytes)?.fill()?;
         return Ok(Reply::OK);
     }
-    jobs::read(request, keyspace, |planner, _| Ok(reports::verify(planner)))
+    jobs::read(request, keyspace, |planner, _| Ok(tasks::verify(planner)))
 }

@@ -4,7 +4,7 @@ use bitmill_core::format::plain;
 use bitmill_core::query::formula::{Formula, Query, Word};
 use bitmill_core::query::inputs::{Inputs, Key};
 use bitmill_core::query::ranges::Steps;
-use bitmill_core::reports::{Rendered, Selection};
+use bitmill_core::tasks::{Rendered, Selection};
 use bitmill_core::{Encoding, Result, error};
 
 use super::signature;

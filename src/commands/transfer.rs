@@ -2,7 +2,7 @@
 
 use bitmill_core::bitmap::{Fresh, Merge};
 use bitmill_core::format::portable::{Format, Import, Text};
-use bitmill_core::{Bitmap, Encoding, Result, Span, reports};
+use bitmill_core::{Bitmap, Encoding, Result, Span, tasks};
 
 use super::edit::{Edit, empty_value, encoding_of_new, outgrows_plain};
 use super::signature::check_head;
@@ -38,7 +38,7 @@ pub static EXPORT: Command =
 fn export(request: &Request, keyspace: &Keyspace) -> Result<Reply> {
     let (_, (format, text)) = (request.key()?, format_and_text(request, 0)?);
     request.end()?;
-    jobs::read(request, keyspace, move |planner, _| reports::export(planner, format, text))
+    jobs::read(request, keyspace, move |planner, _| tasks::export(planner, format, text))
 }
 
 pub static IMPORT: Command = Spec::new(

@@ -1,7 +1,6 @@
 //! One bitmap on either encoding: reading it, editing it, its packed fields, and its way in and out.
 
 pub mod edit;
-mod export;
 pub mod fields;
 mod import;
 mod read;

@@ -1,9 +1,8 @@
 //! One bitmap on either encoding, and the questions that it answers without the engine.
 
-use crate::format::container::Container;
 use crate::format::sparse::Sparse;
 use crate::format::{Encoding, plain};
-use crate::span::{CHUNK_BYTES, Span};
+use crate::span::Span;
 use crate::{Damage, Error, Result};
 
 #[derive(Clone, Copy, Debug)]
@@ -110,23 +109,6 @@ impl<'a> Bitmap<'a> {
         match self {
             Self::Plain(bytes) => Ok(plain::last_set(bytes)),
             Self::Sparse(sparse) => sparse.last(),
-        }
-    }
-
-    /// Visits each chunk that may have members, ascending.
-    pub(crate) fn for_each_chunk(
-        &self,
-        mut visit: impl FnMut(u64, Container),
-    ) -> Result<(), Damage> {
-        match self {
-            Self::Plain(bytes) => {
-                let chunks = (0..).zip(bytes.chunks(CHUNK_BYTES));
-                chunks.for_each(|(chunk, bytes)| visit(chunk, Container::Bitset(bytes)));
-                Ok(())
-            }
-            Self::Sparse(sparse) => sparse
-                .slots()
-                .try_for_each(|slot| slot.map(|slot| visit(slot.chunk, slot.container))),
         }
     }
 }

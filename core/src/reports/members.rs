@@ -51,7 +51,7 @@ impl MemberPage {
 ///
 /// Scans only run upwards, so a descending page tries ever wider windows from the top. Once one
 /// holds more than enough, all below the ids just seen is ruled out, and the rest is halved instead.
-pub(super) struct Listing<F> {
+pub(crate) struct Listing<F> {
     limit: usize,
     is_descending: bool,
     ids: Vec<u64>,

@@ -7,7 +7,7 @@ use crate::query::formula::Query;
 use crate::{Error, Result, Span};
 
 /// A program whose only output is the ids that `query` selects.
-pub(super) fn program_of(planner: &Planner, query: &Query) -> Result<Program> {
+pub(crate) fn program_of(planner: &Planner, query: &Query) -> Result<Program> {
     let stretches =
         planner.lowering().stretches(&[query], |lowering| Ok(vec![lowering.bounded(query)?]))?;
     Ok(Program::of_selection(stretches))

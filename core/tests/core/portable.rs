@@ -1,12 +1,14 @@
 //! Other systems' formats, against CRoaring and against values spelled out from their layouts.
 
 use bitmill_core::bitmap::{Fresh, Merge};
+use bitmill_core::engine::{Answer, Engine, Planner, Workers};
 use bitmill_core::format::container::Container;
 use bitmill_core::format::portable::Format::{self, *};
 use bitmill_core::format::portable::{Import, Text, Writer, is_portable};
 use bitmill_core::format::sparse::Sparse;
 use bitmill_core::limits::MAX_VALUE_LEN;
-use bitmill_core::{Bitmap, Damage, Encoding, Error, Fault, Limits, Result};
+use bitmill_core::query::inputs::Key;
+use bitmill_core::{Bitmap, Damage, Encoding, Error, Fault, Limits, Result, tasks};
 use croaring::{Bitmap64, Portable};
 use fastrand::Rng;
 
@@ -29,8 +31,23 @@ pub fn members(value: &[u8]) -> Bitmap64 {
     Bitmap64::try_deserialize::<Portable>(&export(value, Roaring64)).unwrap()
 }
 
+/// Exports a bitmap by the task that the server runs.
+pub fn export_within(
+    bitmap: Bitmap,
+    format: Format,
+    text: Text,
+    limits: &Limits,
+) -> Result<Vec<u8>> {
+    let keys = [Key { name: b"key", value: Some(bitmap) }];
+    let engine = Engine { workers: &Workers::default(), limits: *limits };
+    match tasks::export(&Planner::new(&keys, *limits), format, text)?.run(&keys, &engine)? {
+        Answer::Text(data) => Ok(data),
+        other => panic!("an export gave {other:?}"),
+    }
+}
+
 fn export(value: &[u8], format: Format) -> Vec<u8> {
-    Bitmap::open(value).unwrap().export(format, Text::None, &Limits::NONE).unwrap()
+    export_within(Bitmap::open(value).unwrap(), format, Text::None, &Limits::NONE).unwrap()
 }
 
 pub fn sparse_of(set: &Bitmap64) -> Vec<u8> {
@@ -201,7 +218,7 @@ fn text_is_read_as_tools_write_it() {
         (Text::Hex, ["01ab02fe00", "01AB02FE00", "\\x01ab02fe00", "0x01Ab02 fe00\n"]),
         (Text::Base64, ["AasC/gA=", "AasC/gA", "AasC\r\n/gA=\n", " AasC/gA="]),
     ] {
-        let exported = Bitmap::open(&value).unwrap().export(Doris, text, &Limits::NONE);
+        let exported = export_within(Bitmap::open(&value).unwrap(), Doris, text, &Limits::NONE);
         assert_eq!(exported, Ok(spellings[0].into()));
         for spelling in spellings {
             let imported = import_text(Doris, text, spelling.as_bytes(), Encoding::Sparse);
@@ -232,7 +249,7 @@ fn random_sets_leave_and_come_back_in_every_format() {
         for (_, format) in Format::NAMED {
             if set.maximum() >= Some(HIGH) && matches!(format, Roaring32 | ClickHouse32) {
                 let refusal =
-                    Bitmap::open(&value).unwrap().export(format, Text::None, &Limits::NONE);
+                    export_within(Bitmap::open(&value).unwrap(), format, Text::None, &Limits::NONE);
                 assert!(refusal.unwrap_err().to_string().contains("does not fit in 32 bits"));
                 continue;
             }
@@ -282,7 +299,8 @@ fn parts_of_an_export_join_into_the_whole() {
 fn a_damaged_array_is_not_exported() {
     let mut value = sparse_of(&Bitmap64::of(&[1, 3, 5, 7, 9]));
     *value.last_chunk_mut().unwrap() = [2, 0];
-    let exported = Bitmap::open(&value).unwrap().export(Roaring32, Text::None, &Limits::NONE);
+    let exported =
+        export_within(Bitmap::open(&value).unwrap(), Roaring32, Text::None, &Limits::NONE);
     assert_eq!(exported, Err(Damage("an array is out of order").into()));
 }
 
@@ -316,7 +334,7 @@ fn the_fullest_keys_leave_and_come_back_within_the_default_limits() {
     let arrays = sparse_of(&(0..125 << 16).step_by(64).collect());
     for value in [vec![0x55; limits.value_len], scattered, arrays] {
         let bitmap = Bitmap::open(&value).unwrap();
-        let data = bitmap.export(Roaring64, Text::None, &limits).unwrap();
+        let data = export_within(bitmap, Roaring64, Text::None, &limits).unwrap();
         let import = Import::open(Roaring64, Text::None, &data, &limits).unwrap();
         assert_eq!(Fresh::plan(import, bitmap.encoding(), &limits).unwrap().size(), value.len());
     }

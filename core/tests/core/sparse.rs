@@ -70,7 +70,9 @@ impl Pair {
             (sparse.count(), sparse.last().unwrap()),
             (oracle.cardinality(), oracle.maximum())
         );
-        let exported = bitmap.export(Format::Roaring64, Text::None, &Limits::NONE).unwrap();
+        let exported =
+            crate::portable::export_within(bitmap, Format::Roaring64, Text::None, &Limits::NONE)
+                .unwrap();
         assert!(Bitmap64::try_deserialize::<Portable>(&exported).unwrap() == *oracle);
         // However it came about, one set has one packed form.
         let imported =

@@ -5,7 +5,8 @@ use bitmill_core::engine::{Answer, Planner, Read};
 use bitmill_core::query::formula::{Formula, Query};
 use bitmill_core::query::inputs::{Argument, Inputs, Key};
 use bitmill_core::query::periods::Merging;
-use bitmill_core::reports::{self, MemberPage, Scope, Selection};
+use bitmill_core::reports::{self, MemberPage, Scope};
+use bitmill_core::tasks::Selection;
 use bitmill_core::{Bitmap, Result, Span};
 use bitmill_fuzz::{check_message, with_engine};
 

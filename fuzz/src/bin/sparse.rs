@@ -11,7 +11,8 @@ use bitmill_core::format::portable::{Format, Import, Text};
 use bitmill_core::format::sparse::{Builder, Repair, Sparse};
 use bitmill_core::query::formula::{Formula, Query};
 use bitmill_core::query::inputs::{Argument, Group, Inputs, Key};
-use bitmill_core::reports::{self, MemberPage, Scope, Selection};
+use bitmill_core::reports::{self, MemberPage, Scope};
+use bitmill_core::tasks::Selection;
 use bitmill_core::{Bitmap, Encoding, Limits, Result, Span};
 use bitmill_fuzz::{LIMITS, Patches, patch, reseal, with_engine};
 use libfuzzer_sys::arbitrary::{self, Arbitrary};
@@ -72,7 +73,7 @@ fn act(value: &mut Vec<u8>, action: Action) -> Result<()> {
             if let Some(span) = all.and_then(|all| Span::new(id, all.last)) {
                 let _ = (bitmap.count(span), bitmap.find(true, span), bitmap.find(false, span));
             }
-            bitmap.export(Format::Roaring64, Text::None, &LIMITS)?;
+            bitmill_fuzz::export(bitmap, Format::Roaring64, Text::None, &LIMITS)?;
         }
         Action::Query(choice) => query(bitmap, choice.into())?,
         Action::Set(id, on) => {

@@ -34,7 +34,9 @@ libfuzzer_sys::fuzz_target!(|input: (u8, u8, [Option<Pattern>; 4], Patches)| {
     spans.into_iter().for_each(|span| builder.push_span(span));
     builder.close();
     let value = builder.to_vec(1 << 61);
-    let Ok(mut data) = Bitmap::open(&value).unwrap().export(format, text, &Limits::NONE) else {
+    let Ok(mut data) =
+        bitmill_fuzz::export(Bitmap::open(&value).unwrap(), format, text, &Limits::NONE)
+    else {
         return;
     };
     patch(&mut data, &patches);

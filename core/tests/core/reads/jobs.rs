@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicI32, Ordering::Relaxed};
 use bitmill_core::engine::{Answer, Budget, Planner, Read, Workers};
 use bitmill_core::format::portable::{Format, Text};
 use bitmill_core::query::inputs::Inputs;
-use bitmill_core::{Error, Excess, Result, Span, reports};
+use bitmill_core::{Error, Excess, Result, Span, reports, tasks};
 use bitmill_model::{Bitmap, Keyspace, Motion, Schema, Shape, Unit};
 use fastrand::Rng;
 
@@ -108,16 +108,16 @@ fn a_read_of_one_key_may_stop_anywhere() {
         let mut answer = |plan: &dyn Fn(&Planner) -> Result<Read>| {
             same_either_way(&request, |planner, _| plan(planner), rng, &stops)
         };
-        let rank = answer(&|planner| Ok(reports::rank(planner, last)));
+        let rank = answer(&|planner| Ok(tasks::rank(planner, last)));
         assert_eq!(as_modelled(rank), ids.range(..=last).count().into());
-        let nth = answer(&|planner| Ok(reports::select(planner, n as u64)));
+        let nth = answer(&|planner| Ok(tasks::select(planner, n as u64)));
         assert_eq!(as_modelled(nth), ids.iter().nth(n).copied().into());
         let span = Span { first: last / 2, last };
-        let found = answer(&|planner| Ok(reports::find(planner, true, span, -1)));
+        let found = answer(&|planner| Ok(tasks::find(planner, true, span, -1)));
         assert_eq!(as_modelled(found), ids.range(last / 2..).next().copied().into());
-        assert_eq!(answer(&|planner| Ok(reports::verify(planner))), Ok(Answer::Ok));
+        assert_eq!(answer(&|planner| Ok(tasks::verify(planner))), Ok(Answer::Ok));
 
-        let exported = answer(&|planner| reports::export(planner, Format::Roaring64, Text::None));
+        let exported = answer(&|planner| tasks::export(planner, Format::Roaring64, Text::None));
         let Ok(Answer::Text(bytes)) = exported else { panic!("not bytes: {exported:?}") };
         let read_back = croaring::Bitmap64::try_deserialize::<croaring::Portable>(&bytes).unwrap();
         assert!(read_back.iter().eq(ids));

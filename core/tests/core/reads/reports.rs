@@ -1,7 +1,7 @@
 //! Each report, run at once.
 
 use bitmill_core::engine::{Engine, Planner, Workers};
-use bitmill_core::reports::Selection;
+use bitmill_core::tasks::Selection;
 use bitmill_core::{Bitmap, Encoding, Error, Excess, Limits};
 use bitmill_model::{Keyspace, Motion, Read, Report, Schema, Shape, Unit};
 use fastrand::Rng;

@@ -4,8 +4,6 @@ use std::ops::ControlFlow;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Mutex, PoisonError};
 
-use super::members::Listing;
-use super::selection::program_of;
 use crate::engine::plan::{Plan, Program};
 use crate::engine::scan::{Job, Next, Pass, Piece, Sink, Tile, estimate, for_each_piece};
 use crate::engine::{Budget, Engine, Planner, Task, Workers};
@@ -13,6 +11,7 @@ use crate::format::container::Container;
 use crate::format::sparse::Builder;
 use crate::query::formula::{Query, Word};
 use crate::query::inputs::{Group, Key};
+use crate::reports::{Listing, program_of};
 use crate::span::{CHUNK_BYTES, CHUNK_IDS, chunk_of};
 use crate::{Encoding, Limits, Result, Span, cost};
 
