@@ -13,8 +13,8 @@ from test_client import ACTIVE, BOUGHT, SIGNUP, WEEK
 
 from bitmill import Bitmill
 from bitmill.cli import tables
-from bitmill.cli.shares import percent
 from bitmill.results import Cohort, Retention
+from bitmill.shares import percent
 
 RETENTION = f"retention KEYS signup:[2024-06-03..2024-06-04] {ACTIVE}"
 ODD_NAMES = ["=1+1", "a\nb\x1b[31m", "\udcff", "$\\frac{$", "<&>", "日本", "_x", 'a,"b"', "x" * 300]
@@ -31,7 +31,7 @@ def cells(text: str) -> list[list[str]]:
 
 
 def texts_in(svg: str) -> list[str]:
-    return [str(node.text) for node in ElementTree.parse(svg).findall(".//{*}text")]
+    return ["".join(node.itertext()) for node in ElementTree.parse(svg).findall(".//{*}text")]
 
 
 def test_tables(command: Command) -> None:
@@ -89,15 +89,15 @@ def test_odd_names_break_nothing(command: Command, mill: Bitmill) -> None:
     assert json.loads(command(f"{series} --format json").stdout)[2] == ["\\xff", 1]
     for picture in ("odd.png", "odd.svg"):
         assert command(f"funnel KEYS {shlex.join(ODD_NAMES)} --plot {picture}").exit_code == 0
-    assert {"\\xff", "$\\frac{$", "<&>", "日本"} < set(texts_in("odd.svg"))
+    assert {"3. \\xff", "4. $\\frac{$", "5. <&>", "6. 日本"} < set(texts_in("odd.svg"))
 
 
 @pytest.mark.parametrize(
     ("report", "shown"),
     [
-        (f"series day {ACTIVE}", "2024-06-05"),
+        (f"series day {ACTIVE}", "Jun 5"),
         (RETENTION, "33.3%"),
-        (f"funnel KEYS {SIGNUP} {BOUGHT}", "3  60.0%"),
+        (f"funnel KEYS {SIGNUP} {BOUGHT}", "3 · 60.0%"),
         (f"funnel ORDERED TIMES KEYS {SIGNUP} {BOUGHT}", "33.3%"),
         (f"histogram KEYS {ACTIVE}", "60.0%"),
         ("histogram KEYS nobody", "1"),

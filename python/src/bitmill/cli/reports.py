@@ -75,7 +75,7 @@ def _command(name: str, summary: str, syntax: str, has_chart: bool) -> click.Com
         type=click.Path(dir_okay=False, path_type=Path),
         metavar="FILE",
         hidden=not has_chart,
-        help="Also draw a chart, as .png or .svg.",
+        help="Also draw a chart, as .png, .svg or .html.",
     )
     @click.pass_obj
     def report(target: Target, /, arguments: tuple[str, ...], **options: Any) -> None:
@@ -83,8 +83,10 @@ def _command(name: str, summary: str, syntax: str, has_chart: bool) -> click.Com
             raise click.UsageError(
                 f"{name} has no chart; series, retention, funnel and histogram do"
             )
-        if plot and plot.suffix.lower() not in (".png", ".svg"):
-            raise click.BadParameter("the name must end in .png or .svg", param_hint="--plot")
+        if plot and plot.suffix.lower() not in (".png", ".svg", ".html"):
+            raise click.BadParameter(
+                "the name must end in .png or .svg, or .html", param_hint="--plot"
+            )
         _show(target, parse(f"BM.{name}", arguments), **options)
 
     return _with_member_options(report) if name == "members" else report
@@ -118,9 +120,9 @@ def _show(
             reply = [*reply, answer.names]
 
     if plot:
-        from . import charts
+        from .. import charts
 
-        charts.save(answer, request, plot)
+        charts.save(answer, plot, request=request)
     if format == "json":
         click.echo(exports.as_json(reply))
     elif format == "csv":

@@ -19,9 +19,9 @@ from ..results import (
     Split,
     table_of,
 )
+from ..shares import darkest_share, percent, share
 from ..table import Cell, Report
 from ..text import printable
-from .shares import darkest_share, percent, share
 
 # From pale to deep blue, among the 256 colours that terminals share.
 _SHADES = (255, 195, 153, 117, 75, 33, 26, 19)

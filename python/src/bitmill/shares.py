@@ -1,6 +1,6 @@
 """Percentages, as the tables and the charts both show them."""
 
-from ..results import Retention
+from .results import Retention
 
 
 def share(part: int, whole: int) -> float | None:

@@ -1,0 +1,96 @@
+"""Cohorts as a heat map."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import altair as alt
+
+from .panel import TIP, Panel, Row, evenly, layered, naming, rows_where, shortened, tip
+from .theme import FAINT, PAPER, WIDTH
+from .timelines import Point
+
+# Past these, a cell has no room for its number.
+_MOST_NUMBERED_COLUMNS, _MOST_NUMBERED_ROWS = 20, 60
+# More cells than this take seconds to draw, and each is a speck.
+_MOST_CELLS = 20_000
+_LABELS_WIDTH = 150
+
+
+class Strip(NamedTuple):
+    """A cohort. `details[k]` is what the tooltip of `points[k]` says."""
+
+    label: str
+    size: int
+    points: Sequence[Point]
+    details: Sequence[str]
+
+
+def darkest(strips: Sequence[Strip]) -> float:
+    """Period 0 is often everyone, and would leave the rest pale. A part period may be a fluke."""
+    later = [point for strip in strips for point in strip.points[1:] if not point.partial]
+    points = later or [point for strip in strips for point in strip.points]
+    return max(max((point.value or 0 for point in points), default=0), 0) or 1
+
+
+def heat_map(
+    strips: Sequence[Strip], deepest: float, unit: str, *, is_share: bool = True, heading: str = ""
+) -> Panel:
+    """`unit` names the periods. Maps that are to be compared need the same `deepest` value."""
+    periods = max(len(strip.points) for strip in strips)
+    shown = min(periods, max(1, _MOST_CELLS // len(strips)))
+    rows: list[Row] = [
+        {"row": row, "column": column, "value": value, "text": text + "*" * partial}
+        | {"partial": partial, "cell": cell}
+        | {"tip": tip(label, [(f"{unit.capitalize()} {column}{' (partial)' * partial}", detail)])}
+        for row, (label, _, points, details) in enumerate(strips)
+        for column, (value, text, partial, cell), detail in zip(
+            range(shown), points, details, strict=False
+        )
+        if value is not None
+    ]
+    cell_width = 10 + 6 * max((len(row["text"]) for row in rows), default=0)
+    least_width = _LABELS_WIDTH + shown * cell_width
+    has_numbers = least_width <= WIDTH + 200 and len(strips) <= _MOST_NUMBERED_ROWS
+    height = min(len(strips) * (28 if len(strips) <= 20 and has_numbers else 18), 900)
+    height = height if has_numbers else min(height, 520)
+
+    names = [f"{shortened(strip.label, 24)}  ({strip.size:,})" for strip in strips]
+    x_axis = evenly([str(column) for column in range(shown)], _MOST_NUMBERED_COLUMNS + 1)
+    x_axis |= {"title": f"{unit.capitalize()}s later", "orient": "top", "labelAngle": 0}
+    y_axis = evenly(names, height // 15) | {"title": "Cohort (users)", "labelLimit": 0}
+    gap = {"paddingInner": 0.06 if shown <= 60 and len(strips) <= 60 else 0}
+    position = {
+        "x": alt.X("column:O", axis=x_axis | {"labelOverlap": True}, scale=_bands(shown) | gap),
+        "y": alt.Y("row:O", axis=y_axis, scale=_bands(len(strips)) | gap),
+    }
+    ends = ["0%", f"{deepest:.1%} or more"] if is_share else ["0", f"{deepest:,.2f} or more"]
+    legend = naming([0, deepest], ends) | {"title": None, "orient": "bottom"}
+    colour = alt.Color(
+        "value:Q",
+        scale={"domain": [0, deepest], "clamp": True, "range": "heatmap"},
+        legend=None if has_numbers else legend | {"gradientThickness": 10},
+    )
+    radius = 3 * has_numbers
+    layers = [
+        rows_where("!datum.partial")
+        .mark_rect(tooltip=TIP, cornerRadius=radius)
+        .encode(color=colour, **position),
+        rows_where("datum.partial")
+        .mark_rect(tooltip=TIP, cornerRadius=radius, fill=PAPER, stroke=FAINT, strokeWidth=1.5)
+        .encode(**position),
+    ]
+    if has_numbers:
+        ink = alt.ExprRef(f"datum.partial ? muted : datum.value > {0.62 * deepest} ? paper : ink")
+        numbers = alt.Chart().mark_text(color=ink, fontSize=11, tooltip=TIP)
+        layers.append(numbers.encode(text="text:N", **position))
+
+    notes = [f"The first {shown:,} of {periods:,} {unit}s are drawn."] * (shown < periods)
+    if any(row["partial"] for row in rows):
+        notes.append(f"An unshaded cell is a partial {unit}.")
+    return Panel(
+        layered(*layers), rows, height, heading, " ".join(notes), least_width * has_numbers
+    )
+
+
+def _bands(count: int) -> dict[str, object]:
+    return {"domain": list(range(count))}

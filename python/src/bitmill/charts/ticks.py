@@ -1,0 +1,79 @@
+"""Where an axis of periods has its ticks: on whole hours, Mondays, months or years."""
+
+import re
+from collections.abc import Callable, Sequence
+from datetime import datetime, timedelta
+from itertools import pairwise
+from typing import Any
+
+from rich.cells import cell_len
+
+from .panel import evenly, naming, shortened
+
+_MOST_TICKS = 14
+_WEEK = timedelta(weeks=1)
+_ISO = re.compile(r"\d{4}-(W\d\d|\d\d-\d\d(T\d\d(:\d\d)?)?)")
+_MONTH = re.compile(r"(\d{4})-(\d\d)")
+
+# A kind of tick: which moments have one, its text, and the text below when that changes.
+_Kind = tuple[Callable[[datetime], bool], str, str]
+
+
+def _hours(step: int) -> _Kind:
+    return lambda at: not at.minute and not at.hour % step, "{0:%H:%M}", "{0:%b} {0.day}"
+
+
+def _days(has_tick: Callable[[datetime], bool]) -> _Kind:
+    return lambda at: not (at.minute or at.hour) and has_tick(at), "{0:%b} {0.day}", "{0.year}"
+
+
+def _months(step: int) -> _Kind:
+    is_first = _days(lambda at: at.day == 1 and not (at.year * 12 + at.month - 1) % step)[0]
+    return (is_first, "{0:%b}", "{0.year}") if step < 12 else (is_first, "{0.year}", "")
+
+
+_MONTHS = [_months(step) for step in (1, 3, 6, 12, 60)]
+_DAYS = [_days(lambda _: True), _days(lambda at: at.weekday() == 0)]
+_HOURS = [_hours(step) for step in (1, 3, 6, 12)]
+
+
+def ticks(labels: Sequence[str]) -> dict[str, Any]:
+    """The settings of an axis with these labels at 0, 1, 2 and so on. They need not be dates."""
+    starts = [start for start in map(_start, labels) if start]
+    if labels and len(starts) == len(labels) and (on_calendar := _on_calendar(labels[0], starts)):
+        return on_calendar | {
+            "ticks": True,
+            "tickSize": 4,
+            "labelPadding": 4,
+            "labelLineHeight": 15,
+        }
+    names = [shortened(label, 24) for label in labels]
+    return evenly(names, 110 // (max(map(cell_len, names), default=0) + 4))
+
+
+def _on_calendar(label: str, starts: list[datetime]) -> dict[str, Any] | None:
+    moments: list[tuple[float, datetime]] = list(enumerate(starts))
+    kinds = _MONTHS if _MONTH.fullmatch(label) else _HOURS * ("T" in label) + _DAYS + _MONTHS
+    is_weekly = {later - start for start, later in pairwise(starts)} == {_WEEK}
+    if is_weekly and len(starts) > _MOST_TICKS:
+        # A month seldom starts when a week does.
+        moments = [(x + n / 7, at + timedelta(n)) for x, at in moments[:-1] for n in range(7)]
+    for has_tick, upper, lower in kinds:
+        chosen = [(round(x, 3), at) for x, at in moments if has_tick(at)]
+        if min(2, len(starts)) <= len(chosen) <= _MOST_TICKS:
+            below = [lower.format(at) for _, at in chosen]
+            names = [
+                upper.format(at) + f"\n{text}" * (text not in (before, ""))
+                for (_, at), text, before in zip(chosen, below, ["", *below], strict=False)
+            ]
+            return naming([x for x, _ in chosen], names)
+    return None
+
+
+def _start(label: str) -> datetime | None:
+    try:
+        if month := _MONTH.fullmatch(label):
+            return datetime(int(month[1]), int(month[2]), 1)
+        return datetime.fromisoformat(label) if _ISO.fullmatch(label) else None
+    except ValueError:
+        return None

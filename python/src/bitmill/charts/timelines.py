@@ -1,0 +1,121 @@
+"""Amounts over periods: as lines, or as stacked columns."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import altair as alt
+
+from .panel import (
+    TIP,
+    Panel,
+    Row,
+    across,
+    colour_by_series,
+    hover_bands,
+    layered,
+    rows_where,
+    tip,
+    upwards,
+)
+from .theme import ACCENT, MOST_SERIES, MUTED, PAPER
+from .ticks import ticks
+
+_HEIGHT = 300
+_MOST_DOTS = 40
+
+
+class Point(NamedTuple):
+    """`text` is the value as a reader sees it. `cell` leads to the users behind it."""
+
+    value: float | None
+    text: str
+    partial: bool = False
+    cell: str | None = None
+
+
+class Line(NamedTuple):
+    """It has a point for each period."""
+
+    name: str
+    points: Sequence[Point]
+
+
+def lines(
+    periods: Sequence[str],
+    series: Sequence[Line],
+    unit: str,
+    *,
+    is_share: bool = False,
+    heading: str = "",
+    along: str | None = None,
+) -> Panel:
+    """`along` names the periods, if they are not dates."""
+    notes = []
+    if len(series) > MOST_SERIES:
+        notes.append(f"The first {MOST_SERIES} of {len(series):,} lines are drawn.")
+        series = series[:MOST_SERIES]
+    points: list[Row] = [
+        {"x": x, "series": number, "y": point.value, "partial": point.partial}
+        for number, line in enumerate(series)
+        for x, point in enumerate(line.points)
+        if point.value is not None
+    ]
+    if any(row["partial"] for row in points):
+        notes.append("A dashed line leads to a partial period.")
+
+    x = across(len(periods), ticks(periods) | {"title": along})
+    y = upwards("y", unit, (row["y"] for row in points), is_share)
+    colour = colour_by_series([line.name for line in series], "circle")
+    drawn = rows_where("!datum.band").encode(x=x, y=y, color=colour)
+    whole = drawn.transform_calculate(y="datum.partial ? null : datum.y")
+    width = 2.25 if len(periods) <= 120 else 1.5
+    layers = [
+        drawn.mark_line(strokeWidth=1.5, strokeDash=[3, 4]),
+        whole.mark_line(strokeWidth=width, strokeJoin="round", invalid="break-paths-show-domains"),
+        drawn.transform_filter("datum.partial").mark_point(size=34, opacity=1, fill=PAPER),
+    ]
+    if len(periods) <= _MOST_DOTS:
+        layers.append(whole.mark_circle(size=34, opacity=1))
+    if len(series) == 1:
+        area = rows_where("!datum.band").mark_area(color=ACCENT, opacity=0.09)
+        layers.insert(0, area.encode(x=x, y=y))
+    rows = points + _bands(
+        [f"{along}: {one}" for one in periods] if along else periods, series, unit
+    )
+    return Panel(layered(*layers, hover_bands(x)), rows, _HEIGHT, heading, " ".join(notes))
+
+
+def stacks(periods: Sequence[str], series: Sequence[Line], unit: str, heading: str = "") -> Panel:
+    """Negative values hang below the axis."""
+    bands = _bands(periods, series, unit)
+    rows: list[Row] = []
+    for at, band in enumerate(bands):
+        ends = {True: 0.0, False: 0.0}
+        for number, line in enumerate(series):
+            value, _, partial, cell = line.points[at]
+            if value:
+                start = ends[value > 0]
+                ends[value > 0] += value
+                rows.append(
+                    {"x": at - 0.4, "x2": at + 0.4, "y": start + value, "y2": start}
+                    | {"series": number, "partial": partial, "cell": cell, "tip": band["tip"]}
+                )
+    x = across(len(periods), ticks(periods))
+    y = upwards("y", unit, (row["y"] for row in rows))
+    colour = colour_by_series([line.name for line in series], "square")
+    opacity = alt.ExprRef("datum.partial ? 0.4 : 1")
+    bars = rows_where("!datum.band").mark_rect(tooltip=TIP, opacity=opacity)
+    axis = rows_where("datum.band && !datum.x").mark_rule(color=MUTED).encode(y=alt.datum(0))
+    marks = layered(hover_bands(x), bars.encode(x=x, x2="x2:Q", y=y, y2="y2:Q", color=colour), axis)
+    note = "A pale column is a partial period." * any(row["partial"] for row in rows)
+    return Panel(marks, rows + bands, _HEIGHT, heading, note)
+
+
+def _bands(periods: Sequence[str], series: Sequence[Line], unit: str) -> list[Row]:
+    rows = []
+    for x, period in enumerate(periods):
+        points = [(line.name or unit, line.points[x]) for line in series]
+        heading = period + " (partial)" * any(point.partial for _, point in points)
+        facts = [(name, point.text) for name, point in points if point.value is not None]
+        rows.append({"band": True, "x": x, "tip": tip(heading, facts)})
+    return rows
