@@ -4,26 +4,29 @@
 """
 
 from os import PathLike
-from typing import Any
 
+from ..analysis.answers import Answer
 from ..syntax import Request
-from . import answers
+from ..table import Report
+from . import answers, results
 from .figure import FORMATS, Chart
 
 __all__ = ["FORMATS", "Chart", "chart", "save"]
 
 
-def chart(answer: Any, title: str | None = None, request: Request | None = None) -> Chart:
-    """The chart of a result. The `request` of a server's report tells what was counted."""
-    asked = request and (request.inner or request).value("BY")
-    heading, panels = answers.draw(answer, (asked or "period").lower())
+def chart(report: Report, title: str | None = None, request: Request | None = None) -> Chart:
+    """The chart of any result. For one of the server's own, `request` tells what was counted."""
+    if isinstance(report, Answer):
+        return Chart(title or report.title, report.subtitle, answers.draw(report), report.warnings)
+    asked = (request.inner or request).value("BY") if request else None
+    heading, panels = results.draw(report, asked and asked.lower())
     return Chart(title or heading, " ".join(request.words) if request else "", panels)
 
 
 def save(
-    answer: Any,
+    report: Report,
     path: str | PathLike[str],
     title: str | None = None,
     request: Request | None = None,
 ) -> None:
-    chart(answer, title, request).save(path)
+    chart(report, title, request).save(path)

@@ -1,87 +1,232 @@
-"""The chart of each of the server's own reports."""
+"""The chart of each report by name."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import Protocol, TypeVar
 
-from ..errors import BitmillError
-from ..results import FieldCounts, Funnel, Histogram, Retention, Series, Split
-from ..shares import percent, share
-from .bars import MOST_BARS, Bar, bars, steps
-from .distributions import distribution
+from ..analysis.answers import (
+    STATES,
+    Answer,
+    Bucket,
+    CohortRow,
+    CohortsAnswer,
+    ConversionAnswer,
+    ConversionStep,
+    ExperimentAnswer,
+    LifecycleAnswer,
+    Number,
+    Period,
+    StickinessAnswer,
+    TopAnswer,
+    TrendAnswer,
+    TrendPoint,
+)
+from ..shares import percent
+from .bars import Bar, bars, intervals, steps
+from .distributions import Column, columns, distribution
 from .grids import Strip, darkest, heat_map
 from .panel import Panel
 from .theme import MOST_SERIES
-from .timelines import Line, Point, lines
+from .timelines import Line, Point, lines, stacks
+from .words import amount, cell, change, p_value, with_share
 
-_Parts = Sequence[tuple[str, Any]]
+
+class _InSegment(Protocol):
+    @property
+    def segment(self) -> str | None: ...
 
 
-def draw(answer: Any, unit: str) -> tuple[str, list[Panel]]:
-    """A title and the panels. `unit` names the report's periods."""
-    if isinstance(answer, int):
-        raise BitmillError("one count has no chart")
+R = TypeVar("R", bound=_InSegment)
+
+
+def draw(answer: Answer) -> list[Panel]:
+    """There are none if the answer has no rows."""
     if not answer.table().rows:
-        raise BitmillError("the report has no rows, so there is nothing to draw")
-    if not isinstance(answer, Split):
-        return _draw_parts([("", answer)], unit)
-    most = MOST_BARS if isinstance(answer.segments[0][1], int) else MOST_SERIES
-    if len(answer.segments) > most:
-        raise BitmillError(f"this chart has room for {most} segments; add TOP {most}")
-    title, panels = _draw_parts(answer.segments, unit)
-    return f"{title}, by segment", panels
-
-
-def _draw_parts(parts: _Parts, unit: str) -> tuple[str, list[Panel]]:
-    match parts[0][1]:
-        case int():
-            return "Users", [bars([_count(name, users) for name, users in parts])]
-        case Series(rows):
-            series = [Line(name, [Point(n, f"{n:,}") for _, n in one.rows]) for name, one in parts]
-            return f"Users in each {unit}", [lines([row[0] for row in rows], series, "Users")]
-        case Retention():
-            return f"Share of each cohort that returns, by {unit}", _cohorts(parts, unit)
-        case Funnel():
-            panels = [panel for name, funnel in parts for panel in _funnel(name, funnel, unit)]
-            return "Users who reach each step", panels
-        case Histogram():
-            meaning = "Keys that a user is in"
-            return "Users by how many of the keys they are in", [
-                distribution(dict(enumerate(one.counts, 1)), meaning, name) for name, one in parts
-            ]
-        case FieldCounts():
-            panels = [distribution(one.counts, "Value", name) for name, one in parts if one.counts]
-            return "Users with each value", panels
-    raise BitmillError("this report has no chart; add --format csv to draw your own")
-
-
-def _count(name: str, users: int) -> Bar:
-    return Bar(name, users, f"{users:,}", [("Users", f"{users:,}")])
-
-
-def _cohorts(parts: _Parts, unit: str) -> list[Panel]:
-    grids = [(name, _strips(retention)) for name, retention in parts]
-    deepest = darkest([strip for _, strips in grids for strip in strips])
-    return [heat_map(strips, deepest, unit, heading=name) for name, strips in grids]
-
-
-def _strips(retention: Retention) -> list[Strip]:
-    strips = []
-    for cohort in retention.cohorts:
-        digits = int(len(cohort.cells) <= 14)
-        points = [Point(one, percent(one, digits)) for one in cohort.shares()]
-        details = [f"{cell or 0:,} of {cohort.size:,} users" for cell in cohort.cells]
-        strips.append(Strip(cohort.label, cohort.size, points, details))
-    return strips
-
-
-def _funnel(name: str, funnel: Funnel, unit: str) -> list[Panel]:
-    items = []
-    for step, users in zip(funnel.steps, funnel.counts, strict=True):
-        part = percent(share(users, funnel.counts[0]))
-        facts = [("Users", f"{users:,}"), ("Of the first step", part)]
-        items.append(Bar(step, users, f"{users:,} · {part}" if part else "0", facts))
-    panels = [steps(items, name)]
-    if funnel.times:
-        meaning = f"{unit.capitalize()}s from the first step to the last"
-        panels.append(distribution(dict(enumerate(funnel.times)), meaning))
+        return []
+    match answer:
+        case TrendAnswer():
+            return list(_trend(answer))
+        case LifecycleAnswer():
+            panels = list(_lifecycle(answer))
+        case StickinessAnswer():
+            panels = list(_stickiness(answer))
+        case CohortsAnswer():
+            panels = list(_cohorts(answer))
+        case ConversionAnswer():
+            panels = list(_conversion(answer))
+        case TopAnswer():
+            panels = list(_top(answer))
+        case ExperimentAnswer():
+            panels = list(_experiment(answer))
+    if len(answer.segments) > MOST_SERIES:
+        note = f"The first {MOST_SERIES} of {len(answer.segments):,} segments are drawn."
+        panels[0] = replace(panels[0], notes=(note, *panels[0].notes))
     return panels
+
+
+def _trend(answer: TrendAnswer) -> Iterator[Panel]:
+    by_size = sorted(answer.lines, key=lambda line: -max(point.users for point in line.points))
+    kept = answer.lines if len(by_size) <= MOST_SERIES else by_size[:MOST_SERIES]
+    periods = [point.period.label for point in kept[0].points]
+    notes = [f"The {len(kept)} largest of {len(by_size):,} lines are drawn."] * (
+        kept != answer.lines
+    )
+    has_numbers = any(line.has_numbers for line in kept)
+
+    def panel(unit: str, read: Callable[[TrendPoint], Number | float | None]) -> Panel:
+        series = [
+            Line(
+                line.name * (len(kept) > 1), [_point(read(one), one.period) for one in line.points]
+            )
+            for line in kept
+        ]
+        drawn = lines(periods, series, unit, heading=f"{unit} in each {answer.by}" * has_numbers)
+        return replace(drawn, notes=(*notes, *drawn.notes), height=190 if has_numbers else 300)
+
+    if has_numbers:
+        yield panel("Sum", lambda point: point.sum)
+    yield panel("Users", lambda point: point.users)
+    if has_numbers:
+        yield panel("Sum per user", lambda point: point.sum_per_user)
+
+
+def _lifecycle(answer: LifecycleAnswer) -> Iterator[Panel]:
+    for name, rows in _by_segment(answer.rows):
+        series = []
+        for state in STATES:
+            sign = -1 if state == "dormant" else 1
+            points = [
+                Point(
+                    sign * (users := getattr(row, state)),
+                    amount(users),
+                    row.period.is_partial,
+                    cell(state, row.period.label, row.segment),
+                )
+                for row in rows
+            ]
+            series.append(Line(state.capitalize(), points))
+        yield stacks([row.period.label for row in rows], series, "Users", name)
+
+
+def _stickiness(answer: StickinessAnswer) -> Iterator[Panel]:
+    parts = _by_segment(answer.rows)
+    series = [Line(name, [_rate(row.ratio, row.period) for row in rows]) for name, rows in parts]
+    days = [row.period.label for row in parts[0][1]]
+    yield lines(days, series, "Daily over 30-day actives", is_share=True)
+    yield from _distributions(answer)
+
+
+def _cohorts(answer: CohortsAnswer) -> Iterator[Panel]:
+    def point(value: float | None, digits: int = 1) -> Point:
+        return Point(value, amount(value) if answer.is_sum else percent(value, digits))
+
+    def strip(row: CohortRow) -> Strip:
+        points, details = [], []
+        for later, (total, value, is_partial) in enumerate(row.cells):
+            users = cell(later, row.period.label, row.segment)
+            shown = point(value, digits=int(answer.width <= 14))
+            points.append(shown._replace(partial=is_partial, cell=users))
+            details.append(
+                f"{amount(value)} each, {amount(total)} in all"
+                if answer.is_sum
+                else f"{percent(value)}, {total:,} of {row.size:,} users"
+            )
+        return Strip(row.period.label + "*" * row.period.is_partial, row.size, points, details)
+
+    grids = [(name, list(map(strip, rows))) for name, rows in _by_segment(answer.rows)]
+    deepest = darkest([one for _, strips in grids for one in strips])
+    maps = [
+        heat_map(strips, deepest, answer.by, is_share=not answer.is_sum, heading=name)
+        for name, strips in grids
+    ]
+    curves = lines(
+        [str(later) for later in range(answer.width)],
+        [Line(one.segment or "", list(map(point, one.values))) for one in answer.overall],
+        "Sum for each member" if answer.is_sum else "Share that returned",
+        is_share=not answer.is_sum,
+        heading="" if answer.segments else "All cohorts together, with each in grey",
+        along=f"{answer.by.capitalize()}s later",
+        behind=[] if answer.segments else [strip.points for strip in grids[0][1]],
+    )
+    yield from [curves, *maps] if answer.segments else [*maps, curves]
+
+
+def _conversion(answer: ConversionAnswer) -> Iterator[Panel]:
+    def bar(step: ConversionStep) -> Bar:
+        facts = [("Users", amount(step.users)), ("Of the first step", percent(step.rate))]
+        facts += [("Of the step before", percent(step.of_previous))] * (step.step > 1)
+        users = cell(step.step, None, step.segment)
+        return Bar(step.name, step.users, with_share(step.users, step.rate), facts, users)
+
+    funnels = _by_segment(answer.steps)
+    if entries := _by_segment(answer.entries):
+        series = [Line(name, [_rate(e.rate, e.period) for e in rows]) for name, rows in entries]
+        periods = [entry.period.label for entry in entries[0][1]]
+        heading = f"By the {answer.by} of the first step"
+        yield lines(periods, series, "Share that converted", is_share=True, heading=heading)
+    elif answer.segments:
+        rates = [
+            bar(last)._replace(name=name, value=last.rate or 0, text=percent(last.rate))
+            for name, (*_, last) in funnels
+        ]
+        yield bars(rates, "Share that took every step")
+    for name, rows in funnels:
+        yield steps(list(map(bar, rows)), name or "Over all the dates" * bool(entries))
+    if not answer.segments:
+        yield from _distributions(answer)
+
+
+def _top(answer: TopAnswer) -> Iterator[Panel]:
+    items = []
+    for id, name, value in answer.rows:
+        facts = [("Id", str(id)), (answer.measure.capitalize(), amount(value))]
+        items.append(Bar(name or f"Id {id}", float(value), amount(value), facts))
+    yield bars(items)
+    yield from _distributions(answer)
+
+
+def _experiment(answer: ExperimentAnswer) -> Iterator[Panel]:
+    rates, lifts = [], []
+    for name, users, converted, rate, lift, low, high, p in answer.arms:
+        facts = [("Users", amount(users)), ("Converted", with_share(converted, rate))]
+        rates.append(Bar(name, rate or 0, percent(rate), facts))
+        if lift is not None and low is not None and high is not None:
+            span = f"{change(low)} to {change(high)}"
+            facts = [("Lift", change(lift)), ("95% interval", span), ("p", p_value(p))]
+            lifts.append((Bar(name, lift, f"{change(lift)} ({span})", facts), low, high))
+    yield bars(rates, "Share that converted")
+    if lifts:
+        panel = intervals(lifts, f"Lift over {answer.arms[0].name}, with its 95% interval")
+        yield replace(panel, notes=("A lift whose interval crosses zero may be chance.",))
+
+
+def _distributions(answer: Answer) -> Iterator[Panel]:
+    for name, buckets in _by_segment(answer.buckets):
+        if not any(bucket.users for bucket in buckets):
+            continue
+        heading = ": ".join(filter(None, [name, answer.buckets_title]))
+        if all(map(_is_one_value, buckets)):
+            yield distribution({int(b.low or 0): b.users for b in buckets}, "", heading)
+        else:
+            yield columns([Column(bucket.label, bucket.users) for bucket in buckets], "", heading)
+
+
+def _is_one_value(bucket: Bucket) -> bool:
+    return isinstance(bucket.low, int) and bucket.high == bucket.low + 1
+
+
+def _by_segment(rows: Iterable[R]) -> Sequence[tuple[str, list[R]]]:
+    """The rows of each segment that is drawn. A report that is not split has one, with no name."""
+    parts = defaultdict[str, list[R]](list)
+    for row in rows:
+        parts[row.segment or ""].append(row)
+    return list(parts.items())[:MOST_SERIES]
+
+
+def _point(value: Number | float | None, period: Period) -> Point:
+    return Point(None if value is None else float(value), amount(value), period.is_partial)
+
+
+def _rate(value: float | None, period: Period) -> Point:
+    return Point(value, percent(value), period.is_partial)

@@ -23,7 +23,7 @@ class Bar(NamedTuple):
 
 def bars(items: Sequence[Bar], heading: str = "") -> Panel:
     """Nothing lies behind these bars, since the longest is no whole that the others are part of."""
-    note = f"The first {MOST_BARS} of {len(items):,} are drawn." * (len(items) > MOST_BARS)
+    notes = [f"The first {MOST_BARS} of {len(items):,} are drawn."] * (len(items) > MOST_BARS)
     items = items[:MOST_BARS]
     base = alt.Chart().encode(y=_names(items))
     marks = layered(
@@ -32,7 +32,7 @@ def bars(items: Sequence[Bar], heading: str = "") -> Panel:
         .mark_text(align="left", dx=6)
         .encode(x=_length("end"), text="text:N"),
     )
-    return Panel(marks, _rows(items), len(items) * (32 if len(items) <= 12 else 22), heading, note)
+    return Panel(marks, _rows(items), len(items) * (32 if len(items) <= 12 else 22), heading, notes)
 
 
 def steps(items: Sequence[Bar], heading: str = "") -> Panel:

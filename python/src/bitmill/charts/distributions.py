@@ -60,17 +60,17 @@ def binned(counts: Mapping[int, int]) -> list[Column]:
 def columns(items: Sequence[Column], meaning: str, heading: str = "") -> Panel:
     total = sum(item.users for item in items)
     rows: list[Row] = []
-    for x, (label, users, gathers) in enumerate(items):
+    for at, (label, users, gathers) in enumerate(items):
         part = percent(share(users, total))
         facts = [("Users", f"{users:,}"), ("Share", part)]
         rows.append(
-            {"band": True, "x": x, "users": users, "gathers": gathers}
+            {"band": True, "x": at, "users": users, "gathers": gathers}
             | {"text": part if users else "", "label": label}
-            | {"tip": tip(f"{meaning}: {label}", facts)}
+            | {"tip": tip(f"{meaning}: {label}" if meaning else label, facts)}
         )
     labels = [item.label for item in items]
     most = 130 // (max(map(len, labels)) + 2)
-    x = across(len(items), evenly(labels, most) | {"title": meaning})
+    x = across(len(items), evenly(labels, most) | {"title": meaning or None})
     y = upwards("users", "Users", (item.users for item in items))
     colour = alt.ExprRef("datum.gathers ? second : accent")
     has_room = f"room / {len(items)} > 40"
@@ -87,5 +87,5 @@ def columns(items: Sequence[Column], meaning: str, heading: str = "") -> Panel:
         hover_bands(x),
     )
     gathered = [f"{item.users:,} at {item.label}" for item in items if item.gathers]
-    note = f"Users with outlying values are gathered: {' and '.join(gathered)}." * bool(gathered)
-    return Panel(marks, rows, 260, heading, note)
+    notes = [f"Users with outlying values are gathered: {' and '.join(gathered)}."] * bool(gathered)
+    return Panel(marks, rows, 220, heading, notes)

@@ -1,6 +1,7 @@
 """`Chart`: a title and its panels, as a file, in a notebook, or for a page to draw."""
 
 import functools
+from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib.resources import files
 from os import PathLike
@@ -25,6 +26,7 @@ class Chart:
     title: str
     subtitle: str
     panels: list[Panel]
+    warnings: Sequence[str] = ()
 
     def __repr__(self) -> str:
         return f"<Chart {self.title!r}>"
@@ -32,7 +34,7 @@ class Chart:
     @property
     def notes(self) -> list[str]:
         """What a reader must know to read the panels rightly."""
-        return list(dict.fromkeys(panel.note for panel in self.panels if panel.note))
+        return list(dict.fromkeys(note for panel in self.panels for note in panel.notes))
 
     def save(self, path: str | PathLike[str], theme: Theme = "light") -> None:
         """The name's ending chooses the format. A page follows its reader's theme."""
@@ -55,10 +57,12 @@ class Chart:
     def html(self) -> str:
         """One page with tooltips, which needs no network."""
         page = jinja2.Template(_asset("page.html"), autoescape=True, finalize=_as_shown)
-        return page.render(chart=self, script=script(), style=style())
+        return str(page.render(chart=self, script=script(), style=style()))
 
     def spec(self, theme: Theme = "light") -> dict[str, Any]:
         """The whole chart in Vega-Lite, which `altair.Chart.from_dict` takes."""
+        if not self.panels:
+            raise BitmillError("the report has no rows, so there is nothing to draw")
         parts = [
             panel.marks.properties(
                 data=alt.NamedData(f"panel{number}"),
@@ -68,12 +72,14 @@ class Chart:
             )
             for number, panel in enumerate(self.panels)
         ]
-        below = [*_wrapped(self.subtitle, 120), *_wrapped(" ".join(self.notes), 120)]
+        texts = [self.subtitle, " ".join(self.notes), *map("Warning: {}".format, self.warnings[:3])]
+        below = [line for text in texts for line in _wrapped(text, 120)]
         title = alt.Title(
             _wrapped(self.title, 76), subtitle=below, fontSize=19, offset=20, subtitlePadding=8
         )
         whole = alt.VConcatChart(vconcat=parts, title=title, spacing=32, padding=24)
-        return whole.resolve_scale(color="independent").to_dict(validate=False) | {
+        spec: dict[str, Any] = whole.resolve_scale(color="independent").to_dict(validate=False)
+        return spec | {
             "config": config(theme),
             "datasets": {f"panel{number}": one.rows for number, one in enumerate(self.panels)},
         }

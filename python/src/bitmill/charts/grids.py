@@ -86,10 +86,8 @@ def heat_map(
 
     notes = [f"The first {shown:,} of {periods:,} {unit}s are drawn."] * (shown < periods)
     if any(row["partial"] for row in rows):
-        notes.append(f"An unshaded cell is a partial {unit}.")
-    return Panel(
-        layered(*layers), rows, height, heading, " ".join(notes), least_width * has_numbers
-    )
+        notes.append(f"A star or an unshaded cell marks a partial {unit}.")
+    return Panel(layered(*layers), rows, height, heading, notes, least_width * has_numbers)
 
 
 def _bands(count: int) -> dict[str, object]:

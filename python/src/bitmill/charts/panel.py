@@ -1,7 +1,7 @@
 """One picture of a chart, and the parts that every shape of picture is made from."""
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,6 +9,7 @@ import altair as alt
 from rich.cells import cell_len, chop_cells
 
 from ..text import printable
+from .theme import MOST_SERIES
 
 Row = dict[str, Any]
 
@@ -25,7 +26,7 @@ class Panel:
     rows: list[Row]
     height: int
     heading: str = ""
-    note: str = ""
+    notes: Sequence[str] = ()
     # A page that is narrower than this scrolls the picture, since it cannot shrink further.
     least_width: int = 0
 
@@ -69,18 +70,19 @@ def evenly(names: Sequence[str], most: int) -> dict[str, Any]:
     return naming(range(0, len(names), step), names[::step])
 
 
-def colour_by_series(names: Sequence[str], symbol: str) -> alt.Color:
-    labels = [shortened(name, 36) for name in names]
-    entry = 40 + 6.5 * max(map(cell_len, labels))
-    legend = naming(range(len(names)), labels) | {
+def colour_by_series(names: Mapping[int, str], symbol: str) -> alt.Color:
+    """A series has the colour of its number, so it keeps it in a panel that lacks the others."""
+    labels = [shortened(name, 36) for name in names.values()]
+    entry = 40 + 6.5 * max(map(cell_len, labels), default=0)
+    legend = naming(list(names), labels) | {
         "title": None,
         "symbolType": symbol,
         "symbolOpacity": 1,
         "labelLimit": 0,
         "columns": {"expr": f"max(1, floor((room - 40) / {entry}))"},
     }
-    scale = {"domain": list(range(len(names))), "range": "category"}
-    return alt.Color("series:N", scale=scale, legend=legend if any(names) else None)
+    scale = {"domain": list(range(MOST_SERIES)), "range": "category"}
+    return alt.Color("series:N", scale=scale, legend=legend if any(labels) else None)
 
 
 def upwards(field: str, unit: str, values: Iterable[float], is_share: bool = False) -> alt.Y:
@@ -106,9 +108,10 @@ def across(count: int, axis: dict[str, Any]) -> alt.X:
 
 def hover_bands(x: alt.X) -> alt.Chart:
     """Gives the rows that have a `band` a tooltip over their whole column."""
-    return (
+    bands: alt.Chart = (
         rows_where("datum.band")
         .transform_calculate(x="datum.x - 0.5", x2="datum.x + 1")
         .mark_rect(fill="transparent", tooltip=TIP)
         .encode(x=x, x2="x2:Q")
     )
+    return bands

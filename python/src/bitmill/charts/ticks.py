@@ -1,19 +1,18 @@
 """Where an axis of periods has its ticks: on whole hours, Mondays, months or years."""
 
-import re
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from datetime import datetime, timedelta
 from itertools import pairwise
 from typing import Any
 
 from rich.cells import cell_len
 
+from ..periods import STEPS, Step, from_label, shifted
 from .panel import evenly, naming, shortened
 
 _MOST_TICKS = 14
 _WEEK = timedelta(weeks=1)
-_ISO = re.compile(r"\d{4}-(W\d\d|\d\d-\d\d(T\d\d(:\d\d)?)?)")
-_MONTH = re.compile(r"(\d{4})-(\d\d)")
 
 # A kind of tick: which moments have one, its text, and the text below when that changes.
 _Kind = tuple[Callable[[datetime], bool], str, str]
@@ -39,8 +38,7 @@ _HOURS = [_hours(step) for step in (1, 3, 6, 12)]
 
 def ticks(labels: Sequence[str]) -> dict[str, Any]:
     """The settings of an axis with these labels at 0, 1, 2 and so on. They need not be dates."""
-    starts = [start for start in map(_start, labels) if start]
-    if labels and len(starts) == len(labels) and (on_calendar := _on_calendar(labels[0], starts)):
+    if (dates := _read(labels)) and (on_calendar := _on_calendar(*dates)):
         return on_calendar | {
             "ticks": True,
             "tickSize": 4,
@@ -51,9 +49,17 @@ def ticks(labels: Sequence[str]) -> dict[str, Any]:
     return evenly(names, 110 // (max(map(cell_len, names), default=0) + 4))
 
 
-def _on_calendar(label: str, starts: list[datetime]) -> dict[str, Any] | None:
+def unit_of(labels: Sequence[str]) -> Step | None:
+    """The unit of labels that follow one another, as days or months do."""
+    if not (dates := _read(labels)):
+        return None
+    unit, starts = dates
+    return unit if all(shifted(a, unit) == b for a, b in pairwise(starts)) else None
+
+
+def _on_calendar(unit: Step, starts: list[datetime]) -> dict[str, Any] | None:
     moments: list[tuple[float, datetime]] = list(enumerate(starts))
-    kinds = _MONTHS if _MONTH.fullmatch(label) else _HOURS * ("T" in label) + _DAYS + _MONTHS
+    kinds = _HOURS * (unit in STEPS[:2]) + _DAYS * (unit in STEPS[:4]) + _MONTHS
     is_weekly = {later - start for start, later in pairwise(starts)} == {_WEEK}
     if is_weekly and len(starts) > _MOST_TICKS:
         # A month seldom starts when a week does.
@@ -70,10 +76,9 @@ def _on_calendar(label: str, starts: list[datetime]) -> dict[str, Any] | None:
     return None
 
 
-def _start(label: str) -> datetime | None:
-    try:
-        if month := _MONTH.fullmatch(label):
-            return datetime(int(month[1]), int(month[2]), 1)
-        return datetime.fromisoformat(label) if _ISO.fullmatch(label) else None
-    except ValueError:
-        return None
+def _read(labels: Sequence[str]) -> tuple[Step, list[datetime]] | None:
+    """Labels such as 1999 are as likely to be numbers as years, and read well either way."""
+    for unit in STEPS[:-1]:
+        with suppress(ValueError):
+            return unit, [from_label(label, unit) for label in labels]
+    return None

@@ -22,6 +22,7 @@ from .ticks import ticks
 
 _HEIGHT = 300
 _MOST_DOTS = 40
+_MOST_BEHIND = 60
 
 
 class Point(NamedTuple):
@@ -48,25 +49,31 @@ def lines(
     is_share: bool = False,
     heading: str = "",
     along: str | None = None,
+    behind: Sequence[Sequence[Point]] = (),
 ) -> Panel:
-    """`along` names the periods, if they are not dates."""
-    notes = []
-    if len(series) > MOST_SERIES:
-        notes.append(f"The first {MOST_SERIES} of {len(series):,} lines are drawn.")
-        series = series[:MOST_SERIES]
+    """`along` names the periods, if they are not dates. The lines `behind` are a pale backdrop."""
+    series = series[:MOST_SERIES]
+    backdrop: list[Row] = [
+        {"x": x, "behind": number, "y": point.value}
+        for number, line in enumerate(behind[-_MOST_BEHIND:], 1)
+        for x, point in enumerate(line)
+        if point.value is not None and not point.partial
+    ]
     points: list[Row] = [
         {"x": x, "series": number, "y": point.value, "partial": point.partial}
         for number, line in enumerate(series)
         for x, point in enumerate(line.points)
         if point.value is not None
     ]
-    if any(row["partial"] for row in points):
-        notes.append("A dashed line leads to a partial period.")
+    notes = ["A dashed line leads to a partial period."] * any(row["partial"] for row in points)
 
     x = across(len(periods), ticks(periods) | {"title": along})
-    y = upwards("y", unit, (row["y"] for row in points), is_share)
-    colour = colour_by_series([line.name for line in series], "circle")
-    drawn = rows_where("!datum.band").encode(x=x, y=y, color=colour)
+    y = upwards("y", unit, (row["y"] for row in points + backdrop), is_share)
+    colour = colour_by_series(
+        {row["series"]: series[row["series"]].name for row in points}, "circle"
+    )
+    own = rows_where("isValid(datum.series)").encode(x=x, y=y)
+    drawn = own.encode(color=colour)
     whole = drawn.transform_calculate(y="datum.partial ? null : datum.y")
     width = 2.25 if len(periods) <= 120 else 1.5
     layers = [
@@ -76,13 +83,17 @@ def lines(
     ]
     if len(periods) <= _MOST_DOTS:
         layers.append(whole.mark_circle(size=34, opacity=1))
-    if len(series) == 1:
-        area = rows_where("!datum.band").mark_area(color=ACCENT, opacity=0.09)
-        layers.insert(0, area.encode(x=x, y=y))
-    rows = points + _bands(
-        [f"{along}: {one}" for one in periods] if along else periods, series, unit
+    if backdrop:
+        pale = rows_where("datum.behind").mark_line(color=MUTED, opacity=0.25, strokeWidth=1)
+        layers.insert(0, pale.encode(x=x, y=y, detail="behind:N"))
+    elif len(series) == 1:
+        layers.insert(0, own.mark_area(color=ACCENT, opacity=0.09))
+    rows = (
+        backdrop
+        + points
+        + _bands([f"{along}: {one}" for one in periods] if along else periods, series, unit)
     )
-    return Panel(layered(*layers, hover_bands(x)), rows, _HEIGHT, heading, " ".join(notes))
+    return Panel(layered(*layers, hover_bands(x)), rows, _HEIGHT, heading, notes)
 
 
 def stacks(periods: Sequence[str], series: Sequence[Line], unit: str, heading: str = "") -> Panel:
@@ -102,13 +113,13 @@ def stacks(periods: Sequence[str], series: Sequence[Line], unit: str, heading: s
                 )
     x = across(len(periods), ticks(periods))
     y = upwards("y", unit, (row["y"] for row in rows))
-    colour = colour_by_series([line.name for line in series], "square")
+    colour = colour_by_series(dict(enumerate(line.name for line in series)), "square")
     opacity = alt.ExprRef("datum.partial ? 0.4 : 1")
     bars = rows_where("!datum.band").mark_rect(tooltip=TIP, opacity=opacity)
     axis = rows_where("datum.band && !datum.x").mark_rule(color=MUTED).encode(y=alt.datum(0))
     marks = layered(hover_bands(x), bars.encode(x=x, x2="x2:Q", y=y, y2="y2:Q", color=colour), axis)
-    note = "A pale column is a partial period." * any(row["partial"] for row in rows)
-    return Panel(marks, rows + bands, _HEIGHT, heading, note)
+    notes = ["A pale column is a partial period."] * any(row["partial"] for row in rows)
+    return Panel(marks, rows + bands, _HEIGHT, heading, notes)
 
 
 def _bands(periods: Sequence[str], series: Sequence[Line], unit: str) -> list[Row]:

@@ -1,0 +1,36 @@
+"""Numbers as a chart or a page writes them, and the address of the users behind one."""
+
+from decimal import Decimal
+from urllib.parse import urlencode
+
+from ..shares import percent
+
+
+def amount(number: int | Decimal | float | None) -> str:
+    """Counts and sums are exact. An average has two places, or three digits if it is small."""
+    match number:
+        case None:
+            return ""
+        case int():
+            return f"{number:,}"
+        case Decimal():
+            return f"{number:,f}"
+    return f"{number:.3g}" if 0 < abs(number) < 0.1 else f"{number:,.2f}"
+
+
+def change(share: float | None) -> str:
+    return "" if share is None else f"{share:+.1%}".replace("-", "−")
+
+
+def p_value(p: float | None) -> str:
+    return "" if p is None else "<0.001" if p < 0.001 else f"{p:.3f}"
+
+
+def with_share(users: int, share: float | None) -> str:
+    return f"{users:,}" if share is None else f"{users:,} · {percent(share)}"
+
+
+def cell(column: str | int, period: str | None, segment: str | None) -> str:
+    """The arguments of `analysis.users` for one number of a report, as the query of an address."""
+    given = {"column": column, "period": period, "segment": segment}
+    return urlencode({k: v for k, v in given.items() if v is not None}, errors="surrogateescape")
