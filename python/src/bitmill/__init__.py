@@ -5,7 +5,17 @@
 """
 
 from .client import Bitmill
-from .errors import BitmillError, InputError, ServerError, ShardingError
+from .errors import BitmillError, InputError, ServerError, ShardingError, UnknownOutcomeError
+from .formulas import quote
 from .keys import escape
 
-__all__ = ["Bitmill", "BitmillError", "InputError", "ServerError", "ShardingError", "escape"]
+__all__ = [
+    "Bitmill",
+    "BitmillError",
+    "InputError",
+    "ServerError",
+    "ShardingError",
+    "UnknownOutcomeError",
+    "escape",
+    "quote",
+]

@@ -11,7 +11,8 @@ TAG = "{}"
 # The module also takes `[1..2` with no `]` for a range, so as to report the typo.
 _OPENS_RANGE = re.compile(r"\[(?=[^\[\]]*\.\.[^\[\]]*\]|[^\[\]]*[0-9]\.\.[0-9][^\[\]]*\Z)")
 _RANGE = re.compile(r"(?<!\\)\[([^\[\]]*\.\.[^\[\]]*)\]")
-_RELATIVE_BOUND = re.compile(r"minute|hour|today|week|month|quarter|year", re.IGNORECASE)
+# An open end, as in `[2024-06-01..]`, follows the clock too.
+_RELATIVE_BOUND = re.compile(r"minute|hour|today|week|month|quarter|year|\.\.\s*\Z", re.IGNORECASE)
 
 
 def escape(name: str) -> str:

@@ -1,22 +1,28 @@
 """The reports that can run whole or once for each segment. Each method builds one command."""
 
-from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from typing import Any, Generic, Literal, TypeVar, cast
+from collections.abc import Iterable, Sequence
+from typing import Any, Literal, cast
 
+from .amounts import Amount, as_text
+from .calling import Caller, Mode, SplitCaller, operation, report
+from .plans import Plan
+from .results import (
+    FieldSeries,
+    FieldStats,
+    Funnel,
+    Histogram,
+    NumberSeries,
+    NumberStats,
+    Ranking,
+    Retention,
+    Series,
+)
 from .text import Word
 
 Key = str | bytes
 Unit = Literal["hour", "day", "week", "month", "quarter", "year"]
-# A formula, and then one key argument for each of its names.
+# A formula, and then one key argument for each of its names; or a formula of quoted keys alone.
 Filter = Sequence[Key]
-
-CountT = TypeVar("CountT")
-SeriesT = TypeVar("SeriesT")
-RetentionT = TypeVar("RetentionT")
-FunnelT = TypeVar("FunnelT")
-HistogramT = TypeVar("HistogramT")
-StatsT = TypeVar("StatsT")
 
 
 def options(**given: Word | Sequence[Key] | None) -> list[Word]:
@@ -32,16 +38,18 @@ def options(**given: Word | Sequence[Key] | None) -> list[Word]:
     return words
 
 
-class Reports(ABC, Generic[CountT, SeriesT, RetentionT, FunnelT, HistogramT, StatsT]):
-    """The type parameters are what each report gives: its result, or a `Split` of them."""
+class Reports(Caller[Mode]):
+    @operation
+    def run(self, command: str, *arguments: Word) -> Plan[Any]:
+        """A command in the server's own words, with the result that its own method would give."""
+        return self._plan(command, *arguments)
 
-    @abstractmethod
-    def run(self, command: str, *arguments: Word) -> Any: ...
-
-    def count(self, formula: str, *keys: Key) -> CountT:
+    @report
+    def count(self, formula: str, *keys: Key) -> Plan[int]:
         """`BM.COUNT`: how many ids the formula selects."""
-        return cast(CountT, self.run("BM.COUNT", formula, *keys))
+        return self._plan("BM.COUNT", formula, *keys)
 
+    @report
     def series(
         self,
         formula: str,
@@ -49,11 +57,12 @@ class Reports(ABC, Generic[CountT, SeriesT, RetentionT, FunnelT, HistogramT, Sta
         by: Unit | None = None,
         whole: bool = False,
         filter: Filter | None = None,
-    ) -> SeriesT:
+    ) -> Plan[Series]:
         """`BM.SERIES`: the formula's count at each step of a range."""
         words = options(BY=by, WHOLE=whole, FILTER=filter)
-        return cast(SeriesT, self.run("BM.SERIES", *words, formula, *keys))
+        return self._plan("BM.SERIES", *words, formula, *keys)
 
+    @report
     def retention(
         self,
         cohorts: Key,
@@ -64,16 +73,22 @@ class Reports(ABC, Generic[CountT, SeriesT, RetentionT, FunnelT, HistogramT, Sta
         whole: bool = False,
         returning: Literal["exact", "within", "onward"] = "exact",
         first: bool = False,
+        sum: bool = False,
+        at_least: Amount | None = None,
         where: Key | None = None,
         filter: Filter | None = None,
-    ) -> RetentionT:
-        """`BM.RETENTION`: how many of each cohort return in each later period."""
+    ) -> Plan[Retention]:
+        """`BM.RETENTION`: how many of each cohort return in each later period.
+
+        With `sum`, a cell adds up their numbers. With `at_least`, a smaller number is no return.
+        """
         words = options(
             PERIODS=periods, BY=by, WHOLE=whole, FIRST=first, WHERE=where, FILTER=filter
         )
-        answer = self.run("BM.RETENTION", returning, *words, "KEYS", cohorts, returns)
-        return cast(RetentionT, answer)
+        words += options(SUM=sum, ATLEAST=None if at_least is None else as_text(at_least))
+        return self._plan("BM.RETENTION", returning, *words, "KEYS", cohorts, returns)
 
+    @report
     def funnel(
         self,
         *steps: Key,
@@ -83,19 +98,80 @@ class Reports(ABC, Generic[CountT, SeriesT, RetentionT, FunnelT, HistogramT, Sta
         times: bool = False,
         where: Key | None = None,
         filter: Filter | None = None,
-    ) -> FunnelT:
+    ) -> Plan[Funnel]:
         """`BM.FUNNEL`: how many ids reach each step."""
         words = [order] if order else []
         more = options(WINDOW=window, WITHOUT=without, TIMES=times, WHERE=where, FILTER=filter)
-        return cast(FunnelT, self.run("BM.FUNNEL", *words, *more, "KEYS", *steps))
+        return self._plan("BM.FUNNEL", *words, *more, "KEYS", *steps)
 
+    @report
     def histogram(
         self, *keys: Key, where: Key | None = None, filter: Filter | None = None
-    ) -> HistogramT:
+    ) -> Plan[Histogram]:
         """`BM.HISTOGRAM`: how many ids are in exactly 1, 2, ... of the keys."""
         words = options(WHERE=where, FILTER=filter)
-        return cast(HistogramT, self.run("BM.HISTOGRAM", *words, "KEYS", *keys))
+        return self._plan("BM.HISTOGRAM", *words, "KEYS", *keys)
 
-    def field_stats(self, type: str, key: Key, *selection: Key) -> StatsT:
+    @report
+    def field_stats(self, type: str, key: Key, *selection: Key) -> Plan[FieldStats | FieldSeries]:
         """`BM.FIELDSTATS`. `selection` is a formula and its keys. A range gives a `FieldSeries`."""
-        return cast(StatsT, self.run("BM.FIELDSTATS", type, key, *selection))
+        return self._plan("BM.FIELDSTATS", type, key, *selection)
+
+    @report
+    def number_stats(
+        self,
+        measure: str,
+        *keys: Key,
+        percentiles: Iterable[Amount] = (),
+        buckets: Iterable[Amount] = (),
+        filter: Filter | None = None,
+    ) -> Plan[NumberStats]:
+        """`BM.NUMSTATS`: the count, sum and spread of a measure. `buckets` are ascending edges."""
+        words = options(FILTER=filter, PERCENTILES=_listed(percentiles), BUCKETS=_listed(buckets))
+        return self._plan("BM.NUMSTATS", *words, measure, *keys)
+
+    @report
+    def number_series(
+        self,
+        measure: str,
+        *keys: Key,
+        by: Unit | None = None,
+        whole: bool = False,
+        filter: Filter | None = None,
+    ) -> Plan[NumberSeries]:
+        """`BM.NUMSERIES`: a measure's members and sum at each step of a range."""
+        words = options(FILTER=filter, BY=by, WHOLE=whole)
+        return self._plan("BM.NUMSERIES", *words, measure, *keys)
+
+    @report
+    def number_top(
+        self,
+        count: int,
+        measure: str,
+        *keys: Key,
+        reverse: bool = False,
+        dictionary: Key | None = None,
+        filter: Filter | None = None,
+    ) -> Plan[Ranking]:
+        """`BM.NUMTOP`: the members with the largest numbers, or with `reverse` the smallest."""
+        words = options(FILTER=filter, REV=reverse, DICT=dictionary)
+        return self._plan("BM.NUMTOP", count, *words, measure, *keys)
+
+
+class Segments(Reports[Mode], SplitCaller[Mode]):
+    """What `Bitmill.split` gives: each report on it runs once for each segment, in one pass."""
+
+    def __init__(self, mill: Caller[Mode], segments: Sequence[Word]):
+        self._mill: Caller[Mode] = mill
+        self._segments = segments
+
+    def _plan(self, command: str, *arguments: Word) -> Plan[Any]:
+        name = command.removeprefix("BM.")
+        return self._mill._plan("BM.SPLIT", *self._segments, name, *arguments)
+
+    def _perform(self, plan: Plan[Any]) -> Any:
+        return self._mill._perform(plan)
+
+
+def _listed(amounts: Iterable[Amount]) -> str | None:
+    return amounts if isinstance(amounts, str) else ",".join(map(as_text, amounts)) or None

@@ -1,8 +1,10 @@
 """The answers to queries and reports, as Python values."""
 
-from dataclasses import astuple, dataclass
+from dataclasses import astuple, dataclass, field
+from decimal import Decimal
 from typing import Generic, NamedTuple, TypeVar
 
+from .amounts import Number, as_text
 from .table import Cell, Report, Table
 
 R = TypeVar("R", bound=Report | int, covariant=True)
@@ -22,6 +24,17 @@ class Members(Report):
         if self.names is not None:
             return Table({"id": int, "name": str}, list(zip(self.ids, self.names, strict=True)))
         return Table({"id": int}, [(member,) for member in self.ids])
+
+
+@dataclass(frozen=True)
+class Names(Report):
+    """Members by name; None for a forgotten one. `next` is an id, as in `Members`."""
+
+    names: list[str | None]
+    next: int | None = None
+
+    def table(self) -> Table:
+        return Table({"name": str}, [(name,) for name in self.names])
 
 
 @dataclass(frozen=True)
@@ -46,19 +59,23 @@ class Series(Report):
 
 
 class Cohort(NamedTuple):
-    """`cells[k]` is how many returned in period `k`, or None if that is not known yet."""
+    """`cells[k]` is how many returned in period `k`, or None if that is not known yet.
+
+    In a report of sums, it is their numbers' sum, and its share is that sum for each member.
+    """
 
     label: str
     size: int
-    cells: list[int | None]
+    cells: list[Number | None]
 
     def shares(self) -> list[float | None]:
-        return [None if cell is None or not self.size else cell / self.size for cell in self.cells]
+        return [None if c is None or not self.size else float(c / self.size) for c in self.cells]
 
 
 @dataclass(frozen=True)
 class Retention(Report):
     cohorts: list[Cohort]
+    is_sum: bool = False
 
     @property
     def periods(self) -> range:
@@ -70,11 +87,12 @@ class Retention(Report):
         for period in self.periods:
             known = [(row.cells[period], row.size) for row in self.cohorts]
             size = sum(size for cell, size in known if cell is not None)
-            shares.append(sum(cell or 0 for cell, _ in known) / size if size else None)
+            shares.append(float(sum(cell or 0 for cell, _ in known) / size) if size else None)
         return shares
 
     def table(self) -> Table:
-        columns = {"cohort": str, "size": int} | {str(period): int for period in self.periods}
+        kind = Decimal if self.is_sum else int
+        columns = {"cohort": str, "size": int} | {str(period): kind for period in self.periods}
         return Table(columns, [(label, size, *cells) for label, size, cells in self.cohorts])
 
 
@@ -158,6 +176,61 @@ class Percentiles(Report):
 
     def table(self) -> Table:
         return Table({"percentile": float, "value": int}, list(self.rows))
+
+
+class Bucket(NamedTuple):
+    """How many members have a number from `low` to below `high`. None is no bound."""
+
+    low: Number | None
+    high: Number | None
+    members: int
+
+
+@dataclass(frozen=True)
+class NumberStats(Report):
+    """Of a measure's members. `percentiles` and `buckets` are empty unless they were asked for."""
+
+    count: int
+    sum: Number
+    min: Number | None
+    max: Number | None
+    mean: float | None
+    percentiles: list[tuple[float, Number | None]] = field(default_factory=list)
+    buckets: list[Bucket] = field(default_factory=list)
+
+    def table(self) -> Table:
+        """One row, with a column such as `p99` for each percentile and `10..20` for each bucket."""
+        columns = _STATS_COLUMNS | dict.fromkeys(["sum", "min", "max"], Decimal)
+        cells: dict[str, Cell] = {name: getattr(self, name) for name in columns}
+        for percent, value in self.percentiles:
+            name = f"p{as_text(percent).removesuffix('.0')}"
+            columns[name], cells[name] = Decimal, value
+        for *bounds, members in self.buckets:
+            name = "..".join("" if bound is None else as_text(bound) for bound in bounds)
+            columns[name], cells[name] = int, members
+        return Table(columns, [tuple(cells.values())])
+
+
+@dataclass(frozen=True)
+class NumberSeries(Report):
+    """Each step's label, its number of members, and the sum of their numbers."""
+
+    rows: list[tuple[str, int, Number]]
+
+    def table(self) -> Table:
+        return Table({"label": str, "members": int, "sum": Decimal}, list(self.rows))
+
+
+@dataclass(frozen=True)
+class Ranking(Report):
+    """Members and their numbers, in order. If `is_named`, a member is a name and not an id."""
+
+    rows: list[tuple[int | str | None, Number]]
+    is_named: bool = False
+
+    def table(self) -> Table:
+        who: dict[str, type] = {"name": str} if self.is_named else {"id": int}
+        return Table(who | {"number": Decimal}, list(self.rows))
 
 
 @dataclass(frozen=True)

@@ -8,129 +8,234 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-# Each command's fixed arguments (`k` a key, `-` anything else), its options, and what ends it.
-_SYNTAX = {
-    "BM.COUNT": ("", "", "formula"),
-    "BM.EXPLAIN": ("", "", "formula"),
-    "BM.CHECK": ("-", "", "formula"),
-    "BM.SAMPLE": ("--", "", "formula"),
-    "BM.MEMBERS": ("", "AFTER LIMIT REV STRINGS", "formula"),
-    "BM.STORE": ("k", "EX PLAIN SPARSE GROUP-SIZES", "formula"),
-    "BM.SERIES": ("", "BY WHOLE FILTER", "formula"),
-    "BM.FIELDSTATS": ("-k", "", "formula"),
-    "BM.FIELDCOUNTS": ("-k", "", "formula"),
-    "BM.PERCENTILES": ("-k-", "", "formula"),
-    "BM.RETENTION": ("", "PERIODS BY WHOLE EXACT WITHIN ONWARD FIRST WHERE FILTER", "KEYS"),
-    "BM.FUNNEL": ("", "ORDERED STRICT WINDOW WITHOUT TIMES WHERE FILTER", "KEYS"),
-    "BM.HISTOGRAM": ("", "WHERE FILTER", "KEYS"),
-    "BM.HISTORY": ("-", "GRACE", "KEYS"),
-    "BM.CALENDAR": ("", "FROM TO BASE GRACE", "KEYS"),
-    "BM.COMPARE": ("", "", "keys"),
-    "BM.EXPAND": ("", "", "keys"),
+from .formulas import count_names, has_quotes, with_names
+
+_BY = "[BY hour|day|week|month|quarter|year] [WHOLE]"
+_FILTER = "[FILTER formula keys...]"
+_AMOUNTS = "key [EX seconds] [DECIMALS n] [AT time] [DICT dict NAMES] id amount [id amount]..."
+
+# The arguments of each command, as the manual writes them. Requests are read by these lines.
+GRAMMAR = {
+    "BM.COUNT": "formula keys...",
+    "BM.EXPLAIN": "formula keys...",
+    "BM.CHECK": "id formula keys...",
+    "BM.MCHECK": "[DICT dict] count who... formula [KEYS] keys...",
+    "BM.WHICH": "who [DICT dict] KEYS keys...",
+    "BM.SAMPLE": "count seed formula keys...",
+    "BM.MEMBERS": "[AFTER id] [LIMIT n] [REV] [STRINGS] [DICT dict] formula [KEYS] keys...",
+    "BM.COMPARE": "a b",
+    "BM.EXPAND": "keys...",
+    "BM.STORE": "dest [EX seconds] [PLAIN|SPARSE] [SNAPSHOT] [GROUP-SIZES sizes] formula keys...",
+    "BM.ADD": "key [EX seconds] [PLAIN|SPARSE] id...",
+    "BM.REM": "keys id...",
+    "BM.MARK": "who [DICT dict] [AT time] [EX seconds] [PLAIN|SPARSE] KEYS key...",
+    "BM.SERIES": f"{_BY} {_FILTER} formula [KEYS] keys...",
+    "BM.RETENTION": f"[PERIODS n] {_BY} [EXACT|WITHIN|ONWARD] [FIRST] [SUM] [ATLEAST n] "
+    f"[WHERE key] {_FILTER} KEYS cohorts returns",
+    "BM.FUNNEL": f"[ORDERED|STRICT] [WINDOW n] [WITHOUT keys] [TIMES] [WHERE key] {_FILTER} "
+    "KEYS keys...",
+    "BM.HISTOGRAM": f"[WHERE key] {_FILTER} KEYS keys...",
+    "BM.SPLIT": "numkeys segments... [FIELD type] [TOP n] "
+    "COUNT|SERIES|RETENTION|FUNNEL|HISTOGRAM|FIELDSTATS|NUMSTATS|NUMSERIES|NUMTOP argument...",
+    "BM.HISTORY": "id [GRACE] KEYS keys...",
+    "BM.CALENDAR": "[FROM x] [TO x] [BASE 0|1] [GRACE] KEYS keys",
+    "BM.FIELDSTATS": "type keys [formula keys...]",
+    "BM.FIELDCOUNTS": "type key [formula keys...]",
+    "BM.PERCENTILES": "type key p[,p...] [formula keys...]",
+    "BM.NUMINCRBY": _AMOUNTS,
+    "BM.NUMSET": _AMOUNTS,
+    "BM.NUMGET": "key [DICT dict NAMES] id...",
+    "BM.NUMSTATS": f"{_FILTER} [PERCENTILES p[,p...]] [BUCKETS edge[,edge...]] "
+    "measure [KEYS] keys...",
+    "BM.NUMSERIES": f"{_FILTER} {_BY} measure [KEYS] keys...",
+    "BM.NUMTOP": f"n {_FILTER} [REV] [DICT dict] measure [KEYS] keys...",
+    "BM.NUMSTORE": f"dest {_FILTER} [EX seconds] [SNAPSHOT] measure keys...",
+    "BM.DICTCREATE": "dict",
+    "BM.DICTASSIGN": "dict name...",
+    "BM.DICTIDS": "dict name...",
+    "BM.DICTNAMES": "dict id...",
+    "BM.DICTFORGET": "dict name...",
 }
-_TAKE_A_KEY = {"WHERE", "WITHOUT"}
-_TAKE_A_VALUE = set("AFTER LIMIT EX GROUP-SIZES BY PERIODS WINDOW FROM TO BASE FIELD TOP".split())
-# A word of a formula that is not a function's.
-_NAME = re.compile(r"\b[^\W\d]\w*+(?!\s*\()")
+# A second sending of these could change the data again, or give another reply than the first.
+_UNSAFE_TO_REPEAT = {
+    f"BM.{name}"
+    for name in "STORE ADD REM MARK NUMINCRBY NUMSET NUMSTORE DICTCREATE DICTFORGET".split()
+}
+KEY_TERMS = {"key", "keys", "dest", "a", "b", "cohorts", "returns", "segments"}
+# These were names before they were options, as in `BM.SERIES whole days`, and may still be.
+_ALSO_NAMES = {"WHOLE", "FILTER", "SNAPSHOT", "DICT"}
+_TERM = re.compile(r"\[(?:[^\[\]]|\[[^\]]*\])*\](?:\.\.\.)?|\S+")
+_OPTION = re.compile(r"\[(?!KEYS\])[A-Z]")
+_NEEDS_NO_KEY = re.compile(r"""[\s(~]*(?:["']|\w+\s*\()""")
+
+# A word of a grammar, or a run of options: each option's word, with the terms that follow it.
+_Term = str | dict[str, list[str]]
 
 
 @dataclass
 class Request:
-    """`keys` and `formulas` are positions in `words`, and `options` those of the options' words."""
+    """`keys`, `formulas`, `members` and `dictionary` are positions in `words`.
+
+    `options` has the positions of the options' own words. A `formula` may be a measure.
+    """
 
     command: str
     words: list[str]
     keys: list[int] = field(default_factory=list)
     formulas: list[int] = field(default_factory=list)
     options: dict[str, int] = field(default_factory=dict)
-    # For `BM.SPLIT`, the report that it runs.
+    # The ids that it is about, or with `DICT` their names. An id's amount follows it.
+    members: range = range(0)
+    dictionary: int | None = None
+    # For `BM.SPLIT`, the report that it runs, whose words end this request's.
     inner: "Request | None" = None
-    # Whether it has keys where a cluster client looks for them.
-    is_routable: bool = False
+    # Whether it has all that its grammar asks for.
+    is_complete: bool = False
+
+    @property
+    def may_repeat(self) -> bool:
+        return self.command in GRAMMAR and self.command not in _UNSAFE_TO_REPEAT
 
     def value(self, option: str) -> str | None:
         return self.words[self.options[option] + 1] if option in self.options else None
 
-    def without(self, option: str) -> list[str]:
-        """The words, less an option and its value."""
-        at = self.options.get(option)
-        return self.words if at is None else self.words[:at] + self.words[at + 2 :]
+    def positions(self, *options: str) -> set[int]:
+        """Of some options, where they are given, and of their values."""
+        given = ((self.options[o], _OPTIONS[self.command][o]) for o in options if o in self.options)
+        return {at + step for at, terms in given for step in range(1 + len(terms))}
+
+    def without(self, *options: str) -> list[str]:
+        dropped = self.positions(*options)
+        return [word for at, word in enumerate(self.words) if at not in dropped]
 
     def key_arguments(self) -> list[str]:
         return [self.words[at] for at in self.keys]
 
 
 def parse(command: str, words: Sequence[str]) -> Request:
+    """Each key in quotes becomes a name in its formula, and one of the key arguments."""
     request = Request(command.upper(), list(words))
-    if request.command == "BM.SPLIT":
-        _read_split(request)
-    elif request.command in _SYNTAX:
-        fixed, options, ending = _SYNTAX[request.command]
-        request.keys += [at for at, kind in enumerate(fixed[: len(words)]) if kind == "k"]
-        request.is_routable = bool(request.keys)
-        _read_ending(request, _read_options(request, len(fixed), options.split()), ending)
+    if request.command in GRAMMAR:
+        request.is_complete = _Reader(request).read(_TERMS[request.command])
     return request
 
 
 def with_keys_word(request: Request) -> list[str]:
-    """The words, with the optional `KEYS` by which any cluster client finds the node."""
-    if request.command not in ("BM.MEMBERS", "BM.SERIES") or not request.is_routable:
+    """The words, with the optional `KEYS` by which a cluster finds the node."""
+    if not (request.is_complete and "[KEYS]" in GRAMMAR[request.command]):
         return request.words
     at = request.formulas[-1] + 1
     keyword = ["KEYS"] if at in request.keys else []
     return request.words[:at] + keyword + request.words[at:]
 
 
-def _read_options(request: Request, at: int, options: Sequence[str]) -> int:
-    """Gives the position after the last option."""
-    words = request.words
-    while at + 1 < len(words) and (option := words[at].upper()) in options:
-        # `BM.SERIES whole days` has a name that is spelled like an option.
-        is_formula = request.command == "BM.SERIES" and at + 2 == len(words)
-        if is_formula or option in request.options:
-            break
-        request.options[option] = at
-        at += 1
-        if option == "FILTER":
-            request.formulas.append(at)
-            end = min(at + 1 + len(set(_NAME.findall(words[at]))), len(words))
-            request.keys += range(at + 1, end)
-            at = end
-        elif option in _TAKE_A_KEY:
-            request.keys.append(at)
-            at += 1
-        elif option in _TAKE_A_VALUE:
-            at += 1
-    return at
+class _Reader:
+    """Notes the positions in a request. Each step tells whether the words were there."""
+
+    def __init__(self, request: Request):
+        self.request, self.words, self.at = request, request.words, 0
+        self.count: int | None = None
+
+    @property
+    def left(self) -> int:
+        return len(self.words) - self.at
+
+    def read(self, terms: Sequence[_Term]) -> bool:
+        for index, term in enumerate(terms):
+            if isinstance(term, dict):
+                self.options(term, precedes_formula=terms[index + 1] == "formula")
+            elif term == "[formula keys...]" and not self.left:
+                return True
+            elif not self.left:
+                return False
+            elif term in ("formula", "measure", "[formula keys...]"):
+                self.formula(self.left - 1, may_say_keys="[KEYS]" in terms)
+                return True
+            elif term == "argument...":
+                return self.nested()
+            elif term == "id" and "amount" in terms:
+                self.request.members = range(self.at, len(self.words), 2)
+                return self.left % 2 == 0
+            elif not self.term(term):
+                return False
+        return not self.left
+
+    def term(self, term: str) -> bool:
+        name, word, length = term.removesuffix("..."), self.words[self.at], 1
+        if name != term:
+            length = self.left if self.count is None else self.count
+        if not 0 < length <= self.left or (name.isupper() and word.upper() not in name.split("|")):
+            return False
+        self.count = None
+        if name in ("count", "numkeys"):
+            self.count = int(word) if word.isdecimal() and len(word) < 20 else 0
+        elif name in KEY_TERMS:
+            self.request.keys += range(self.at, self.at + length)
+        elif name in ("id", "who"):
+            self.request.members = range(self.at, self.at + length)
+        elif name == "dict":
+            self.request.dictionary = self.at
+        self.at += length
+        return True
+
+    def options(self, options: dict[str, list[str]], precedes_formula: bool) -> None:
+        while self.left > 1 and (option := self.words[self.at].upper()) in options:
+            is_name = precedes_formula and option in _ALSO_NAMES and self.one_key_follows()
+            if is_name or option in self.request.options:
+                return
+            self.request.options[option] = self.at
+            self.at += 1
+            if option == "FILTER":
+                self.formula(min(count_names(self.words[self.at]), self.left - 1))
+                continue
+            for term in options[option][: self.left]:
+                if term in KEY_TERMS or term == "dict":
+                    self.term(term)
+                else:
+                    self.at += 1
+
+    def one_key_follows(self) -> bool:
+        if self.left == 3 and self.words[self.at + 1].upper() == "KEYS":
+            return True
+        return self.left == 2 and not _NEEDS_NO_KEY.match(self.words[-1])
+
+    def formula(self, following: int, may_say_keys: bool = False) -> None:
+        """Reads a formula and the `following` words that are its keys."""
+        first, end = self.at + 1, self.at + 1 + following
+        if may_say_keys and following > 1 and self.words[first].upper() == "KEYS":
+            first += 1
+        if has_quotes(self.words[self.at]):
+            self.words[self.at], *keys = with_names(self.words[self.at], self.words[first:end])
+            self.words[first:end] = keys
+            end = first + len(keys)
+        self.request.formulas.append(self.at)
+        self.request.keys += range(first, end)
+        self.at = end
+
+    def nested(self) -> bool:
+        request, start = self.request, self.at
+        request.inner = inner = parse(f"BM.{self.words[start - 1]}", self.words[start:])
+        self.words[start:] = inner.words
+        request.keys += [start + at for at in inner.keys]
+        request.formulas += [start + at for at in inner.formulas]
+        return inner.is_complete
 
 
-def _read_ending(request: Request, at: int, ending: str) -> None:
-    words = request.words
-    if at >= len(words):
-        return
-    if ending == "KEYS":
-        if words[at].upper() != "KEYS":
-            return
-        at += 1
-    elif ending == "formula":
-        request.formulas.append(at)
-        at += 1
-        may_say_keys = request.command in ("BM.MEMBERS", "BM.SERIES") and at + 1 < len(words)
-        if may_say_keys and words[at].upper() == "KEYS":
-            at += 1
-    request.keys += range(at, len(words))
-    request.is_routable |= at < len(words)
+def _terms(grammar: str) -> list[_Term]:
+    terms: list[_Term] = []
+    for term in _TERM.findall(grammar):
+        if not _OPTION.match(term):
+            terms.append(term)
+            continue
+        words, *following = term[1:-1].split()
+        run = terms.pop() if terms and isinstance(terms[-1], dict) else {}
+        assert isinstance(run, dict)
+        terms.append(run | dict.fromkeys(words.split("|"), following))
+    return terms
 
 
-def _read_split(request: Request) -> None:
-    words = request.words
-    if not (words and words[0].isdecimal() and 0 < int(words[0]) < len(words) - 1):
-        return
-    request.keys += range(1, 1 + int(words[0]))
-    at = _read_options(request, 1 + int(words[0]), ["FIELD", "TOP"])
-    if at == len(words):
-        return
-    request.is_routable = True
-    request.inner = inner = parse(f"BM.{words[at]}", words[at + 1 :])
-    request.keys += [at + 1 + key for key in inner.keys]
-    request.formulas += [at + 1 + formula for formula in inner.formulas]
+_TERMS = {command: _terms(grammar) for command, grammar in GRAMMAR.items()}
+_OPTIONS = {
+    command: next((term for term in terms if isinstance(term, dict)), {})
+    for command, terms in _TERMS.items()
+}

@@ -2,19 +2,23 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from decimal import Decimal
 from typing import TYPE_CHECKING, Any
 
+from .amounts import as_text, places
 from .text import as_utf8
 
 if TYPE_CHECKING:
     import pandas
     import polars
 
-Cell = str | int | float | None
+Cell = str | int | float | Decimal | None
 
 
 @dataclass(frozen=True)
 class Table:
+    """A column of type `Decimal` holds a measure's numbers, which are `int` with no decimals."""
+
     columns: dict[str, type]
     rows: list[tuple[Cell, ...]]
 
@@ -26,6 +30,8 @@ class Table:
             if kind is str:
                 # A frame's strings are UTF-8, so other bytes are spelled out.
                 typed[name] = ("String", [cell and as_utf8(cell) for cell in cells])
+            elif any(isinstance(cell, Decimal) for cell in cells):
+                typed[name] = ("Decimal", [None if c is None else Decimal(c) for c in cells])
             else:
                 typed[name] = ("Float64" if kind is float else _integer_type(cells), cells)
         return typed
@@ -41,7 +47,7 @@ class Report(ABC):
         """Integer columns are nullable, so a nil cell never turns counts into floats."""
         import pandas
 
-        renamed = {"String": "string", "Int128": "object"}
+        renamed = {"String": "string", "Int128": "object", "Decimal": "object"}
         columns = self.table().typed_columns().items()
         return pandas.DataFrame(
             {name: pandas.Series(cells, dtype=renamed.get(t, t)) for name, (t, cells) in columns}
@@ -50,10 +56,14 @@ class Report(ABC):
     def to_polars(self) -> "polars.DataFrame":
         import polars
 
+        def series(name: str, kind: str, cells: list[Any]) -> polars.Series:
+            if kind != "Decimal":
+                return polars.Series(name, cells, getattr(polars, kind))
+            scale = places(as_text(cell) for cell in cells if cell is not None)
+            return polars.Series(name, cells, polars.Decimal(scale=scale))
+
         columns = self.table().typed_columns().items()
-        return polars.DataFrame(
-            [polars.Series(name, cells, getattr(polars, t)) for name, (t, cells) in columns]
-        )
+        return polars.DataFrame([series(name, *column) for name, column in columns])
 
 
 def _integer_type(cells: list[int | None]) -> str:

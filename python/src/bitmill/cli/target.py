@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 import click
-from redis.connection import parse_url
 
 from ..client import Bitmill
+from ..urls import Address
 
 
 @dataclass(frozen=True)
@@ -15,7 +15,7 @@ class Target:
 
     def __post_init__(self) -> None:
         try:
-            parse_url(self.url)
+            Address.parse(self.url)
         except ValueError as error:
             hint = f"{error}; one is redis://127.0.0.1:6379"
             raise click.BadParameter(hint, param_hint="--url") from error

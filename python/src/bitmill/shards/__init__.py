@@ -4,6 +4,7 @@ With 4 shards, `BM.COUNT "ids(0, 99) & any(days)" active:{}:[1..7]` becomes four
 `BM.COUNT "ids(0, 24) & any(days)" active:{3}:[1..7]`. No id is in two shards, so the counts add up.
 """
 
+from .fanout import Fanout
 from .questions import ask_shards
 
-__all__ = ["ask_shards"]
+__all__ = ["Fanout", "ask_shards"]

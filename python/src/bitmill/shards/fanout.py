@@ -1,27 +1,22 @@
 """Sends one request to every shard at once, and checks that they all read the same keys."""
 
 import re
-import time
-from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import TypeVar
 
 from redis import ResponseError
 
-from ..connection import Client, Reply, as_map, send, send_request
+from ..connection import Reply, as_map
 from ..errors import ShardingError, too_few_shards
 from ..keys import Range, require_tag, tagged, untagged
+from ..plans import Plan, Round, ask_one, checked
 from ..syntax import Request, parse
 from ..text import quoted
-
-T = TypeVar("T")
 
 _IDS_CALL = re.compile(r"\bids\s*\((?:\s*([0-9]+)\s*,\s*([0-9]+)\s*\))?", re.IGNORECASE)
 _NO_IDS = "(ids(0, 0) & ids(1, 1))"
 # A key may well be missing from one shard, so these are judged over all shards together.
 _PRESENCE_MODIFIERS = ("some", "strict")
-_MOST_THREADS = 32
 _READ_ATTEMPTS = 4
 _SECONDS_BETWEEN_ATTEMPTS = 0.5
 
@@ -33,6 +28,16 @@ class _Presence:
     found: frozenset[str]
     missing: tuple[str, ...]
 
+    @classmethod
+    def read(cls, explained: Reply, shard: int) -> "_Presence":
+        groups = [as_map(group) for group in as_map(explained)["names"]]
+        found = (as_map(key)["key"] for group in groups for key in group["keys"])
+        missing = (name for group in groups for name in group["missing"])
+        return cls(
+            frozenset(untagged(name, shard) for name in found),
+            tuple(untagged(name, shard) for name in missing),
+        )
+
     @property
     def names(self) -> frozenset[str]:
         return self.found.union(self.missing)
@@ -41,50 +46,57 @@ class _Presence:
 class Fanout:
     """One request, whose key arguments hold `{}`."""
 
-    def __init__(self, client: Client, shards: int, request: Request):
-        self.client, self.shards, self.request = client, shards, request
+    def __init__(self, shards: int, request: Request):
+        self.shards, self.request = shards, request
         self._keys = request.key_arguments()
         for key in self._keys:
             require_tag(key)
         self._ranges = {key: span for key in self._keys if (span := Range.parse(key))}
+        self._are_keys_checked = False
 
-    def read(self, words_for: Callable[[int], list[str]] | None = None) -> list[Reply]:
-        """Each shard's reply, in order of shard. `words_for` gives each shard words of its own."""
-        return self._gather(words_for or (lambda _: self.request.words), _READ_ATTEMPTS)
-
-    def write(self) -> list[Reply]:
-        return self._gather(lambda _: self.request.words, attempts=1)
-
-    def read_one(self, shard: int, words: list[str]) -> Reply:
-        self._check_keys()
-        return self._send(shard, words)
-
-    def _gather(self, words_for: Callable[[int], list[str]], attempts: int) -> list[Reply]:
+    def read(
+        self,
+        words_for: Callable[[int], list[str]] | None = None,
+        shards: Sequence[int] | None = None,
+    ) -> Plan[list[Reply]]:
+        """The reply of each of `shards`, or of all. `words_for` gives each words of its own."""
+        shards = range(self.shards) if shards is None else shards
+        requests = [self.request_in(at, words_for(at) if words_for else None) for at in shards]
         # Each node reads `today` from its own clock. If a range stands for the same keys in every
         # shard before and after the request, then it did so during the request.
-        for _ in range(attempts):
-            before = self._relative_names()
-            self._check_keys()
-            replies = self._on_each(lambda shard: self._send(shard, words_for(shard)))
-            if len(before | self._relative_names()) <= 1:
-                return replies
-            time.sleep(_SECONDS_BETWEEN_ATTEMPTS)
+        relative = [key for key, span in self._ranges.items() if span.is_relative]
+        clocks = [(key, shard) for key in relative for shard in shards if len(shards) > 1]
+        probes = [_explaining([key], shard) for key, shard in clocks]
+        for attempt in range(_READ_ATTEMPTS if self.request.may_repeat else 1):
+            checks = self._checks()
+            everything = [*checks, *probes, *requests, *probes]
+            wait = _SECONDS_BETWEEN_ATTEMPTS if attempt else 0
+            replies = yield Round(everything, seconds_to_wait=wait)
+            yield from self._judge(replies[: len(checks)])
+            replies = checked(replies[len(checks) :])
+            start, end = len(probes), len(probes) + len(requests)
+            seen = zip(clocks * 2, replies[:start] + replies[end:], strict=True)
+            meanings = {(key, _Presence.read(reply, shard).names) for (key, shard), reply in seen}
+            if len(meanings) <= len(relative):
+                return replies[start:end]
         raise ShardingError(
             "the shards took a relative range for different keys, because the date changed or "
             "their clocks or time zones differ; try again, or give absolute dates"
         )
 
-    def _on_each(self, work: Callable[[int], T]) -> list[T]:
-        with ThreadPoolExecutor(min(self.shards, _MOST_THREADS)) as pool:
-            return list(pool.map(work, range(self.shards)))
+    def store(self) -> Plan[list[Reply]]:
+        """As `read`, but nothing is sent to be stored until the keys have been checked."""
+        yield from self._judge((yield Round(self._checks(), prepares=True)))
+        return (yield from self.read())
 
-    def _send(self, shard: int, words: list[str]) -> Reply:
-        request, own = parse(self.request.command, words), list(words)
+    def request_in(self, shard: int, words: list[str] | None = None) -> Request:
+        request = self.request if words is None else parse(self.request.command, words)
+        own = list(request.words)
         for at in request.keys:
-            own[at] = _key_in(shard, words[at])
+            own[at] = _key_in(shard, own[at])
         for at in request.formulas:
-            own[at] = _IDS_CALL.sub(lambda call: self._offsets(call, shard), words[at])
-        return send_request(self.client, replace(request, words=own))
+            own[at] = _IDS_CALL.sub(lambda call: self._offsets(call, shard), own[at])
+        return replace(request, words=own)
 
     def _offsets(self, call: re.Match[str], shard: int) -> str:
         """Turns `ids(low, high)` into the offsets that those ids have in the shard."""
@@ -98,48 +110,44 @@ class Fanout:
         first, last = -((shard - low) // self.shards), (high - shard) // self.shards
         return f"ids({first}, {last})" if first <= last else _NO_IDS
 
-    def _check_keys(self) -> None:
-        if self._keys and self._has_further_shard():
+    def _guarded_ranges(self) -> dict[str, Range]:
+        return {
+            k: span for k, span in self._ranges.items() if any(map(span.has, _PRESENCE_MODIFIERS))
+        }
+
+    def _checks(self) -> list[Request]:
+        """Asks for the keys in one shard too many, and for each guarded range in every shard."""
+        if self._are_keys_checked or not self._keys:
+            return []
+        guarded = [([key], at) for key in self._guarded_ranges() for at in range(self.shards)]
+        return [_explaining(*each) for each in [(self._keys, self.shards), *guarded]]
+
+    def _judge(self, replies: list[Reply]) -> Plan[None]:
+        """Takes the replies to `_checks`."""
+        self._are_keys_checked = True
+        if not replies:
+            return
+        further, *guarded = replies
+        # Those keys need not be readable, and the request reports any fault of its own.
+        if not isinstance(further, Exception) and _Presence.read(further, self.shards).found:
             raise too_few_shards(self.shards)
-        for key, span in self._ranges.items():
-            if any(map(span.has, _PRESENCE_MODIFIERS)):
-                self._check_presence(key, span)
+        explained = iter(checked(guarded))
+        for key, span in self._guarded_ranges().items():
+            shards = [_Presence.read(next(explained), shard) for shard in range(self.shards)]
+            found = frozenset[str]().union(*(shard.found for shard in shards))
+            missing = [name for name in shards[0].missing if name not in found]
+            if missing and span.has("strict"):
+                raise ResponseError(f"key {quoted(missing[0])} is missing, and the range is strict")
+            if not found:
+                # The server's own refusal also suggests another spelling of the dates.
+                yield from ask_one(parse("BM.EXPLAIN", ["OR", tagged(key, 0)]))
+                raise ResponseError(
+                    f"no shard has a key of the range, such as {quoted(missing[0])}"
+                )
 
-    def _presence(self, keys: Iterable[str], shard: int) -> _Presence:
-        arguments = [_key_in(shard, key) for key in keys]
-        explained = as_map(send(self.client, "BM.EXPLAIN", "OR", *arguments))
-        groups = [as_map(group) for group in explained["names"]]
-        found = (as_map(key)["key"] for group in groups for key in group["keys"])
-        missing = (name for group in groups for name in group["missing"])
-        return _Presence(
-            frozenset(untagged(name, shard) for name in found),
-            tuple(untagged(name, shard) for name in missing),
-        )
 
-    def _relative_names(self) -> set[tuple[frozenset[str], ...]]:
-        """Each different way in which the shards expand the relative ranges just now."""
-        keys = [key for key, span in self._ranges.items() if span.is_relative]
-        if not keys:
-            return set()
-        return set(self._on_each(lambda at: tuple(self._presence([k], at).names for k in keys)))
-
-    def _has_further_shard(self) -> bool:
-        try:
-            return bool(self._presence(self._keys, self.shards).found)
-        except ResponseError:
-            # These keys need not be readable, and the request reports any fault of its own.
-            return False
-
-    def _check_presence(self, key: str, span: Range) -> None:
-        shards = self._on_each(lambda shard: self._presence([key], shard))
-        found = frozenset[str]().union(*(shard.found for shard in shards))
-        missing = [name for name in shards[0].missing if name not in found]
-        if missing and span.has("strict"):
-            raise ResponseError(f"key {quoted(missing[0])} is missing, and the range is strict")
-        if not found:
-            # The server's own refusal also suggests another spelling of the dates.
-            send(self.client, "BM.EXPLAIN", "OR", tagged(key, 0))
-            raise ResponseError(f"no shard has a key of the range, such as {quoted(missing[0])}")
+def _explaining(keys: Iterable[str], shard: int) -> Request:
+    return parse("BM.EXPLAIN", ["OR", *(_key_in(shard, key) for key in keys)])
 
 
 def _key_in(shard: int, key: str) -> str:

@@ -2,22 +2,27 @@
 
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from fractions import Fraction
 
+from ..amounts import from_units, places, to_units
 from ..connection import Reply, as_map, as_reply
 from ..errors import ShardingError
 from ..keys import untagged
 from ..replies import has_rows
+from ..syntax import Request
 
 _OVERLAP_COUNTS = ("a", "b", "both", "either")
 
 
 def total(replies: Sequence[Reply]) -> Reply:
-    """Adds counts, and arrays of them cell by cell. A nil cell is nil in every shard."""
+    """Adds numbers, and arrays of them cell by cell. A nil cell is nil in every shard."""
     if isinstance(replies[0], list):
         return [total(cells) for cells in _side_by_side(replies)]
-    return None if replies[0] is None else as_reply(sum(map(int, replies)))
+    if replies[0] is None:
+        return None
+    decimals = places(replies)
+    return from_units(sum(to_units(reply, decimals) for reply in replies), decimals)
 
 
 def labelled(replies: Sequence[Reply], shards: Sequence[int]) -> list[tuple[str, list[Reply]]]:
@@ -31,19 +36,24 @@ def labelled(replies: Sequence[Reply], shards: Sequence[int]) -> list[tuple[str,
     return rows
 
 
-def report(command: str, replies: Sequence[Reply], shards: Sequence[int]) -> Reply:
-    """Merges any report that `BM.SPLIT` can run. `shards` says whose each reply is."""
-    if command in ("BM.SERIES", "BM.RETENTION"):
+def report(request: Request, by_shard: Mapping[int, Reply], shard_count: int) -> Reply:
+    """Merges any report that `BM.SPLIT` can run."""
+    command, shards, replies = request.command, list(by_shard), list(by_shard.values())
+    if command == "BM.NUMTOP":
+        return _ranking(request, by_shard, shard_count)
+    if command in ("BM.SERIES", "BM.RETENTION", "BM.NUMSERIES"):
         return [[label, *total(rests)] for label, rests in labelled(replies, shards)]
+    if command == "BM.NUMSTATS":
+        return _stats(replies)
     if command != "BM.FIELDSTATS":
         return total(replies)
     if not has_rows(replies[0]):
-        return _field_stats(replies)
+        return _stats(replies)
     rows = labelled(replies, shards)
-    return [[label, _field_stats([rest[0] for rest in rests])] for label, rests in rows]
+    return [[label, _stats([rest[0] for rest in rests])] for label, rests in rows]
 
 
-def size(command: str, reply: Reply) -> int:
+def size(command: str, reply: Reply) -> Fraction | int:
     """What `TOP` ranks a segment by."""
     match command:
         case "BM.COUNT":
@@ -54,6 +64,10 @@ def size(command: str, reply: Reply) -> int:
             return int(reply[0][0] if isinstance(reply[0], list) else reply[0])
         case "BM.HISTOGRAM":
             return sum(map(int, reply))
+        case "BM.NUMSTATS":
+            return Fraction(reply["sum"])
+        case "BM.NUMSERIES" | "BM.NUMTOP":
+            return sum(Fraction(row[-1]) for row in reply)
     maps = [row[1] for row in reply] if has_rows(reply) else [reply]
     return sum(int(stats["count"]) for stats in maps)
 
@@ -71,9 +85,13 @@ def field_counts(replies: Sequence[Reply]) -> Reply:
     return [[value, as_reply(count)] for value, count in sorted(counts.items())]
 
 
+def nearest_rank(percent: Fraction, count: int) -> int:
+    return max(1, math.ceil(percent * count / 100))
+
+
 def percentile(percent: Fraction, counts: Reply) -> int | None:
     """The nearest-rank value among merged `field_counts`."""
-    rank = max(1, math.ceil(percent * sum(int(count) for _, count in counts) / 100))
+    rank = nearest_rank(percent, sum(int(count) for _, count in counts))
     for value, count in counts:
         rank -= int(count)
         if rank <= 0:
@@ -81,16 +99,33 @@ def percentile(percent: Fraction, counts: Reply) -> int | None:
     return None
 
 
-def _field_stats(replies: Sequence[Reply]) -> Reply:
-    parts = [stats for stats in map(as_map, replies) if int(stats["count"])]
-    count, added = (sum(int(stats[name]) for stats in parts) for name in ("count", "sum"))
-    return {
-        "count": as_reply(count),
-        "sum": as_reply(added),
-        "min": min((stats["min"] for stats in parts), default=None),
-        "max": max((stats["max"] for stats in parts), default=None),
-        "mean": float(added) / float(count) if count else None,
-    }
+def _stats(replies: Sequence[Reply]) -> Reply:
+    """Of fields or of a measure. Percentiles cannot be added up, so they are left out."""
+    parts = [as_map(reply) for reply in replies]
+    decimals = places(stats["sum"] for stats in parts)
+    merged = {name: total([stats[name] for stats in parts]) for name in ("count", "sum")}
+    count = int(merged["count"])
+    for name, pick in ("min", min), ("max", max):
+        units = [to_units(stats[name], decimals) for stats in parts if int(stats["count"])]
+        merged[name] = from_units(pick(units), decimals) if count else None
+    added = float(to_units(merged["sum"], decimals))
+    merged["mean"] = added / float(count) / 10**decimals if count else None
+    if "buckets" in parts[0]:
+        merged["buckets"] = total([stats["buckets"] for stats in parts])
+    return merged
+
+
+def _ranking(request: Request, by_shard: Mapping[int, Reply], shard_count: int) -> Reply:
+    """No id is in two shards, so the overall top is among the shards' own."""
+    decimals = places(value for rows in by_shard.values() for _, value in rows)
+    sign = 1 if "REV" in request.options else -1
+    ranked = sorted(
+        (sign * to_units(value, decimals), int(offset) * shard_count + shard)
+        for shard, rows in by_shard.items()
+        for offset, value in rows
+    )
+    kept = ranked[: int(request.words[0])]
+    return [[as_reply(member), from_units(sign * units, decimals)] for units, member in kept]
 
 
 def _side_by_side(replies: Sequence[Reply]) -> list[tuple[Reply, ...]]:
