@@ -71,6 +71,10 @@ pub const MERGED_BYTE: u64 = 8;
 /// Merging it into a new value, which is first built and then copied.
 pub const REWRITTEN_CONTAINER: u64 = 250;
 pub const REWRITTEN_BYTE: u64 = 18;
+/// Setting numbers: each amount, each chunk, and each byte of a chunk that is written anew.
+pub const SET_NUMBER: u64 = 400;
+pub const RENUMBERED_CONTAINER: u64 = 5000;
+pub const RENUMBERED_BYTE: u64 = 4;
 
 // Checking a sparse value.
 

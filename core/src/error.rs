@@ -80,6 +80,20 @@ macro_rules! refuse {
 impl Error {
     pub const WRONG_TYPE: Self = Self::WrongType(None);
 
+    /// A write for bitmaps has met a number key.
+    pub fn not_a_bitmap() -> Self {
+        let why = "the key holds numbers; write it with BM.NUMSET, BM.NUMINCRBY or BM.REM, or copy \
+                   its members to a bitmap with BM.STORE";
+        Self::WrongType(Some(why.into()))
+    }
+
+    /// A command for number keys has met a bitmap.
+    pub fn not_numbers() -> Self {
+        let why = "the key holds a bitmap, which has no numbers; BM.NUMSET and BM.NUMINCRBY create \
+                   a number key where there is no key";
+        Self::WrongType(Some(why.into()))
+    }
+
     /// Says which key is damaged, unless that is known. Other errors pass through.
     pub fn in_key(self, name: &[u8]) -> Self {
         match self {

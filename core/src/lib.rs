@@ -1,11 +1,12 @@
 //! Everything in bitmill that knows nothing of Redis.
 //!
-//! Each module uses only those that come before it here: `span`, `error`, `limits` and `cost`; `kernels`;
-//! `format`; `bitmap`; `bloom`; `query`; `engine`; `reports`; `tasks`.
+//! Each module uses only those that come before it here: `span`, `error`, `limits`, `cost` and
+//! `decimal`; `kernels`; `format`; `bitmap`; `bloom`; `query`; `engine`; `reports`; `tasks`.
 
 pub mod bitmap;
 pub mod bloom;
 pub mod cost;
+pub mod decimal;
 pub mod engine;
 mod error;
 pub mod format;
@@ -17,6 +18,7 @@ pub mod span;
 pub mod tasks;
 
 pub use bitmap::Bitmap;
+pub use decimal::{Decimal, Decimals};
 pub use error::{Damage, Denial, Error, Excess, Fault, Quoted, Result};
 pub use format::{Buffer, Encoding};
 pub use limits::Limits;

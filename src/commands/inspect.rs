@@ -1,4 +1,4 @@
-//! Describing and verifying a value of any of the three encodings.
+//! Describing and verifying a value of any encoding.
 
 use bitmill_core::bloom::Filter;
 use bitmill_core::format::sparse::Kind;
@@ -11,7 +11,7 @@ use crate::request::{Command, Reply, Request, Spec};
 use crate::server::Keyspace;
 
 pub static INFO: Command = Spec::new(c"BM.INFO", Cost::SCAN, &[Term::Key(READ_KEY)])
-    .summary("Describes a bitmap or a Bloom filter.")
+    .summary("Describes a bitmap, a number key or a Bloom filter.")
     .reads(info);
 
 fn info(request: &Request, keyspace: &Keyspace) -> Result<Reply> {
@@ -23,8 +23,9 @@ fn info(request: &Request, keyspace: &Keyspace) -> Result<Reply> {
     } else {
         of_bitmap(Bitmap::open(bytes)?)?
     };
+    let has_numbers = particulars.iter().any(|&(name, _)| name == "decimals");
     let common = [
-        ("encoding", encoding.name().into()),
+        ("encoding", if has_numbers { "numbers" } else { encoding.name() }.into()),
         ("count", count.into()),
         ("bytes", bytes.len().into()),
     ];
@@ -49,6 +50,7 @@ fn of_bitmap(bitmap: Bitmap) -> Result<(u64, Particulars)> {
             ("packed-bytes", sparse.packed_size().into()),
         ]);
     }
+    fields.extend(bitmap.decimals().map(|places| ("decimals", u64::from(places.get()).into())));
     Ok((bitmap.count(Span::ALL)?, fields))
 }
 

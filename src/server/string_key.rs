@@ -1,5 +1,7 @@
 //! Writing to a string.
 
+use std::cmp::Ordering;
+
 use bitmill_core::{Buffer, Result};
 use redis_module::raw;
 
@@ -71,7 +73,7 @@ impl<'k> StringKey<'k> {
             // standing for eviction, and announce it as a new key.
             self.set_expiry(None);
             self.resize(0);
-            self.grow_tightly(len);
+            self.refit(len);
         } else if len == 0 {
             // SAFETY: the handle is open for writing, and the server keeps its own reference.
             unsafe { api!(RedisModule_StringSet)(self.handle.0, OwnedText::new("").raw()) };
@@ -82,17 +84,6 @@ impl<'k> StringKey<'k> {
             self.resize(len);
         }
         self.bytes_mut()
-    }
-
-    /// The server allocates a growing string twice its length, or 1 MB more if that is less. It
-    /// frees the spare room only when a string shrinks to under half of its allocation. So this
-    /// grows the string too far and shrinks it again, unless 1 MB is little beside it.
-    fn grow_tightly(&mut self, len: usize) {
-        const MOST_SPARE: usize = 1 << 20;
-        if len <= 16 * MOST_SPARE {
-            self.resize(1 + len.max((2 * len).saturating_sub(MOST_SPARE)));
-        }
-        self.resize(len);
     }
 
     /// As [`StringKey::create`], for a caller that fills every byte. It reuses a value of that
@@ -151,5 +142,27 @@ impl Buffer for StringKey<'_> {
         let status = unsafe { api!(RedisModule_StringTruncate)(self.handle.0, len) };
         self.find_bytes_again();
         assert_eq!(status, OK, "a string of {len} bytes was allowed past its limit");
+    }
+
+    /// When a string outgrows its allocation, the server gives it twice its length, or 1 MB more if
+    /// that is less. It frees the spare room only when the string shrinks to under half of that.
+    fn refit(&mut self, len: usize) {
+        const MOST_SPARE: usize = 1 << 20;
+        /// Above this, going too far and coming back would take long.
+        const LARGE: usize = 8 * MOST_SPARE;
+        let old = self.bytes().len();
+        let detour = match len.cmp(&old) {
+            Ordering::Equal => return,
+            // Stopping short leaves just the spare room that the rest needs.
+            Ordering::Greater if len > LARGE => len - MOST_SPARE,
+            Ordering::Less if len > LARGE => old,
+            // These make the allocation over twice `len`, so that the server fits it afterwards.
+            Ordering::Greater => 1 + len.max((2 * len).saturating_sub(MOST_SPARE)),
+            Ordering::Less => 1 + 2 * len,
+        };
+        if detour > old {
+            self.resize(detour);
+        }
+        self.resize(len);
     }
 }

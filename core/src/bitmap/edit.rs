@@ -47,6 +47,9 @@ pub struct SpanEdit<'s> {
 impl<'s> SpanEdit<'s> {
     /// `spans` are normalized: see [`Span::normalize`].
     pub fn plan(bitmap: Bitmap, spans: &'s [Span], on: bool, limits: &Limits) -> Result<Self> {
+        if on {
+            bitmap.check_has_no_numbers()?;
+        }
         let (cost, rebuilds) = match bitmap {
             Bitmap::Sparse(sparse) => sparse::estimate(sparse, spans, on, limits)?,
             Bitmap::Plain(bytes) => {
@@ -88,6 +91,7 @@ fn clipped(spans: &[Span], len: usize) -> impl Iterator<Item = Span> {
 
 /// Checks that [`write_bits`] may write `ids` ids, none above `highest`.
 pub fn check_bits(bitmap: Bitmap, ids: usize, highest: u64, limits: &Limits) -> Result<()> {
+    bitmap.check_has_no_numbers()?;
     limits.check_new_bytes(match bitmap {
         Bitmap::Plain(bytes) => plain_growth(bytes, highest, limits)?,
         Bitmap::Sparse(sparse) => sparse::growth_for(sparse, ids * BYTES_PER_ID, limits)?,

@@ -4,7 +4,7 @@
 use super::edit::{plain_growth, reach_plain};
 use super::read::Bitmap;
 use crate::format::container::Container;
-use crate::format::portable::Import;
+use crate::format::portable::{Import, Records};
 use crate::format::sparse::{self, Builder, Sparse};
 use crate::format::{Buffer, Encoding, plain};
 use crate::kernels::{Kernels, Op};
@@ -12,32 +12,53 @@ use crate::limits::Cost;
 use crate::span::{CHUNK_BYTES, Span};
 use crate::{Limits, Result, cost};
 
-/// A new bitmap that holds an imported set.
-pub struct Fresh<'a> {
-    import: Import<'a>,
-    /// `None` for a plain string, which is written straight from the import.
-    builder: Option<Builder>,
+/// A new value that holds what was imported.
+pub enum Fresh<'a> {
+    /// It is written straight from the import.
+    Plain(Import<'a>),
+    Sparse {
+        builder: Builder,
+        length: u64,
+    },
 }
 
 impl<'a> Fresh<'a> {
     pub fn plan(import: Import<'a>, encoding: Encoding, limits: &Limits) -> Result<Self> {
         if encoding == Encoding::Plain {
-            return check_plain(&[], &import, limits).map(|()| Self { import, builder: None });
+            return check_plain(&[], &import, limits).map(|()| Self::Plain(import));
         }
         let builder = sparse::rewritten(Sparse::open(&Sparse::empty())?, &import, limits)?;
-        Ok(Self { import, builder: Some(builder) })
+        Ok(Self::Sparse { builder, length: import.length() })
+    }
+
+    /// A number key.
+    pub fn of_numbers(records: &Records, limits: &Limits) -> Result<Self> {
+        limits.check_work(records.iter().len() as u64 * cost::SET_NUMBER)?;
+        let mut builder = Builder::of_numbers(records.decimals());
+        records.iter().for_each(|(id, units)| builder.push_number(id, units));
+        builder.close();
+        Builder::check_size(builder.size() as u128, limits)?;
+        let length = records.iter().next_back().map_or(0, |(id, _)| id / 8 + 1);
+        Ok(Self::Sparse { builder, length })
     }
 
     /// The size of the new value.
     pub fn size(&self) -> usize {
-        self.builder.as_ref().map_or(self.import.length() as usize, Builder::size)
+        match self {
+            Self::Plain(import) => import.length() as usize,
+            Self::Sparse { builder, .. } => builder.size(),
+        }
     }
 
     /// Fills `zeros`, of [`Fresh::size`] bytes, and returns the number of members.
     pub fn write(&self, zeros: &mut [u8]) -> u64 {
-        let Some(builder) = &self.builder else { return paint(&self.import, zeros) };
-        builder.write(self.import.length(), zeros);
-        builder.count()
+        match self {
+            Self::Plain(import) => paint(import, zeros),
+            Self::Sparse { builder, length } => {
+                builder.write(*length, zeros);
+                builder.count()
+            }
+        }
     }
 }
 
@@ -52,6 +73,7 @@ pub struct Merge<'a> {
 
 impl<'a> Merge<'a> {
     pub fn plan(import: Import<'a>, bitmap: Bitmap, limits: &Limits) -> Result<Self> {
+        bitmap.check_has_no_numbers()?;
         let sparse = match bitmap {
             Bitmap::Plain(bytes) => check_plain(bytes, &import, limits).map(|()| None)?,
             Bitmap::Sparse(sparse) => Some(sparse::MergeMethod::plan(sparse, &import, limits)?),

@@ -1,13 +1,14 @@
 //! One bitmap on either encoding, and the questions that it answers without the engine.
 
-use crate::format::sparse::Sparse;
+use crate::format::sparse::{NumberKey, Sparse};
 use crate::format::{Encoding, plain};
 use crate::span::Span;
-use crate::{Damage, Error, Result};
+use crate::{Damage, Decimals, Error, Result};
 
 #[derive(Clone, Copy, Debug)]
 pub enum Bitmap<'a> {
     Plain(&'a [u8]),
+    /// A sparse bitmap, or the members of a number key.
     Sparse(Sparse<'a>),
 }
 
@@ -29,6 +30,27 @@ impl<'a> Bitmap<'a> {
             Self::Plain(_) => Encoding::Plain,
             Self::Sparse(_) => Encoding::Sparse,
         }
+    }
+
+    /// Its numbers, if it is a number key.
+    #[inline]
+    pub fn numbers(&self) -> Option<NumberKey<'a>> {
+        match *self {
+            Self::Plain(_) => None,
+            Self::Sparse(sparse) => NumberKey::of(sparse),
+        }
+    }
+
+    /// `None` unless it is a number key.
+    #[inline]
+    pub fn decimals(&self) -> Option<Decimals> {
+        self.numbers().map(|key| key.decimals())
+    }
+
+    /// Refuses a number key, for a write that has no numbers to give it.
+    #[inline]
+    pub fn check_has_no_numbers(&self) -> Result<()> {
+        self.numbers().map_or(Ok(()), |_| Err(Error::not_a_bitmap()))
     }
 
     /// The stored value.

@@ -73,7 +73,7 @@ impl Growth {
         let blocks = self.table.last().expect("the new layer").bytes();
         // The new blocks begin where the old table was.
         buffer.bytes_mut()[blocks.start..].fill(0);
-        buffer.resize(self.size);
+        buffer.refit(self.size);
         let value = buffer.bytes_mut();
         seal_empty(&mut value[blocks]);
         write_table(&self.table, &mut self.header, value);

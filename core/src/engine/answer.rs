@@ -1,5 +1,7 @@
 //! The result of a read, in the shape of its reply.
 
+use crate::Decimals;
+
 #[derive(Clone, Debug, PartialEq)]
 pub enum Answer {
     Ok,
@@ -18,6 +20,15 @@ impl Answer {
 
     pub fn pair(first: impl Into<Self>, second: impl Into<Self>) -> Self {
         Self::List(vec![first.into(), second.into()])
+    }
+
+    /// So many units of a number key: an integer, or text with exactly its places.
+    pub fn number(units: i128, decimals: Decimals) -> Self {
+        if decimals.get() == 0 {
+            Self::Integer(units)
+        } else {
+            Self::Text(decimals.format(units).into())
+        }
     }
 
     /// About the memory that it takes.

@@ -2,6 +2,7 @@
 
 mod buffer;
 pub mod container;
+pub mod numbers;
 mod paint;
 pub mod plain;
 pub mod portable;

@@ -3,10 +3,10 @@
 use super::stepwise::Stepwise;
 use crate::engine::{Answer, Estimate, Planner, Read};
 use crate::format::container::Container;
-use crate::format::portable::{Format, Text, Writer};
+use crate::format::portable::{Format, Records, Text, Writer};
 use crate::limits::Cost;
-use crate::span::CHUNK_BYTES;
-use crate::{Bitmap, Result, cost};
+use crate::span::{CHUNK_BYTES, Span};
+use crate::{Bitmap, Damage, Error, Result, cost};
 
 /// The most that a container takes besides its members, when it has a bucket to itself.
 const FRAMING_LEN: usize = 22;
@@ -50,11 +50,45 @@ fn export_some(bitmap: Bitmap, mut next: u64, writer: &mut Writer) -> Result<Opt
     Ok(Some(next))
 }
 
+/// The members of the planner's only key with their numbers, or nil if it is missing.
+pub fn export_numbers(planner: &Planner, text: Text) -> Result<Read> {
+    const STEP_RECORDS: u64 = 8192;
+    let Some(bitmap) = planner.keys[0].value else { return Ok(Answer::Nil.into()) };
+    let key = bitmap.numbers().ok_or_else(Error::not_numbers)?;
+    let (decimals, count) = (key.decimals(), key.sparse().count() as usize);
+    let (len, text_len) = (Records::len_for(count), text.len_for(Records::len_for(count)));
+    planner.limits.check_new_bytes(len.max(text_len))?;
+    let work = key.sparse().containers() * cost::EXPORTED_CONTAINER
+        + len as u64 * cost::NEW_BYTE
+        + text_len as u64 * cost::ENCODED_BYTE;
+    let (mut records, mut next, mut unwritten) = (None, 0, count as u64);
+    Ok(Stepwise::read(Estimate::exactly(work), move |bitmap| {
+        let mut cursor = bitmap.numbers().ok_or_else(Error::not_numbers)?.sparse().cursor();
+        let mut out = records.take().unwrap_or_else(|| Records::with_capacity(decimals, count));
+        let mut written = 0;
+        while let Some(slot) = cursor.seek(next)? {
+            // The limits were checked against the header's count.
+            unwritten =
+                unwritten.checked_sub(slot.count()).ok_or(Damage("its counts do not add up"))?;
+            let first = Span::of_chunk(slot.chunk).first;
+            cursor
+                .numbers(slot)?
+                .for_each(|position, units| out.push(first + u64::from(position), units));
+            (next, written) = (slot.chunk + 1, written + slot.count());
+            if written >= STEP_RECORDS {
+                records = Some(out);
+                return Ok(None);
+            }
+        }
+        Ok(Some(text.encode(out.into_bytes()).into()))
+    }))
+}
+
 /// What an export takes at most. It reads none of the members.
 pub fn export_cost(bitmap: Bitmap, text: Text) -> Cost {
     let (containers, payload) = match bitmap {
         Bitmap::Plain(bytes) => (bytes.len().div_ceil(CHUNK_BYTES), bytes.len()),
-        Bitmap::Sparse(sparse) => (sparse.containers() as usize, sparse.payload_len()),
+        Bitmap::Sparse(sparse) => (sparse.containers() as usize, sparse.members_len()),
     };
     let len = containers * FRAMING_LEN + payload;
     let text_len = text.len_for(len);

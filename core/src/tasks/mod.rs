@@ -6,7 +6,7 @@ mod stepwise;
 mod store;
 mod verify;
 
-pub use export::{export, export_cost};
+pub use export::{export, export_cost, export_numbers};
 pub use rank::{find, rank, select};
 pub use store::{Rendered, Selection};
 pub use verify::verify;

@@ -5,7 +5,8 @@ use std::fs;
 use std::path::Path;
 
 /// Each may use only those before it.
-const CORE: &str = "span error limits cost kernels format bitmap bloom query engine reports tasks";
+const CORE: &str =
+    "span error limits cost decimal kernels format bitmap bloom query engine reports tasks";
 const MODULE: &str = "server workers settings request jobs commands module";
 
 /// A module's path below its crate, which is empty for `lib.rs`.

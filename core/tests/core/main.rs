@@ -4,6 +4,7 @@ mod bloom;
 mod bloom_adoption;
 mod kernels;
 mod layers;
+mod numbers;
 mod painting;
 mod portable;
 mod ranges;

@@ -5,7 +5,7 @@ use bitmill_core::bitmap::edit::{SpanEdit, write_bits};
 use bitmill_core::format::portable::{Format, Import, Text};
 use bitmill_core::format::sparse::{ARRAY_MAX, Builder, Sparse, Verifier};
 use bitmill_core::kernels::Op;
-use bitmill_core::{Bitmap, Damage, Encoding, Limits, Span};
+use bitmill_core::{Bitmap, Buffer, Damage, Encoding, Limits, Span};
 use croaring::{Bitmap64, Portable};
 use fastrand::Rng;
 
@@ -224,22 +224,44 @@ fn a_full_value_takes_ids_that_it_has_and_blames_no_span_for_others() {
     }
 }
 
+/// Counts the times that the server would have to allocate.
+struct Counted(Vec<u8>, usize);
+
+impl Buffer for Counted {
+    fn bytes(&self) -> &[u8] {
+        &self.0
+    }
+
+    fn bytes_mut(&mut self) -> &mut [u8] {
+        &mut self.0
+    }
+
+    fn resize(&mut self, len: usize) {
+        self.1 += usize::from(len != self.0.len());
+        self.0.resize(len, 0);
+    }
+}
+
 #[test]
-fn a_growing_value_is_compacted_again_and_again() {
-    for_seeds(4, |rng| {
-        let (mut pair, mut compactions) = (Pair::new(), 0);
-        let highest = [1 << 22, 1 << 26, 1 << 31][rng.usize(..3)];
-        for _ in 0..150_000 {
-            let size = pair.value.len();
-            pair.set(rng.u64(..highest), true);
-            if pair.value.len() < size {
-                compactions += 1;
-                assert!(pair.value.len() * 8 <= pair.sparse().packed_size() * 11);
-                pair.check(rng);
+fn a_growing_value_stays_near_its_packed_size_and_is_seldom_resized() {
+    let mut rng = Rng::with_seed(4);
+    for highest in [1 << 20, 1 << 22, 1 << 26, 1 << 31, u64::MAX] {
+        for ascends in [false, true] {
+            let mut ids: Vec<_> = (0..100_000).map(|_| rng.u64(..highest)).collect();
+            if ascends {
+                ids.sort();
             }
+            let mut value = Counted(Sparse::empty().into(), 0);
+            for &id in &ids {
+                write_bits(&mut value, [(id, true)], id).unwrap();
+                assert!(
+                    2 * value.0.len() <= 3 * Sparse::open(&value.0).unwrap().packed_size() + 32
+                );
+            }
+            assert!(value.1 < 120, "{} times, up to {highest}", value.1);
+            Pair { value: value.0, oracle: Bitmap64::of(&ids) }.check(&mut rng);
         }
-        assert!((5..200).contains(&compactions), "{compactions}");
-    });
+    }
 }
 
 #[test]

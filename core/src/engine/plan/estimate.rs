@@ -182,7 +182,8 @@ fn work_of_reading(source: &Opened, span: Span) -> f64 {
         return unpacked.min(sparse.count() as f64 * cost::LONE_FIELD).min(as_plain * 2.0 + chunk);
     }
     let containers = sparse.containers().min(span.chunk_count()) as f64;
-    containers * cost::CONTAINER + (sparse.packed_size() as f64).min(containers * chunk) * per_byte
+    containers * cost::CONTAINER
+        + (sparse.packed_members_size() as f64).min(containers * chunk) * per_byte
 }
 
 /// How much there is for a scan to visit, as far as the headers of its guides tell.

@@ -31,7 +31,7 @@ pub fn tile_for(outputs: &[Plan], sources: &[Opened], widest: usize) -> Option<u
     for source in sources {
         let (Bitmap::Sparse(sparse), None) = (source.bitmap, source.test) else { return None };
         containers += sparse.containers();
-        payload += sparse.payload_len() as u64;
+        payload += sparse.members_len() as u64;
         chunks = chunks.max(chunk_of(source.ids().last) + 1);
     }
     // Each tile asks every key, so with many keys a fair share of them must have something in it.

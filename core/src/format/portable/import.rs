@@ -10,7 +10,7 @@ use crate::format::container::Container;
 use crate::format::signature::Signature;
 use crate::kernels::Op;
 use crate::span::Span;
-use crate::{Error, Limits, Result, cost, error};
+use crate::{Error, Limits, Result, error};
 
 /// A sound set of ids, still in the bytes that it came in.
 #[derive(Debug)]
@@ -26,9 +26,7 @@ pub struct Import<'a> {
 
 impl<'a> Import<'a> {
     pub fn open(format: Format, text: Text, data: &'a [u8], limits: &Limits) -> Result<Self> {
-        let work_per_byte =
-            if text == Text::None { cost::IMPORTED_BYTE } else { cost::DECODED_BYTE };
-        let work = data.len() as u64 * work_per_byte;
+        let work = text.work_to_read(data);
         limits.check_work(work)?;
         let check = || {
             let bytes = text.decode(data)?;

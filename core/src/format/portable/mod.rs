@@ -1,4 +1,5 @@
-//! Portable Roaring, and the wrappers that other systems put around it.
+//! Portable Roaring, and the wrappers that other systems put around it; and in `records.rs`, the
+//! format that carries numbers.
 //!
 //! ```text
 //! text (optional) --> wrapper --> buckets of 2^32 ids --> containers
@@ -11,6 +12,7 @@
 mod import;
 mod input;
 mod names;
+mod records;
 mod roaring;
 mod text;
 mod wrappers;
@@ -18,5 +20,6 @@ mod writer;
 
 pub use import::{Import, is_portable};
 pub use names::Format;
+pub use records::Records;
 pub use text::Text;
 pub use writer::Writer;

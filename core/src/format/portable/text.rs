@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use data_encoding::{BASE64, BASE64_NOPAD, DecodeKind, HEXLOWER_PERMISSIVE};
 
 use super::input::Flaw;
+use crate::cost;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Text {
@@ -34,6 +35,12 @@ impl Text {
             Self::Base64 => len.div_ceil(3) * 4,
             Self::Hex => len * 2,
         }
+    }
+
+    /// The work of checking `data`, and of reading it again.
+    pub(super) fn work_to_read(self, data: &[u8]) -> u64 {
+        data.len() as u64
+            * if self == Self::None { cost::IMPORTED_BYTE } else { cost::DECODED_BYTE }
     }
 
     /// Skips white space, since many tools wrap their lines.

@@ -1,13 +1,16 @@
 //! Sets or clears many spans of a sparse value: first an estimate that reads all that the change
 //! will touch, then the change, which can no longer fail.
 
-use super::blocks::check_compaction;
 use super::build::{Builder, check_packed_size, size_limit};
 use super::cursor::Slot;
 use super::edit::Editor;
-use super::layout::{PAGE_ENTRIES, Shape, directory_size};
+use super::entry::Flavor;
+use super::layout::{PAGE_ENTRIES, directory_size};
 use super::read::Sparse;
 use super::rewrite::Rewriter;
+use super::shape::Shape;
+use super::space::check_compaction;
+use super::verify::sound_numbers;
 use crate::format::buffer::Buffer;
 use crate::format::container::{Container, Run};
 use crate::limits::Cost;
@@ -68,28 +71,34 @@ pub fn estimate(sparse: Sparse, spans: &[Span], on: bool, limits: &Limits) -> Re
         );
     }
     let (mut touched, mut created, mut emptied, mut growth, mut bytes) = (0, 0, 0, 0, 0);
+    let mut copied = 0;
     for_each_chunk(sparse, spans, on, |_, slot, runs| {
-        let old = slot.map(|slot| slot.entry.shape()).unwrap_or_default();
+        let old = slot.map(|slot| slot.entry.shape(sparse.flavor())).unwrap_or_default();
         let ids = Container::Runs(runs).count() as u32;
         let count = old.count + if on { ids } else { 0 };
-        let most = Shape { count, runs: old.runs + runs.len() as u32 };
+        let most = Shape { count, runs: old.runs + runs.len() as u32, ..old };
         touched += 1;
         created += usize::from(slot.is_none());
         emptied += usize::from(!on && (u64::from(ids) == CHUNK_IDS || old.count == 1));
         growth += most.size().saturating_sub(old.size());
         bytes += most.size().min(ids as usize * 256) as u64;
+        if sparse.flavor() == Flavor::Numbers {
+            sound_numbers(slot.map(|slot| slot.entry), sparse.bytes)?;
+            copied += old.size() as u64;
+        }
         Ok(())
     })?;
     let growth = growth + directory_size(created);
     let reshaped = created + emptied;
     let rebuilds = reshaped > PAGE_ENTRIES && reshaped * 256 > sparse.size();
     if rebuilds {
-        sparse.slots().try_for_each(|slot| slot.map(drop))?;
+        sparse.check_containers()?;
     } else {
         check_compaction(sparse)?;
     }
     let work = touched * cost::BATCH_CONTAINER
         + bytes * cost::BATCH_BYTE
+        + copied * cost::RENUMBERED_BYTE
         + spans.len() as u64 * cost::BATCH_SPAN;
     Ok((Cost { work, new_bytes: growth_for(sparse, growth, limits)? }, rebuilds))
 }
@@ -141,7 +150,7 @@ pub(super) fn replace(
     let changed = builder.count().abs_diff(sparse.count());
     let length = sparse.length().max(highest.map_or(0, |id| id / 8 + 1));
     if changed > 0 {
-        buffer.resize(builder.size());
+        buffer.refit(builder.size());
         builder.write(length, buffer.bytes_mut());
     }
     Ok(changed)

@@ -1,23 +1,28 @@
 //! Writes a whole sparse value from members that arrive in ascending order.
 
+use std::mem::take;
+
 use zerocopy::IntoBytes;
 
-use super::cursor::Slot;
+use super::block::{Block, HEADER_LEN};
 use super::encode::encode;
-use super::layout::{
-    Block, Entry, HEADER_LEN, Header, ITEM_LEN, Kind, PAGE_ENTRIES, Page, Shape, packed_size, roomy,
-};
+use super::entry::{ALTERED_ENTRY, Entry, Flavor};
+use super::layout::{Header, ITEM_LEN, PAGE_ENTRIES, Page, packed_size};
 use super::read::Sparse;
+use super::renumber::{self, Setting};
+use super::shape::{Kind, Shape};
+use super::verify::sound_numbers;
+use crate::decimal::Decimals;
 use crate::format::container::{Container, Run};
+use crate::format::numbers::NumberChunk;
 use crate::format::signature::checksum;
-use crate::span::{CHUNK_BYTES, Span, chunk_of};
+use crate::span::{Span, chunk_of};
 use crate::{Damage, Limits, Result, refuse};
 
 /// How much of a new value its stamp is made from. Larger values hardly ever share their totals.
 const STAMPED_LEN: usize = 16 << 10;
 
-/// The most that a sparse bitmap may take when packed: half of a string, since edits leave a value
-/// at up to twice its packed size.
+/// The most that a sparse bitmap may take when packed: half of a string, which leaves edits room.
 pub(super) fn size_limit(limits: &Limits) -> usize {
     limits.value_len / 2
 }
@@ -48,26 +53,48 @@ pub struct Builder {
     /// The chunk that is still taking spans, and its runs so far.
     open_chunk: u64,
     open_runs: Vec<Run>,
-    /// Whether to leave room in each block, for a value that is being edited.
-    roomy: bool,
+    /// For a number key: its decimals, and the open chunk's members so far.
+    decimals: Option<Decimals>,
+    open_numbers: Vec<Setting>,
 }
 
 impl Builder {
-    pub(super) fn roomy() -> Self {
-        Self { roomy: true, ..Self::default() }
+    /// A number key, whose members come from [`Builder::push_number`] and [`Builder::push_numbers`].
+    pub fn of_numbers(decimals: Decimals) -> Self {
+        Self { decimals: Some(decimals), ..Self::default() }
     }
 
-    /// The same members, packed tight.
+    /// A number key with these decimals, or without any, a bitmap.
+    pub(super) fn with(decimals: Option<Decimals>) -> Self {
+        Self { decimals, ..Self::default() }
+    }
+
+    /// The same members and numbers, packed tight, and each chunk's numbers as narrow as can be.
     pub fn repack(sparse: Sparse) -> Result<Self, Damage> {
-        Self::default().copy_all(sparse)
+        Self::copy_of(sparse, true)
     }
 
-    pub(super) fn copy_all(mut self, sparse: Sparse) -> Result<Self, Damage> {
-        self.reserve(sparse.containers() as usize, sparse.payload_len());
+    pub(super) fn copy_of(sparse: Sparse, narrows: bool) -> Result<Self, Damage> {
+        let (mut builder, cursor) = (Self::with(sparse.decimals()), sparse.cursor());
+        builder.reserve(sparse.containers() as usize, sparse.payload_len());
         for slot in sparse.slots() {
-            self.copy(slot?);
+            let slot = slot?;
+            let (old, first) = (cursor.numbers(slot)?, Span::of_chunk(slot.chunk).first);
+            if narrows && renumber::is_too_wide(old, slot.entry.count()) {
+                sound_numbers(Some(slot.entry), sparse.bytes)?;
+                old.for_each(|position, number| {
+                    builder.push_number(first + u64::from(position), number)
+                });
+                builder.close();
+            } else {
+                builder.copy(slot.entry, sparse.bytes)?;
+            }
         }
-        Ok(self)
+        Ok(builder)
+    }
+
+    fn flavor(&self) -> Flavor {
+        if self.decimals.is_some() { Flavor::Numbers } else { Flavor::Bitmap }
     }
 
     pub(super) fn reserve(&mut self, containers: usize, payload: usize) {
@@ -100,42 +127,76 @@ impl Builder {
     /// Adds all the members that `chunk` will have.
     pub fn push_container(&mut self, chunk: u64, container: Container) {
         self.close();
-        let start = self.payload.len();
-        let shape = encode(container, &mut self.payload);
-        self.record(chunk, shape, start);
+        self.push_with(chunk, |out| encode(container, out));
     }
 
-    pub(super) fn copy(&mut self, slot: Slot) {
-        let start = self.payload.len();
-        self.payload.extend_from_slice(slot.container.as_bytes());
-        self.record(slot.chunk, slot.entry.shape(), start);
+    /// Adds a member of a number key, above all the earlier ones.
+    #[inline]
+    pub fn push_number(&mut self, id: u64, number: i64) {
+        if chunk_of(id) != self.open_chunk {
+            self.close();
+            self.open_chunk = chunk_of(id);
+        }
+        self.open_numbers.push(Setting { id, number, index: 0, is_new: true });
+    }
+
+    /// Adds members of a number key, at ascending `positions` of `chunk`.
+    pub fn push_numbers(&mut self, chunk: u64, positions: &[u16], numbers: &[i64]) {
+        for (&position, &number) in positions.iter().zip(numbers) {
+            self.push_number(Span::of_chunk(chunk).first + u64::from(position), number);
+        }
+    }
+
+    /// Adds a container of `value`, which is of the builder's own flavor, as it is.
+    pub(super) fn copy(&mut self, entry: &Entry, value: &[u8]) -> Result<(), Damage> {
+        let (chunk, flavor) = (entry.chunk(), self.flavor());
+        if entry.is_altered(flavor) {
+            return Err(ALTERED_ENTRY);
+        }
+        let contents = entry.contents(flavor, value)?;
+        self.push_with(chunk, |out| {
+            out.extend_from_slice(contents);
+            entry.shape(flavor)
+        });
+        Ok(())
     }
 
     /// Ends the open chunk. Sizes and counts are exact only afterwards.
     pub fn close(&mut self) {
         if !self.open_runs.is_empty() {
-            let start = self.payload.len();
-            let shape = encode(Container::Runs(&self.open_runs), &mut self.payload);
-            self.open_runs.clear();
-            self.record(self.open_chunk, shape, start);
+            let mut runs = take(&mut self.open_runs);
+            self.push_with(self.open_chunk, |out| encode(Container::Runs(&runs), out));
+            runs.clear();
+            self.open_runs = runs;
+        }
+        if !self.open_numbers.is_empty() {
+            let mut settings = take(&mut self.open_numbers);
+            let shape = renumber::shape_after(Shape::default(), &settings);
+            self.push_with(self.open_chunk, |out| {
+                renumber::with_settings(NumberChunk::EMPTY, &settings, shape, out);
+                shape
+            });
+            settings.clear();
+            self.open_numbers = settings;
         }
     }
 
-    /// Makes an entry for the payload from `start` on.
-    fn record(&mut self, chunk: u64, shape: Shape, start: usize) {
+    /// Makes an entry for the contents that `write` appends.
+    pub(super) fn push_with(&mut self, chunk: u64, write: impl FnOnce(&mut Vec<u8>) -> Shape) {
+        let start = self.payload.len();
+        let shape = write(&mut self.payload);
+        assert_eq!(shape.width.is_some(), self.decimals.is_some(), "a value has one flavor");
         self.count += u64::from(shape.count);
         if shape.kind() == Kind::Inline {
             if shape.count > 0 {
-                self.entries.push(Entry::inline(chunk, &self.payload[start..]));
+                self.entries.push(Entry::inline(chunk, shape, &self.payload[start..]));
             }
             self.payload.truncate(start);
             return;
         }
-        let len = shape.size();
-        let room = if self.roomy { roomy(len, size_of::<Run>(), CHUNK_BYTES) } else { len };
-        self.payload.resize(start + room, 0);
-        let offset = self.earlier_len + start;
-        self.entries.push(Entry::stored(chunk, shape, Block { offset, len, room }));
+        let (offset, len) = (self.earlier_len + start, shape.size());
+        self.payload.resize(start + len, 0);
+        self.entries.push(Entry::stored(chunk, shape, Block { offset, len, room: len }));
     }
 
     /// Adds the members of `later`, which all lie in later chunks.
@@ -143,12 +204,13 @@ impl Builder {
         self.close();
         later.close();
         if self.entries.is_empty() {
-            *self = later;
+            *self = Self { decimals: self.decimals.or(later.decimals), ..later };
             return;
         }
         debug_assert!(later.earlier.is_empty(), "parts are appended one by one");
         self.earlier_len = self.payload_len();
-        self.entries.extend(later.entries.iter().map(|entry| shifted(entry, self.earlier_len)));
+        let (flavor, shift) = (self.flavor(), self.earlier_len);
+        self.entries.extend(later.entries.iter().map(|entry| shifted(entry, flavor, shift)));
         self.earlier.push(std::mem::replace(&mut self.payload, later.payload));
         self.count += later.count;
     }
@@ -161,36 +223,17 @@ impl Builder {
         self.count
     }
 
-    /// How many entries each page starts with.
-    fn page_fill(&self) -> usize {
-        if self.roomy { (PAGE_ENTRIES * 4).div_ceil(5) } else { PAGE_ENTRIES }
-    }
-
-    fn room_for(&self, items: usize, most: usize) -> usize {
-        if self.roomy { roomy(items * ITEM_LEN, ITEM_LEN, most) } else { items * ITEM_LEN }
-    }
-
-    fn page_room(&self, entries: &[Entry]) -> usize {
-        self.room_for(entries.len(), PAGE_ENTRIES * ITEM_LEN)
-    }
-
-    fn root(&self) -> Block {
-        let pages = self.entries.len().div_ceil(self.page_fill());
-        Block { offset: HEADER_LEN, len: pages * ITEM_LEN, room: self.room_for(pages, usize::MAX) }
-    }
-
     /// The size of the value that [`Builder::write`] makes.
     pub fn size(&self) -> usize {
-        if !self.roomy {
-            return packed_size(self.entries.len(), self.payload_len());
-        }
-        let pages = self.entries.chunks(self.page_fill()).map(|entries| self.page_room(entries));
-        HEADER_LEN + self.root().room + pages.sum::<usize>() + self.payload_len()
+        packed_size(self.entries.len(), self.payload_len())
     }
 
     /// Fills `out`, of [`Builder::size`] bytes, for a plain string of `length` bytes.
     pub fn write(&self, length: u64, out: &mut [u8]) {
-        debug_assert!(self.open_runs.is_empty(), "the builder is closed");
+        debug_assert!(
+            self.open_runs.is_empty() && self.open_numbers.is_empty(),
+            "the builder is closed"
+        );
         let payload_offset = out.len() - self.payload_len();
         out[..payload_offset].fill(0);
         let mut rest = &mut out[payload_offset..];
@@ -198,24 +241,25 @@ impl Builder {
             rest.split_off_mut(..part.len()).expect("the size leaves room").copy_from_slice(part);
         }
 
-        let root = self.root();
-        let mut offset = root.offset + root.room;
-        for (index, entries) in self.entries.chunks(self.page_fill()).enumerate() {
-            let block = Block { offset, len: size_of_val(entries), room: self.page_room(entries) };
+        let (len, flavor) = (self.entries.len().div_ceil(PAGE_ENTRIES) * ITEM_LEN, self.flavor());
+        let root = Block { offset: HEADER_LEN, len, room: len };
+        let mut offset = root.end();
+        for (index, entries) in self.entries.chunks(PAGE_ENTRIES).enumerate() {
+            let block = Block { offset, len: size_of_val(entries), room: size_of_val(entries) };
             let page = Page::new(entries[0].chunk(), block, entries.iter().map(Entry::count).sum());
             out[root.offset + index * ITEM_LEN..][..ITEM_LEN].copy_from_slice(page.as_bytes());
             for (entry, place) in entries.iter().zip(out[offset..].chunks_exact_mut(ITEM_LEN)) {
-                place.copy_from_slice(shifted(entry, payload_offset).as_bytes());
+                place.copy_from_slice(shifted(entry, flavor, payload_offset).as_bytes());
             }
             offset += block.room;
         }
 
-        let mut header = Header::new();
+        let mut header = Header::new(self.decimals);
         header.set_root(root);
         header.length.set(length);
         header.count.set(self.count);
         header.containers.set(self.entries.len() as u32);
-        header.payload.set(self.entries.iter().map(|entry| entry.block().len as u32).sum());
+        header.payload.set(self.payload_len() as u32);
         header.restamp(checksum(&out[HEADER_LEN..out.len().min(STAMPED_LEN)]).into());
         header.seal(out);
     }
@@ -228,10 +272,14 @@ impl Builder {
 }
 
 /// `entry`, with its payload `shift` bytes further on.
-fn shifted(entry: &Entry, shift: usize) -> Entry {
-    if entry.shape().kind() == Kind::Inline {
+fn shifted(entry: &Entry, flavor: Flavor, shift: usize) -> Entry {
+    if entry.shape(flavor).kind() == Kind::Inline {
         return *entry;
     }
-    let block = entry.block();
-    Entry::stored(entry.chunk(), entry.shape(), Block { offset: block.offset + shift, ..block })
+    let block = entry.block(flavor);
+    Entry::stored(
+        entry.chunk(),
+        entry.shape(flavor),
+        Block { offset: block.offset + shift, ..block },
+    )
 }

@@ -1,16 +1,16 @@
-//! Closes the gaps that edits leave in a value, in place.
+//! Closes the gaps that edits leave in a value, and gives each block new room to grow, in place.
 //!
 //! Most of the time that it takes to copy a large value goes to the first touch of each new page of
-//! memory. Sliding the blocks down touches none, so the write that does it pauses for less.
+//! memory. Sliding the blocks touches none, so the write that does it pauses for less.
 
 use zerocopy::{FromBytes, IntoBytes};
 
-use super::layout::{
-    Block, Entry, HEADER_LEN, Header, ITEM_LEN, Kind, OVERLAP, Page, WRONG_TOTALS, roomy,
-};
+use super::block::{Block, HEADER_LEN};
+use super::entry::{ALTERED_ENTRY, Entry, Flavor};
+use super::layout::{Header, ITEM_LEN, OVERLAP, Page, WRONG_TOTALS, page_room};
 use super::read::Sparse;
+use super::shape::Kind;
 use crate::Damage;
-use crate::format::container::Run;
 use crate::kernels::prefetch;
 
 /// A block, and where its place is recorded. It is small, since there may be millions to sort.
@@ -18,61 +18,90 @@ use crate::kernels::prefetch;
 struct Move {
     from: u32,
     len: u32,
+    /// The room that it will have.
     room: u32,
-    /// The offset of the record that points to it. The root's is the header, at 0.
+    /// The offset of the record that points to it.
     owner: u32,
 }
 
-/// Where every block of a value will go.
+/// Where every block of a value will go. They keep their order, and the root comes last.
 pub struct Compaction {
-    /// The blocks, in the order of their offsets.
+    /// The pages and payloads, in the order of their offsets.
     moves: Vec<Move>,
-    size: usize,
+    root: Block,
 }
 
 impl Compaction {
     pub fn plan(sparse: Sparse) -> Result<Self, Damage> {
-        let (root, mut moves) = (sparse.header.root(), Vec::new());
-        // A block never gains room, or it could land on one that has yet to move.
-        let mut add = |block: Block, item_len: usize, owner: usize| {
-            let room = roomy(block.len, item_len, block.room);
+        let (root, flavor, mut moves) = (sparse.header.root(), sparse.flavor(), Vec::new());
+        let mut add = |block: Block, room: usize, owner: usize| {
             let [from, len, room, owner] = [block.offset, block.len, room, owner].map(|n| n as u32);
             moves.push(Move { from, len, room, owner });
         };
-        add(root, ITEM_LEN, 0);
         let mut unvisited = sparse.containers() as usize;
         for (page, owner) in sparse.root.iter().zip((root.offset..).step_by(ITEM_LEN)) {
             let entries = page.entries(sparse.bytes)?;
             unvisited = unvisited.checked_sub(entries.len()).ok_or(WRONG_TOTALS)?;
-            add(page.block(), ITEM_LEN, owner);
+            add(page.block(), page_room(page.block().len), owner);
             // Scattered ids are all inline, which the counts show without reading the entries.
-            if page.count.get() as usize == entries.len() {
+            if flavor == Flavor::Bitmap && page.count.get() as usize == entries.len() {
                 continue;
             }
             for (entry, owner) in entries.iter().zip((page.block().offset..).step_by(ITEM_LEN)) {
-                if entry.shape().kind() != Kind::Inline {
-                    entry.block().items::<u8>(sparse.bytes)?;
-                    add(entry.block(), size_of::<Run>(), owner);
+                if entry.is_altered(flavor) {
+                    return Err(ALTERED_ENTRY);
+                }
+                if entry.shape(flavor).kind() != Kind::Inline {
+                    entry.contents(flavor, sparse.bytes)?;
+                    add(entry.block(flavor), entry.shape(flavor).room(), owner);
                 }
             }
         }
         moves.sort_unstable_by_key(|block| block.from);
-        if !moves.is_sorted_by(|a, b| a.from + a.room <= b.from) {
+        let is_clear_of_root = |block: &Move| {
+            (block.from + block.len) as usize <= root.offset
+                || block.from as usize >= root.used().end
+        };
+        if !moves.is_sorted_by(|a, b| a.from + a.len <= b.from)
+            || !moves.iter().all(is_clear_of_root)
+        {
             return Err(OVERLAP);
         }
-        let size = HEADER_LEN + moves.iter().map(|block| block.room as usize).sum::<usize>();
-        Ok(Self { moves, size })
+        let offset = HEADER_LEN + moves.iter().map(|block| block.room as usize).sum::<usize>();
+        Ok(Self { moves, root: Block { offset, ..root } })
     }
 
-    /// The size of the value afterwards.
+    /// The least size of the value afterwards.
     pub fn size(&self) -> usize {
-        self.size
+        self.root.used().end
     }
 
-    /// Moves the blocks to the front of `value`. The caller cuts it short and writes the header.
-    pub fn apply(&self, header: &mut Header, value: &mut [u8]) {
-        let old_root = header.root();
-        let pages = old_root.offset..old_root.offset + old_root.len;
+    /// Moves the blocks into the first `size` bytes of `value`, and gives the root all that is left
+    /// of those. The caller cuts the value short and writes the header.
+    pub fn apply(&self, header: &mut Header, value: &mut [u8], size: usize) {
+        self.record(header, value);
+        let root = value[header.root().used()].to_vec();
+        // A block that moves up must wait for those above it, and one that moves down for those
+        // below it. Neither kind is ever in the way of the other.
+        for (block, new) in
+            self.destinations().filter(|(block, new)| new.offset < block.from as usize)
+        {
+            value.copy_within(block.from as usize..(block.from + block.len) as usize, new.offset);
+        }
+        let mut offset = self.root.offset;
+        for block in self.moves.iter().rev() {
+            offset -= block.room as usize;
+            if offset > block.from as usize {
+                value.copy_within(block.from as usize..(block.from + block.len) as usize, offset);
+            }
+        }
+        value[self.root.used()].copy_from_slice(&root);
+        header.set_root(Block { room: size - self.root.offset, ..self.root });
+    }
+
+    /// Writes each block's new place into the record that points to it.
+    fn record(&self, header: &Header, value: &mut [u8]) {
+        let (pages, flavor) = (header.root().used(), header.flavor());
         for (index, (block, new)) in self.destinations().enumerate() {
             // The records lie in no order, so each would wait for memory.
             if let Some(ahead) = self.moves.get(index + 16) {
@@ -80,20 +109,13 @@ impl Compaction {
             }
             let owner = block.owner as usize;
             let record = &mut value[owner..owner + ITEM_LEN];
-            if owner == 0 {
-                header.set_root(new);
-            } else if pages.contains(&owner) {
+            if pages.contains(&owner) {
                 let page = Page::mut_from_bytes(record).expect("a whole record");
                 *page = Page::new(page.first_chunk(), new, page.count.get());
             } else {
                 let entry = Entry::read_from_bytes(record).expect("a whole record");
-                record.copy_from_slice(Entry::stored(entry.chunk(), entry.shape(), new).as_bytes());
-            }
-        }
-        for (block, new) in self.destinations() {
-            let from = block.from as usize;
-            if from != new.offset {
-                value.copy_within(from..from + new.len, new.offset);
+                let moved = Entry::stored(entry.chunk(), entry.shape(flavor), new);
+                record.copy_from_slice(moved.as_bytes());
             }
         }
     }

@@ -2,9 +2,11 @@
 
 use std::ops::Range;
 
-use super::layout::{Entry, ITEM_LEN, Page};
+use super::entry::{Entry, Flavor, WRONG_SHAPE};
+use super::layout::{ITEM_LEN, Page};
 use crate::Damage;
 use crate::format::container::Container;
+use crate::format::numbers::NumberChunk;
 use crate::kernels::Op;
 use crate::span::{CHUNK_BYTES, CHUNK_IDS, Span, chunk_of};
 
@@ -27,6 +29,7 @@ impl Slot<'_> {
 #[derive(Clone, Copy, Debug)]
 pub struct Cursor<'a> {
     bytes: &'a [u8],
+    flavor: Flavor,
     current: Option<Slot<'a>>,
     /// What follows `current`: the rest of its page, then whole pages.
     entries: &'a [Entry],
@@ -36,8 +39,15 @@ pub struct Cursor<'a> {
 }
 
 impl<'a> Cursor<'a> {
-    pub(super) fn new(bytes: &'a [u8], root: &'a [Page]) -> Self {
-        Self { bytes, current: None, entries: &[], pages: root, unvisited_bytes: bytes.len() }
+    pub(super) fn new(bytes: &'a [u8], root: &'a [Page], flavor: Flavor) -> Self {
+        Self {
+            bytes,
+            flavor,
+            current: None,
+            entries: &[],
+            pages: root,
+            unvisited_bytes: bytes.len(),
+        }
     }
 
     /// The first container at or after `chunk`.
@@ -53,6 +63,17 @@ impl<'a> Cursor<'a> {
     #[inline]
     pub fn at(&mut self, chunk: u64) -> Result<Option<Slot<'a>>, Damage> {
         Ok(self.seek(chunk)?.filter(|slot| slot.chunk == chunk))
+    }
+
+    /// The members of `slot` with their numbers, of which there are as many. In a bitmap, each
+    /// member has the number 1.
+    #[inline]
+    pub fn numbers(&self, slot: Slot<'a>) -> Result<NumberChunk<'a>, Damage> {
+        if self.flavor == Flavor::Bitmap {
+            return Ok(NumberChunk { container: slot.container, ..NumberChunk::EMPTY });
+        }
+        let chunk = slot.entry.numbers(self.bytes)?;
+        if chunk.container.count() == slot.count() { Ok(chunk) } else { Err(WRONG_SHAPE) }
     }
 
     /// Visits the containers of `chunks`, and moves past them.
@@ -77,8 +98,8 @@ impl<'a> Cursor<'a> {
             self.skip_to(chunk)?;
         }
         let Some(entry) = self.entries.split_off_first() else { return Ok(None) };
-        let container = entry.container(self.bytes)?;
-        let left = self.unvisited_bytes.checked_sub(ITEM_LEN + entry.block().len);
+        let container = entry.container(self.flavor, self.bytes)?;
+        let left = self.unvisited_bytes.checked_sub(ITEM_LEN + entry.shape(self.flavor).size());
         self.unvisited_bytes = left.ok_or(Damage("its containers overlap"))?;
         if entry.chunk() < chunk {
             return Err(Damage("its directory is out of order"));

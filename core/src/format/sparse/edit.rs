@@ -3,106 +3,92 @@
 use zerocopy::IntoBytes;
 use zerocopy::little_endian::U16;
 
-use super::blocks::{Blocks, Place, prefetch_all};
+use super::directory::{Place, insert_bytes, prefetch_all};
 use super::encode::{Draft, encode, shape_of};
-use super::layout::{Block, Entry, Kind, Shape};
-use super::read::Sparse;
+use super::entry::{Entry, Flavor, WRONG_SHAPE};
+use super::renumber::{self, Setting};
+use super::shape::{Kind, Shape};
+use super::space::Space;
+use super::verify::sound_numbers;
 use crate::Damage;
 use crate::format::buffer::Buffer;
 use crate::format::container::{Container, members_from};
 use crate::format::plain;
 use crate::format::signature::checksum;
 use crate::kernels::Op;
-use crate::span::{CHUNK_BYTES, CHUNK_IDS, Span, chunk_of};
+use crate::span::{CHUNK_IDS, Span, chunk_of};
 
-/// The header in the buffer is stale until [`Editor::finish`].
+/// The header in the buffer is stale until [`Editor::finish`]. Ids can be cleared in any value, but
+/// are set only in a bitmap, and numbers only in a number key.
 pub struct Editor<'b, B> {
-    blocks: Blocks<'b, B>,
-    met_damage: bool,
-    /// Space in which a container is worked out, and then encoded.
+    space: Space<'b, B>,
+    /// Where a container is worked out, and then encoded.
     draft: Draft,
-    payload: Vec<u8>,
+    contents: Vec<u8>,
 }
 
 impl<'b, B: Buffer> Editor<'b, B> {
+    #[inline]
     pub fn open(buffer: &'b mut B) -> Result<Self, Damage> {
-        let header = *Sparse::open(buffer.bytes())?.header;
-        let (draft, payload) = Default::default();
-        let mut blocks = Blocks { buffer, header };
-        blocks.compact_if_wasteful()?;
-        Ok(Self { blocks, met_damage: false, draft, payload })
+        Ok(Self { space: Space::open(buffer)?, draft: Draft::default(), contents: Vec::new() })
     }
 
-    pub fn finish(mut self) {
-        self.tidy();
-        self.blocks.header.seal(self.blocks.buffer.bytes_mut());
-    }
-
-    /// Compacts the value in the middle of an edit, which must not fail halfway. So damage that
-    /// compaction meets elsewhere is left for the next edit, which reports it before any change.
-    fn tidy(&mut self) {
-        self.met_damage = self.met_damage || self.blocks.compact_if_wasteful().is_err();
+    #[inline]
+    pub fn finish(self) {
+        self.space.finish();
     }
 
     /// Makes the plain length reach `id`, and tells whether it grew.
     pub fn reach(&mut self, id: u64) -> bool {
-        let grows = id / 8 >= self.blocks.header.length.get();
+        let grows = id / 8 >= self.space.header.length.get();
         if grows {
-            self.blocks.header.length.set(id / 8 + 1);
+            self.space.header.length.set(id / 8 + 1);
         }
         grows
     }
 
-    /// Sets or clears one id, and tells whether that changed it.
+    /// Sets or clears one id of a bitmap, and tells whether that changed it.
     pub fn set(&mut self, id: u64, on: bool) -> Result<bool, Damage> {
         let changed = self.set_one(id, on)?;
         if changed {
-            self.blocks.header.restamp(id);
+            self.space.header.restamp(id);
         }
         Ok(changed)
     }
 
     #[inline]
     fn set_one(&mut self, id: u64, on: bool) -> Result<bool, Damage> {
-        let (chunk, position) = (chunk_of(id), id % CHUNK_IDS);
-        self.tidy();
-        let place = self.blocks.locate(chunk)?;
+        let (place, position) = (self.space.locate(chunk_of(id))?, id % CHUNK_IDS);
+        let only = [U16::new(position as u16)];
         let Some(entry) = place.entry else {
             if on {
-                self.blocks
-                    .insert(place, Entry::inline(chunk, &(position as u16).to_le_bytes()))?;
+                self.space.store(place, Shape::of_members(1, 1), only.as_bytes())?;
             }
             return Ok(on);
         };
-        let container = entry.container(self.blocks.buffer.bytes())?;
+        let container = entry.container(Flavor::Bitmap, self.space.buffer.bytes())?;
         let (index, [before, member, after]) = neighbourhood(container, position);
         if member == on {
             return Ok(false);
         }
-        let (Shape { count, runs }, neighbours) =
-            (entry.shape(), u32::from(before) + u32::from(after));
+        let (old, neighbours) = (entry.shape(Flavor::Bitmap), u32::from(before) + u32::from(after));
         let shape = if on {
-            Shape { count: count + 1, runs: (runs + 1).saturating_sub(neighbours) }
+            Shape::of_members(old.count + 1, (old.runs + 1).saturating_sub(neighbours))
         } else {
-            Shape { count: count - 1, runs: (runs + neighbours).saturating_sub(1) }
+            Shape::of_members(old.count - 1, (old.runs + neighbours).saturating_sub(1))
         };
-        let block = match (entry.shape().kind(), shape.kind()) {
+        match (old.kind(), shape.kind()) {
             (Kind::Array, Kind::Array) if on => {
-                let member = (position as u16).to_le_bytes();
-                self.blocks.insert_item(entry.block(), index, &member, CHUNK_BYTES)?
+                insert_bytes(self.space.reshape(place, shape)?, index * 2, only.as_bytes());
             }
-            (Kind::Array, Kind::Array) => self.blocks.remove_item(entry.block(), index, 2),
+            (Kind::Array, Kind::Array) => {
+                self.space.reshape(place, shape)?.copy_within(index * 2 + 2.., index * 2);
+            }
             (Kind::Bitset, Kind::Bitset) if u64::from(shape.count) < CHUNK_IDS => {
-                let at = entry.block().offset + position as usize / 8;
-                self.blocks.buffer.bytes_mut()[at] ^= plain::mask(position);
-                entry.block()
+                self.space.reshape(place, shape)?[position as usize / 8] ^= plain::mask(position);
             }
-            _ => {
-                let only = [U16::new(position as u16)];
-                return self.rewrite(place, chunk, Container::Array(&only), on).map(|_| true);
-            }
-        };
-        self.blocks.replace(place, entry, Entry::stored(chunk, shape, block))?;
+            _ => return self.rewrite(place, Container::Array(&only), on).map(|_| true),
+        }
         Ok(true)
     }
 
@@ -110,66 +96,76 @@ impl<'b, B: Buffer> Editor<'b, B> {
     pub fn change(&mut self, chunk: u64, changes: Container, on: bool) -> Result<u64, Damage> {
         // Moving half an array a few times is cheaper than decoding it once.
         const FEW: u64 = 8;
-        if changes.count() <= FEW {
+        if changes.count() <= FEW && self.space.header.flavor() == Flavor::Bitmap {
             let base = Span::of_chunk(chunk).first;
             let mut ids = changes.runs().flat_map(|run| base + run.first..=base + run.last);
             return ids.try_fold(0, |changed, id| Ok(changed + u64::from(self.set(id, on)?)));
         }
         let changed = self.change_many(chunk, changes, on)?;
         if changed > 0 {
-            self.blocks.header.restamp(chunk ^ u64::from(checksum(changes.as_bytes())));
+            self.space.header.restamp(chunk ^ u64::from(checksum(changes.as_bytes())));
         }
         Ok(changed)
     }
 
     fn change_many(&mut self, chunk: u64, changes: Container, on: bool) -> Result<u64, Damage> {
-        self.tidy();
-        let place = self.blocks.locate(chunk)?;
-        if let Some(old) = place.entry.filter(|entry| entry.shape().kind() == Kind::Bitset) {
-            old.container(self.blocks.buffer.bytes())?;
-            let bits = &mut self.blocks.buffer.bytes_mut()[old.block().used()];
+        let (place, flavor) = (self.space.locate(chunk)?, self.space.header.flavor());
+        let is_bitset = |old: &_| Entry::shape(old, flavor).kind() == Kind::Bitset;
+        if let Some(old) = place.entry.filter(|old| flavor == Flavor::Bitmap && is_bitset(old)) {
+            old.container(flavor, self.space.buffer.bytes())?;
+            let bits = &mut self.space.buffer.bytes_mut()[old.block(flavor).used()];
             changes.paint(Op::setting(on), bits, 0);
             let shape = shape_of(Container::Bitset(bits));
             if shape.kind() == Kind::Bitset {
-                self.blocks.replace(place, old, Entry::stored(chunk, shape, old.block()))?;
+                self.space.reshape(place, shape)?;
                 return Ok(shape.count.abs_diff(old.count()).into());
             }
         }
-        self.rewrite(place, chunk, changes, on)
+        self.rewrite(place, changes, on)
     }
 
-    fn rewrite(
-        &mut self,
-        place: Place,
-        chunk: u64,
-        changes: Container,
-        on: bool,
-    ) -> Result<u64, Damage> {
-        let old = place.entry.as_ref().map(|entry| entry.container(self.blocks.buffer.bytes()));
-        let changed = self.draft.changed(old.unwrap_or(Ok(Container::EMPTY))?, changes, on);
-        self.payload.clear();
-        let shape = encode(changed, &mut self.payload);
-        let new = match shape.kind() {
-            Kind::Inline => (shape.count > 0).then(|| Entry::inline(chunk, &self.payload)),
-            _ => {
-                let old_block = place.entry.map(|entry| entry.block()).unwrap_or_default();
-                let block = self.blocks.resize(
-                    Block { len: 0, ..old_block },
-                    self.payload.len(),
-                    4,
-                    CHUNK_BYTES,
-                )?;
-                self.blocks.buffer.bytes_mut()[block.used()].copy_from_slice(&self.payload);
-                Some(Entry::stored(chunk, shape, block))
-            }
+    fn rewrite(&mut self, place: Place, changes: Container, on: bool) -> Result<u64, Damage> {
+        let (value, old) = (self.space.buffer.bytes(), place.entry.as_ref());
+        let count = old.map_or(0, Entry::count);
+        self.contents.clear();
+        let shape = if self.space.header.flavor() == Flavor::Bitmap {
+            let old =
+                old.map_or(Ok(Container::EMPTY), |old| old.container(Flavor::Bitmap, value))?;
+            encode(self.draft.changed(old, changes, on), &mut self.contents)
+        } else {
+            assert!(!on, "a member of a number key needs a number");
+            let old = sound_numbers(old, value)?;
+            renumber::without(old, changes, &mut self.draft, &mut self.contents)
         };
-        match (place.entry, new) {
-            (Some(old), Some(new)) => self.blocks.replace(place, old, new)?,
-            (Some(old), None) => self.blocks.remove(place, old)?,
-            (None, Some(new)) => self.blocks.insert(place, new)?,
-            (None, None) => {}
+        self.space.store(place, shape, &self.contents)?;
+        Ok(shape.count.abs_diff(count).into())
+    }
+
+    /// Makes `settings`, which were planned for one chunk of this value.
+    #[inline]
+    pub(super) fn set_numbers(&mut self, settings: &[Setting]) -> Result<(), Damage> {
+        let place = self.space.locate(chunk_of(settings[0].id))?;
+        let old = place.entry.map(|entry| entry.shape(Flavor::Numbers)).unwrap_or_default();
+        // Blocks of a forged value may overlap, so that one change alters what the next one finds.
+        if !renumber::are_possible(old, settings) {
+            return Err(WRONG_SHAPE);
         }
-        Ok(shape.count.abs_diff(place.entry.map_or(0, |entry| entry.count())).into())
+        let new = renumber::shape_after(old, settings);
+        for Setting { id, number, .. } in settings {
+            self.space.header.restamp(id ^ number.rotate_left(24) as u64);
+        }
+        if renumber::fits_in_place(old, new, settings) {
+            place
+                .entry
+                .map(|entry| entry.numbers(self.space.buffer.bytes()).map(drop))
+                .transpose()?;
+            renumber::set_in_place(self.space.reshape(place, new)?, new, settings);
+            return Ok(());
+        }
+        self.contents.clear();
+        let old = sound_numbers(place.entry.as_ref(), self.space.buffer.bytes())?;
+        renumber::with_settings(old, settings, new, &mut self.contents);
+        self.space.store(place, new, &self.contents)
     }
 }
 

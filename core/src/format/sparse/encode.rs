@@ -3,19 +3,25 @@
 use zerocopy::IntoBytes;
 use zerocopy::little_endian::U16;
 
-use super::layout::{Kind, Shape};
+use super::shape::{Kind, Shape};
 use crate::format::container::{Container, Run, members_from};
 use crate::kernels::Op;
 use crate::span::{CHUNK_BYTES, Span};
 
 #[inline]
 pub fn shape_of(container: Container) -> Shape {
-    Shape { count: container.count() as u32, runs: container.run_count() as u32 }
+    Shape::of_members(container.count() as u32, container.run_count() as u32)
 }
 
 /// Appends the payload of `container`, or its members if they belong inline.
 pub fn encode(container: Container, out: &mut Vec<u8>) -> Shape {
     let shape = shape_of(container);
+    write_members(container, shape, out);
+    shape
+}
+
+/// Appends the members of `container`, as the kind that `shape` has.
+pub fn write_members(container: Container, shape: Shape, out: &mut Vec<u8>) {
     match (shape.kind(), container) {
         (Kind::Inline | Kind::Array, _) => container.write_positions(shape.count as usize, out),
         (Kind::Runs, Container::Runs(runs)) => out.extend_from_slice(runs.as_bytes()),
@@ -32,7 +38,6 @@ pub fn encode(container: Container, out: &mut Vec<u8>) -> Shape {
             container.paint(Op::Or, &mut out[start..], 0);
         }
     }
-    shape
 }
 
 /// Space in which to work out a container's next contents.

@@ -4,9 +4,10 @@ use super::batch::{growth_for, replace};
 use super::build::{Builder, check_packed_size};
 use super::edit::Editor;
 use super::encode::{Draft, shape_of};
-use super::layout::{Shape, directory_size, packed_size};
+use super::layout::{directory_size, packed_size};
 use super::read::Sparse;
 use super::rewrite::Rewriter;
+use super::shape::Shape;
 use crate::format::buffer::Buffer;
 use crate::format::container::Container;
 use crate::format::portable::Import;
@@ -27,7 +28,7 @@ impl MergeMethod {
         }
         let (edited_bytes, most_growth) = measure(sparse, import, |old, _, new| {
             let new = shape_of(new);
-            Shape { count: old.count + new.count, runs: old.runs + new.runs }
+            Shape::of_members(old.count + new.count, old.runs + new.runs)
         })?;
         limits.check_work(import.work() + editing + edited_bytes * cost::MERGED_BYTE)?;
         let check = |growth| limits.check_new_bytes(growth_for(sparse, growth, limits)?);
@@ -92,7 +93,7 @@ fn measure(
     let (mut cursor, mut edited, mut growth, mut created) = (sparse.cursor(), 0, 0, 0);
     import.try_for_each(|chunk, container| {
         let slot = cursor.at(chunk)?;
-        let shape = slot.map(|slot| slot.entry.shape()).unwrap_or_default();
+        let shape = slot.map(|slot| slot.entry.shape(sparse.flavor())).unwrap_or_default();
         let old = slot.map_or(Container::EMPTY, |slot| slot.container);
         let size = merged(shape, old, container).size();
         edited += size as u64;

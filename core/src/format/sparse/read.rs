@@ -1,12 +1,14 @@
 //! A checked view of a sparse value, and the questions that one bitmap answers alone.
 
-use zerocopy::FromBytes;
-
+use super::block::HEADER_LEN;
 use super::cursor::{Cursor, Slot};
-use super::layout::{Entry, HEADER_LEN, Header, Kind, Page, VERSION};
+use super::entry::{Entry, Flavor};
+use super::layout::{Header, Page, packed_size};
+use super::shape::Kind;
 use crate::Damage;
-use crate::format::signature::{SPARSE_SIGNATURE, WRONG_LENGTH, open_header};
-use crate::span::{CHUNK_IDS, Span, chunk_of};
+use crate::decimal::Decimals;
+use crate::format::signature::WRONG_LENGTH;
+use crate::span::{CHUNK_BYTES, CHUNK_IDS, Span, chunk_of};
 
 const MISCOUNTED: Damage = Damage("its counts do not add up");
 
@@ -21,8 +23,7 @@ impl<'a> Sparse<'a> {
     /// Checks the header and the length, in constant time.
     #[inline]
     pub fn open(bytes: &'a [u8]) -> Result<Self, Damage> {
-        let header = open_header(bytes, HEADER_LEN, &SPARSE_SIGNATURE, VERSION)?;
-        let header = Header::ref_from_bytes(header).expect("the header's own length");
+        let header = Header::open(bytes)?;
         if header.size.get() as usize != bytes.len() {
             return Err(WRONG_LENGTH);
         }
@@ -34,9 +35,25 @@ impl<'a> Sparse<'a> {
 
     /// The value of a bitmap with no members and no length.
     pub fn empty() -> [u8; HEADER_LEN] {
+        Self::empty_with(None)
+    }
+
+    /// The same, or with `decimals`, the value of a number key with no members.
+    pub fn empty_with(decimals: Option<Decimals>) -> [u8; HEADER_LEN] {
         let mut value = [0; HEADER_LEN];
-        Header::new().seal(&mut value);
+        Header::new(decimals).seal(&mut value);
         value
+    }
+
+    /// `None` unless it is a number key.
+    #[inline]
+    pub fn decimals(&self) -> Option<Decimals> {
+        self.header.decimals()
+    }
+
+    #[inline]
+    pub(super) fn flavor(&self) -> Flavor {
+        self.header.flavor()
     }
 
     pub fn as_bytes(&self) -> &'a [u8] {
@@ -55,6 +72,21 @@ impl<'a> Sparse<'a> {
     /// Bytes in use in all the payloads.
     pub fn payload_len(&self) -> usize {
         self.header.payload.get() as usize
+    }
+
+    /// About how many of those say who the members are, which is all of them in a bitmap.
+    pub fn members_len(&self) -> usize {
+        let most = (self.count() * 2).min(self.containers() * CHUNK_BYTES as u64);
+        if self.flavor() == Flavor::Bitmap {
+            self.payload_len()
+        } else {
+            self.payload_len().min(most as usize)
+        }
+    }
+
+    /// The bytes that reading its members takes: its packed size, without any numbers.
+    pub fn packed_members_size(&self) -> usize {
+        packed_size(self.containers() as usize, self.members_len())
     }
 
     /// The pages of the directory.
@@ -76,7 +108,7 @@ impl<'a> Sparse<'a> {
     }
 
     pub(crate) fn cursor(&self) -> Cursor<'a> {
-        Cursor::new(self.bytes, self.root)
+        Cursor::new(self.bytes, self.root, self.flavor())
     }
 
     /// Chunks that cut the containers into about `parts` equal shares.
@@ -101,7 +133,8 @@ impl<'a> Sparse<'a> {
 
     /// How many containers are of one of `kinds`.
     pub fn containers_of(&self, kinds: &[Kind]) -> Result<u64, Damage> {
-        let mut matching = self.slots().map(|slot| Ok(kinds.contains(&slot?.entry.shape().kind())));
+        let mut matching =
+            self.slots().map(|slot| Ok(kinds.contains(&slot?.entry.shape(self.flavor()).kind())));
         matching.try_fold(0, |total, matches: Result<bool, Damage>| Ok(total + u64::from(matches?)))
     }
 
@@ -109,7 +142,7 @@ impl<'a> Sparse<'a> {
         let Some(page) = self.root.last() else { return Ok(None) };
         let entries = page.entries(self.bytes)?;
         let entry = &entries[entries.len() - 1];
-        Ok(entry.container(self.bytes)?.last().map(|last| first_id(entry) + last))
+        Ok(entry.container(self.flavor(), self.bytes)?.last().map(|last| first_id(entry) + last))
     }
 
     /// How many members are at most `id`.
@@ -122,7 +155,7 @@ impl<'a> Sparse<'a> {
             rank += if entry.chunk() < chunk {
                 entry.count().into()
             } else {
-                entry.container(self.bytes)?.rank(id % CHUNK_IDS)
+                entry.container(self.flavor(), self.bytes)?.rank(id % CHUNK_IDS)
             };
         }
         Ok(rank)
@@ -137,7 +170,10 @@ impl<'a> Sparse<'a> {
         let page = self.root.iter().find(|page| holds(page.count.get())).ok_or(MISCOUNTED)?;
         let entries = page.entries(self.bytes)?;
         let entry = entries.iter().find(|entry| holds(entry.count())).ok_or(MISCOUNTED)?;
-        Ok(Some(first_id(entry) + entry.container(self.bytes)?.select(n).ok_or(MISCOUNTED)?))
+        Ok(Some(
+            first_id(entry)
+                + entry.container(self.flavor(), self.bytes)?.select(n).ok_or(MISCOUNTED)?,
+        ))
     }
 
     /// The first id in `span` that is not a member.

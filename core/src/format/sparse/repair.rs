@@ -6,14 +6,16 @@
 
 use zerocopy::{FromBytes, Immutable};
 
+use super::block::HEADER_LEN;
 use super::build::Builder;
 use super::claims::Claims;
-use super::layout::{Entry, HEADER_LEN, Header, ITEM_LEN, OVERLAP, PAGE_ENTRIES, Page, VERSION};
+use super::entry::{Entry, Flavor};
+use super::layout::{Header, ITEM_LEN, OVERLAP, PAGE_ENTRIES, Page};
 use super::read::Sparse;
 use super::rewrite::Rewriter;
 use super::verify::sound_container;
 use crate::format::container::Container;
-use crate::format::signature::{Encoding, SPARSE_SIGNATURE, open_header};
+use crate::format::signature::{Encoding, SPARSE_SIGNATURE};
 use crate::span::{CHUNK_BYTES, Span};
 use crate::{Damage, Limits, Result, cost};
 
@@ -47,13 +49,14 @@ impl Repair {
                 + stray.len() as u64 * cost::STRAY_BYTE,
         )?;
 
-        let mut builder = Builder::default();
+        let mut builder = Builder::with(header.decimals());
         let kept = sound_entries(&header, stored)?;
         for entry in &kept {
-            builder.push_container(entry.chunk(), entry.container(stored)?);
+            builder.copy(entry, stored)?;
         }
         let (count, mut length) = (builder.count(), header.length.get());
-        if !stray.is_empty() {
+        // A stray bit has no number, so it cannot become a member of a number key.
+        if !stray.is_empty() && header.flavor() == Flavor::Bitmap {
             builder = with_stray_bits(&builder.to_vec(length), value, stored.len())?;
             length = length.max(value.len() as u64);
         }
@@ -90,8 +93,7 @@ fn mended_header(value: &[u8]) -> Result<Header, Damage> {
         .into_iter()
         .chain(once)
         .chain(twice)
-        .find(|bytes| open_header(bytes, HEADER_LEN, &SPARSE_SIGNATURE, VERSION).is_ok())
-        .map(|bytes| Header::read_from_bytes(&bytes).expect("the header's own length"));
+        .find_map(|bytes| Header::open(&bytes).ok().copied());
     header.filter(Header::has_possible_sizes).ok_or(Damage(
         "its header is beyond repair, or from a newer bitmill; restore the key from a backup",
     ))
@@ -107,6 +109,7 @@ fn records<T: FromBytes + Immutable>(value: &[u8], offset: usize, count: usize) 
 /// The entries whose containers can be trusted, ascending.
 fn sound_entries<'a>(header: &Header, value: &'a [u8]) -> Result<Vec<&'a Entry>, Damage> {
     let root: &[Page] = records(value, header.root().offset, header.pages.get() as usize);
+    let flavor = header.flavor();
     let is_inside = |id: u64| id / 8 < header.length.get();
     let (mut sound, mut claimed) = (Vec::new(), Claims::new(value.len()));
     let mut contested = Claims::new(value.len());
@@ -118,18 +121,19 @@ fn sound_entries<'a>(header: &Header, value: &'a [u8]) -> Result<Vec<&'a Entry>,
         spend(size_of_val(entries))?;
         // An entry whose count was cut to four or less shows its payload's place as members.
         let adds_up = entries.iter().map(Entry::count).sum::<u32>() == page.count.get();
-        for entry in entries.iter().filter(|entry| adds_up || !entry.has_stray_bits()) {
-            spend(entry.block().len)?;
-            let last = sound_container(entry, value).ok().and_then(Container::last);
+        for entry in entries.iter().filter(|entry| adds_up || !entry.has_stray_bits(flavor)) {
+            // An altered entry may claim any size, and is never read.
+            spend(if entry.is_altered(flavor) { 0 } else { entry.block(flavor).len })?;
+            let last = sound_container(entry, flavor, value).ok().and_then(Container::last);
             if last.is_some_and(|last| is_inside(Span::of_chunk(entry.chunk()).first + last)) {
-                if !claimed.claim(entry.block().used()) {
-                    contested.claim(entry.block().used());
+                if !claimed.claim(entry.block(flavor).used()) {
+                    contested.claim(entry.block(flavor).used());
                 }
                 sound.push(entry);
             }
         }
     }
-    sound.retain(|entry| contested.are_free(entry.block().used()));
+    sound.retain(|entry| contested.are_free(entry.block(flavor).used()));
     Ok(surely_in_order(sound))
 }
 

@@ -4,10 +4,13 @@ use super::build::Builder;
 use super::cursor::{Cursor, Slot};
 use super::encode::Draft;
 use super::read::Sparse;
+use super::renumber;
+use super::verify::sound_numbers;
 use crate::Damage;
 use crate::format::container::Container;
 
 pub struct Rewriter<'a> {
+    sparse: Sparse<'a>,
     old: Cursor<'a>,
     /// The first chunk that is not written yet.
     next_chunk: u64,
@@ -17,14 +20,21 @@ pub struct Rewriter<'a> {
 
 impl<'a> Rewriter<'a> {
     pub fn new(sparse: Sparse<'a>) -> Self {
-        let (draft, builder) = Default::default();
-        Self { old: sparse.cursor(), next_chunk: 0, draft, builder }
+        let (draft, builder) = (Draft::default(), Builder::with(sparse.decimals()));
+        Self { sparse, old: sparse.cursor(), next_chunk: 0, draft, builder }
     }
 
     /// Sets or clears `changes` in `chunk`, which comes after every chunk so far.
     pub fn change(&mut self, chunk: u64, changes: Container, on: bool) -> Result<(), Damage> {
-        let old = self.copy_before(chunk)?.map_or(Container::EMPTY, |slot| slot.container);
-        self.builder.push_container(chunk, self.draft.changed(old, changes, on));
+        let slot = self.copy_before(chunk)?;
+        if self.sparse.decimals().is_none() || on {
+            let old = slot.map_or(Container::EMPTY, |slot| slot.container);
+            self.builder.push_container(chunk, self.draft.changed(old, changes, on));
+        } else {
+            let old = sound_numbers(slot.map(|slot| slot.entry), self.sparse.bytes)?;
+            self.builder
+                .push_with(chunk, |out| renumber::without(old, changes, &mut self.draft, out));
+        }
         self.next_chunk = chunk + 1;
         Ok(())
     }
@@ -39,7 +49,7 @@ impl<'a> Rewriter<'a> {
             if slot.chunk == chunk {
                 return Ok(Some(slot));
             }
-            self.builder.copy(slot);
+            self.builder.copy(slot.entry, self.sparse.bytes)?;
             self.next_chunk = slot.chunk + 1;
         }
         Ok(None)
