@@ -53,7 +53,9 @@ fn convert(request: &Request, keyspace: &mut Keyspace) -> Result<Reply> {
             key.create(value.len()).copy_from_slice(&value);
             key.set_expiry(expiry);
             if changes {
-                record.in_envelope(Event::SET, [&*OwnedText::new(encoding.name())]);
+                let has_numbers = Bitmap::open(&value)?.numbers().is_some();
+                let target = if has_numbers { "smallest" } else { encoding.name() };
+                record.in_envelope(Event::SET, [&*OwnedText::new(target)]);
             }
             Ok(())
         })?;
@@ -68,6 +70,9 @@ fn convert(request: &Request, keyspace: &mut Keyspace) -> Result<Reply> {
 /// Each key's new value, or `None` if it stays as it is.
 fn convert_all(request: &Request, keys: &[Key], target: Target) -> Result<Vec<Option<Rendered>>> {
     let limits = *request.limits();
+    if target != Target::Smallest {
+        keys.iter().try_for_each(|key| key.bitmap().check_has_no_numbers())?;
+    }
     // Converting is how memory is freed, so only net growth needs room under `maxmemory`.
     let engine = Engine { limits: Limits { room: usize::MAX, ..limits }, ..request.engine };
     let check_sizes = |made: usize, replaced: usize| {
@@ -126,6 +131,9 @@ fn convert_one(
             Ok(Rendered::Sparse { builder: Builder::repack(sparse)?, length })
         }
     };
+    if bitmap.numbers().is_some() {
+        return as_sparse().map(Some);
+    }
     match target {
         Target::Plain => may_be_plain().and_then(|()| as_plain()),
         Target::Sparse => as_sparse().map(Some),

@@ -13,6 +13,7 @@ mod fields;
 mod ids;
 mod inspect;
 mod notes;
+mod number_key;
 mod query;
 mod repair;
 mod replay;
