@@ -11,7 +11,7 @@ use bitmill_core::engine::{BYTES_SCANNED, THREADED_SCANS, WORK_METERED};
 use bitmill_core::kernels::Kernels;
 
 use crate::commands::COMMANDS;
-use crate::request::{Spelling, describe, dispatch, io_threads};
+use crate::request::{self, Spelling, describe, dispatch, io_threads};
 use crate::server::entry::Module;
 use crate::server::{Context, Keyspace, Text};
 use crate::{jobs, settings, workers};
@@ -72,6 +72,7 @@ impl Module for Bitmill {
 
     fn unload() {
         jobs::reset();
+        request::forget_ranges();
         workers::stop();
     }
 

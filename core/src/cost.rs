@@ -50,6 +50,9 @@ pub fn field_byte(width: u32) -> f64 {
     }
 }
 
+/// Looking one id up in one key, which mostly waits for memory.
+pub const LOOKUP: u64 = 1500;
+
 // Storing and copying.
 
 /// Turning a result into arrays and runs takes this many times the work of only finding it.

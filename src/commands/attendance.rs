@@ -1,11 +1,12 @@
 //! One id's days and streaks.
 
 use bitmill_core::Result;
+use bitmill_core::query::ranges::is_relative;
 use bitmill_core::reports::attendance::{self, Attendance, CalendarRequest};
 
 use super::scope::listed_keys;
 use crate::request::spec::{Cost, OptionSpec, READ_RANGE, Takes, Term};
-use crate::request::{Command, Reply, Request, Spec, number};
+use crate::request::{Command, Reply, Request, Spec, allow_relative_read, number};
 use crate::server::{Keyspace, Text};
 
 const GRACE: OptionSpec = OptionSpec::flag(&["GRACE"]);
@@ -46,6 +47,7 @@ pub static CALENDAR: Command = Spec::new(
 
 fn calendar(request: &Request, keyspace: &Keyspace) -> Result<Reply> {
     let options = request.options()?;
+    listed_keys(request, Some(1))?;
     let calendar = CalendarRequest {
         from: options.value("FROM").map(Text::bytes),
         to: options.value("TO").map(Text::bytes),
@@ -54,8 +56,12 @@ fn calendar(request: &Request, keyspace: &Keyspace) -> Result<Reply> {
             .map(|text| request.choose(text, &[("0", 0), ("1", 1)]))
             .transpose()?,
         grace: options.has("GRACE"),
+        // Only a range takes dates, and it has read the clock.
+        clock: request.all_keys()[0].clock().unwrap_or_default(),
     };
-    listed_keys(request, Some(1))?;
+    if [calendar.from, calendar.to].into_iter().flatten().any(is_relative) {
+        allow_relative_read(request.context)?;
+    }
     request.with_inputs(keyspace, request.all_keys(), |inputs| {
         calendar.run(inputs.group(0), request.limits()).map(days)
     })

@@ -54,6 +54,16 @@ pub struct Edit<'a> {
 }
 
 impl Edit<'_> {
+    /// Shows `plan` the bitmap that the edit would start from, if the key held `value`.
+    #[inline]
+    pub fn preview<P>(
+        &self,
+        value: Option<&[u8]>,
+        plan: impl FnOnce(Bitmap) -> Result<P>,
+    ) -> Result<P> {
+        Ok(self.prepare(value, plan)?.0)
+    }
+
     /// Shows the bitmap to `plan`, which may refuse, and then has `apply` carry the plan out.
     #[inline]
     pub fn run<P, T>(
@@ -63,12 +73,7 @@ impl Edit<'_> {
         apply: impl FnOnce(P, &mut StringKey, &mut Record) -> Result<T>,
     ) -> Result<T> {
         let change = Change::of_string(self.request, keyspace, self.name)?;
-        let existing = change.value().map(Bitmap::open).transpose()?;
-        let start = self.starting_value(existing)?;
-        let plan = plan(match &start {
-            Some(value) => Bitmap::open(value)?,
-            None => existing.unwrap_or(Bitmap::EMPTY),
-        })?;
+        let (plan, start) = self.prepare(change.value(), plan)?;
         change.commit(|key, record| {
             if let Some(value) = start {
                 key.resize(value.len());
@@ -77,6 +82,21 @@ impl Edit<'_> {
             }
             apply(plan, key, record)
         })
+    }
+
+    #[inline]
+    fn prepare<P>(
+        &self,
+        value: Option<&[u8]>,
+        plan: impl FnOnce(Bitmap) -> Result<P>,
+    ) -> Result<(P, Option<Cow<'static, [u8]>>)> {
+        let existing = value.map(Bitmap::open).transpose()?;
+        let start = self.starting_value(existing)?;
+        let plan = plan(match &start {
+            Some(value) => Bitmap::open(value)?,
+            None => existing.unwrap_or(Bitmap::EMPTY),
+        })?;
+        Ok((plan, start))
     }
 
     /// The value that the key must be given before the edit, if it is new or changes its encoding.

@@ -7,11 +7,13 @@ mod bits;
 mod bloom;
 mod convert;
 mod dict;
+mod dictionary;
 mod edit;
 mod expand;
 mod fields;
 mod ids;
 mod inspect;
+mod member;
 mod notes;
 mod number_key;
 mod query;
@@ -33,6 +35,9 @@ pub static COMMANDS: &[&Command] = &[
     &query::CHECK,
     &query::EXPLAIN,
     &query::COMPARE,
+    &member::MARK,
+    &member::MCHECK,
+    &member::WHICH,
     &expand::EXPAND,
     &store::STORE,
     &store::BITOP,

@@ -2,19 +2,28 @@
 
 use bitmill_core::Quoted;
 use bitmill_core::format::portable::is_portable;
+use bitmill_core::query::formula::{Query, lookalikes};
+use bitmill_core::query::inputs::{Group, Inputs};
 use bitmill_core::query::ranges::KeyPattern;
 
-use crate::request::{KeyArgument, Reply, Request, clock};
-use crate::server::Keyspace;
+use crate::request::{KeyArgument, Reply, Request};
 
-/// On the key arguments that the request has not yet read.
-pub fn on_arguments(request: &Request, keyspace: &Keyspace) -> Reply {
+/// On a formula, and on the key arguments that the request has not yet read, which are `inputs`.
+pub fn on_query(request: &Request, query: &Query, inputs: Inputs) -> Reply {
     let mut notes = Vec::new();
-    for argument in request.unread_keys() {
-        notes.extend(on_range(request, keyspace, argument));
-        let values = argument.names().filter_map(|name| Some((name, keyspace.read(name).ok()??)));
-        notes.extend(values.filter_map(|(name, bytes)| on_bytes(name.bytes(), bytes)));
+    for (argument, group) in request.unread_keys().iter().zip(inputs.groups()) {
+        notes.extend(on_argument(argument, group));
+        notes.extend(group.keys.iter().filter_map(|key| on_bytes(key.name, key.value?.as_bytes())));
     }
+    notes.extend(lookalikes(&query.formula.bindings(inputs)).map(|[own, other]| {
+        format!(
+            "The name '{}' stands for {}, though it is spelled like {}; names take keys in order \
+             of first appearance.",
+            own.name,
+            Quoted(own.arguments[0].text),
+            Quoted(other.key_like(own.name).unwrap_or_default())
+        )
+    }));
     Reply::array(notes.iter().map(String::as_str))
 }
 
@@ -22,12 +31,15 @@ pub fn on_value(name: &[u8], bytes: &[u8]) -> Reply {
     Reply::array(on_bytes(name, bytes).as_deref())
 }
 
-fn on_range(request: &Request, keyspace: &Keyspace, argument: &KeyArgument) -> Vec<String> {
-    let text = argument.text.bytes();
-    let Ok(KeyPattern::Range(range)) = KeyPattern::parse(text, clock(request.context)) else {
-        return Vec::new();
+fn on_argument(argument: &KeyArgument, group: Group) -> Vec<String> {
+    let (text, is_empty) =
+        (argument.text.bytes(), group.keys.iter().all(|key| key.value.is_none()));
+    let pattern = argument.clock().map(|clock| KeyPattern::parse(text, clock));
+    let Some(Ok(KeyPattern::Range(range))) = pattern else {
+        let name = Quoted(group.keys[0].name);
+        let note = is_empty.then(|| format!("The key {name} is missing, and so is read as empty."));
+        return note.into_iter().collect();
     };
-    let is_empty = !argument.names().any(|name| keyspace.contains(name));
     let emptiness =
         is_empty.then(|| "has no key that exists; add |some to look for another spelling".into());
     let doubts = emptiness.into_iter().chain(range.doubt());

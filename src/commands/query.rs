@@ -2,35 +2,46 @@
 
 use bitmill_core::engine::Planner;
 use bitmill_core::query::formula::{Formula, Query};
-use bitmill_core::query::inputs::Key;
+use bitmill_core::query::inputs::{Inputs, Key};
 use bitmill_core::reports::{self, MemberPage, Scope};
 use bitmill_core::{Result, refuse};
 
+use super::dictionary::Naming;
 use super::notes;
 use super::scope::{Question, Unbound};
 use crate::jobs;
-use crate::request::spec::{Cost, KeySlot, OptionSpec, Term};
+use crate::request::spec::{Cost, DICT, KeySlot, OptionSpec, Term};
 use crate::request::{Command, Reply, Request, Spec, number};
-use crate::server::{Access, Keyspace};
+use crate::server::{Access, Keyspace, Text};
 
 const DEFAULT_PAGE: u64 = 1000;
 
 const PAGING: &[OptionSpec] = &[
+    DICT.only_if(names_a_dictionary),
     OptionSpec::value(&["AFTER"], "id"),
     OptionSpec::value(&["LIMIT"], "n"),
     OptionSpec::flag(&["REV"]),
     OptionSpec::flag(&["STRINGS"]),
 ];
 
+/// `dict key` and `dict KEYS key` are a formula of one name, and its key.
+fn names_a_dictionary(arguments: &[Text], at: usize) -> bool {
+    match &arguments[at + 1..] {
+        [] | [_] => false,
+        [word, _] => !word.is("KEYS"),
+        _ => true,
+    }
+}
+
 /// Reads `formula keys...` and lends the bound query to `work`, which reads little of the keys.
-fn with_query<T>(
+pub fn with_query<T>(
     request: &Request,
     keyspace: &Keyspace,
-    work: impl FnOnce(&Planner, &Query) -> Result<T>,
+    work: impl FnOnce(&Planner, &Query, Inputs) -> Result<T>,
 ) -> Result<T> {
     let formula = Formula::parse(request.next()?.bytes())?;
     request.with_inputs(keyspace, request.unread_keys(), |inputs| {
-        work(&Planner::new(inputs.keys, *request.limits()), &Query::bind(formula, inputs)?)
+        work(&Planner::new(inputs.keys, *request.limits()), &Query::bind(formula, inputs)?, inputs)
     })
 }
 
@@ -66,11 +77,9 @@ pub static CHECK: Command =
 
 fn check(request: &Request, keyspace: &Keyspace) -> Result<Reply> {
     let id = number::id(request.next()?)?;
-    with_query(
-        request,
-        keyspace,
-        |planner, query| Ok(reports::contains(planner, query, id)?.into()),
-    )
+    with_query(request, keyspace, |planner, query, _| {
+        Ok(reports::contains(planner, query, id)?.into())
+    })
 }
 
 pub static MEMBERS: Command =
@@ -84,14 +93,25 @@ fn members(request: &Request, keyspace: &Keyspace) -> Result<Reply> {
     if limit == 0 {
         refuse!(Argument, "LIMIT must be at least 1");
     }
+    let (naming, as_strings) = (Naming::of(request, keyspace)?, options.has("STRINGS"));
     let page = MemberPage {
         after: options.number("AFTER")?,
         limit: limit as usize,
         is_descending: options.has("REV"),
-        as_strings: options.has("STRINGS"),
+        as_strings: as_strings && naming.is_none(),
     };
     let formula = Unbound::read(request)?;
-    jobs::read(request, keyspace, move |planner, inputs| page.plan(planner, &formula.bind(inputs)?))
+    let plan = move |planner: &Planner, inputs: Inputs| page.plan(planner, &formula.bind(inputs)?);
+    let Some(naming) = naming else { return jobs::read(request, keyspace, plan) };
+    jobs::read_then(request, keyspace, plan, move |keyspace, answer| {
+        let (next, ids) = MemberPage::parts(&answer);
+        let next = if as_strings {
+            next.map(|id| id.to_string().into_bytes()).into()
+        } else {
+            next.into()
+        };
+        Ok(Reply::Array(vec![next, Reply::Array(naming.names(keyspace, ids)?)]))
+    })
 }
 
 pub static SAMPLE: Command = Spec::new(
@@ -122,7 +142,7 @@ fn explain(request: &Request, keyspace: &Keyspace) -> Result<Reply> {
         let (encoding, bytes) = (bitmap.encoding().name().into(), bitmap.size().into());
         Some(Reply::map([("key", key.name.into()), ("encoding", encoding), ("bytes", bytes)]))
     };
-    with_query(request, keyspace, |planner, query| {
+    with_query(request, keyspace, |planner, query, inputs| {
         let names = query.groups.iter().enumerate().map(|(name, group)| {
             let missing = group.keys.iter().filter(|key| key.value.is_none());
             Reply::map([
@@ -135,7 +155,7 @@ fn explain(request: &Request, keyspace: &Keyspace) -> Result<Reply> {
             ("formula", query.formula.to_string().as_str().into()),
             ("names", Reply::array(names)),
             ("work", reports::work_of(planner, query)?.into()),
-            ("notes", notes::on_arguments(request, keyspace)),
+            ("notes", notes::on_query(request, query, inputs)),
         ]))
     })
 }

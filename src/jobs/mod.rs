@@ -15,6 +15,6 @@ mod state;
 mod statistics;
 mod versions;
 
-pub use read::{read, read_inputs};
+pub use read::{read, read_inputs, read_then};
 pub use state::{before_write, reset, settings_changed};
 pub use statistics::info;

@@ -5,21 +5,27 @@ use std::cell::RefCell;
 use std::collections::VecDeque;
 use std::io;
 use std::mem::ManuallyDrop;
+use std::rc::Rc;
 
-use bitmill_core::error;
+use bitmill_core::engine::Answer;
+use bitmill_core::{Result, error};
 
 use super::job::Job;
 use super::statistics::{RUNNING, WAITING, set};
 use crate::request::Reply;
-use crate::server::{Blocked, ClientId, Context, OnLeaving, OnTurn, Turn, Turns};
+use crate::server::{Blocked, ClientId, Context, Keyspace, OnLeaving, OnTurn, Turn, Turns};
 use crate::workers;
 
 /// A job holds memory only while it has one of these places.
 const PLACES: usize = 64;
 
+/// Makes a reply of an answer.
+pub type Finish = dyn Fn(&Keyspace, Answer) -> Result<Reply>;
+
 struct Entry {
     client: Blocked,
     job: Job,
+    finish: Option<Rc<Finish>>,
 }
 
 #[derive(Default)]
@@ -54,7 +60,7 @@ fn with<T>(change: impl FnOnce(&mut Queue) -> T) -> T {
 
 /// Blocks the client until `job` has its answer. It fails only if the server has no file
 /// descriptor to spare.
-pub fn submit(context: &Context, mut job: Job) -> io::Result<()> {
+pub fn submit(context: &Context, mut job: Job, finish: Option<Rc<Finish>>) -> io::Result<()> {
     with(|queue| {
         if queue.turns.is_none() {
             queue.turns = Some(Turns::start::<Scheduler>(context)?);
@@ -62,7 +68,7 @@ pub fn submit(context: &Context, mut job: Job) -> io::Result<()> {
         if queue.running.len() == PLACES {
             job.rewind();
         }
-        queue.waiting.push_back(Entry { client: context.block::<Scheduler>(), job });
+        queue.waiting.push_back(Entry { client: context.block::<Scheduler>(), job, finish });
         Ok(())
     })
 }
@@ -81,18 +87,25 @@ struct Scheduler;
 impl OnTurn for Scheduler {
     fn take(turn: &mut Turn) {
         with(|queue| {
-            let Some(Entry { client, mut job }) = queue.running.pop_front() else { return };
+            let Some(Entry { client, mut job, finish }) = queue.running.pop_front() else { return };
             let outcome = client.timed(|| {
                 turn.read(job.db(), |context, keyspace| {
-                    workers::with(context, |workers| job.take_turn(context, keyspace, workers))
+                    let answer = workers::with(context, |workers| {
+                        job.take_turn(context, keyspace, workers)
+                    })?;
+                    let reply = answer.map(|answer| match &finish {
+                        Some(finish) => finish(keyspace, answer),
+                        None => Ok(answer.into()),
+                    });
+                    reply.transpose()
                 })
             });
             let outcome = outcome
                 .unwrap_or_else(|why| Err(error!(Internal, "{why}; this is a bug in bitmill")));
             match outcome.transpose() {
-                None => queue.running.push_back(Entry { client, job }),
+                None => queue.running.push_back(Entry { client, job, finish }),
                 Some(outcome) => {
-                    let reply = outcome.map_or_else(Reply::Error, Reply::from);
+                    let reply = outcome.unwrap_or_else(Reply::Error);
                     client.reply(move |context| reply.send(context));
                 }
             }

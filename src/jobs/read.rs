@@ -1,14 +1,16 @@
 //! Decides whether a read runs at once or in slices.
 
+use std::rc::Rc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
-use bitmill_core::engine::{Budget, Planner, Read};
+use bitmill_core::engine::{Answer, Budget, Planner, Read};
 use bitmill_core::query::inputs::Inputs;
 use bitmill_core::{Result, cost, error};
 
 use super::job::{Ask, Job};
 use super::keys::JobKeys;
+use super::queue::Finish;
 use super::statistics::{HELD, SLICED, count};
 use super::{cache, queue, state, versions};
 use crate::request::{Reply, Request};
@@ -29,12 +31,36 @@ pub fn read(
     request.with_inputs(keyspace, request.all_keys(), |inputs| read_inputs(request, inputs, plan))
 }
 
-/// The same, for a handler that has already opened all the request's keys.
+/// The same, for a reply that `finish` makes from the answer and from other keys.
+pub fn read_then(
+    request: &Request,
+    keyspace: &Keyspace,
+    plan: impl Fn(&Planner, Inputs) -> Result<Read> + 'static,
+    finish: impl Fn(&Keyspace, Answer) -> Result<Reply> + 'static,
+) -> Result<Reply> {
+    let finish: Rc<Finish> = Rc::new(finish);
+    let answer = request.with_inputs(keyspace, request.all_keys(), |inputs| {
+        start(request, inputs, plan, Some(finish.clone()))
+    })?;
+    answer.map_or(Ok(Reply::Later), |answer| finish(keyspace, answer))
+}
+
+/// The same as [`read`], for a handler that has already opened all the request's keys.
 pub fn read_inputs(
     request: &Request,
     inputs: Inputs,
     plan: impl Fn(&Planner, Inputs) -> Result<Read> + 'static,
 ) -> Result<Reply> {
+    Ok(start(request, inputs, plan, None)?.map_or(Reply::Later, Reply::from))
+}
+
+/// Gives the answer, or `None` if the client has been blocked to wait for it.
+fn start(
+    request: &Request,
+    inputs: Inputs,
+    plan: impl Fn(&Planner, Inputs) -> Result<Read> + 'static,
+    finish: Option<Rc<Finish>>,
+) -> Result<Option<Answer>> {
     let (context, engine) = (request.context, &request.engine);
     let look_at_keys = || {
         state::subscribe(context);
@@ -54,7 +80,7 @@ pub fn read_inputs(
         if estimate.least > short_work {
             count(&HELD);
         }
-        return Ok(answer.into());
+        return Ok(Some(answer));
     }
     task.admit(ask.sliced_work())?;
     // A page that fills early should not have to wait for its turn.
@@ -65,7 +91,7 @@ pub fn read_inputs(
             engine.workers,
             Budget::until(&|| Instant::now() >= deadline),
         )? {
-            return Ok(answer.into());
+            return Ok(Some(answer));
         }
     }
 
@@ -74,10 +100,10 @@ pub fn read_inputs(
     let is_live = LONG_READS.get() == LongReads::Live && !task.rereads();
     // This task relies on the keys as they are now, so a live job makes one that does not.
     let task = (!is_live).then_some(task).inspect(|task| keys.pin(&seen, task.keys()));
-    queue::submit(context, Job::new(ask, Box::new(plan), keys, task, is_live))
+    queue::submit(context, Job::new(ask, Box::new(plan), keys, task, is_live), finish)
         .map_err(|why| error!(Internal, "cannot start a long read: {why}"))?;
     count(&SLICED);
-    Ok(Reply::Later)
+    Ok(None)
 }
 
 /// A tracking client's cache would miss the invalidations that came before its reply.

@@ -19,6 +19,9 @@ pub struct Request<'a> {
     pub spec: &'static Spec,
     pub spelling: Spelling,
     pub engine: Engine<'a>,
+    /// The real name of the key after `DICT`. It is not among [`Request::all_keys`], so a write
+    /// that has one must reach replicas by id, and not as it was given.
+    pub dictionary: Option<&'a Text>,
     pub(super) arguments: &'a [Text],
     pub(super) keys: &'a [KeyArgument<'a>],
     pub(super) before_write: BeforeWrite,
@@ -44,8 +47,19 @@ impl<'a> Request<'a> {
         keys: &'a [KeyArgument<'a>],
         before_write: BeforeWrite,
     ) -> Self {
-        let next = Cell::new(1);
-        Self { context, spec, spelling, engine, arguments, keys, before_write, start: 0, next }
+        let (dictionary, start, next) = (None, 0, Cell::new(1));
+        Self {
+            context,
+            spec,
+            spelling,
+            engine,
+            dictionary,
+            arguments,
+            keys,
+            before_write,
+            start,
+            next,
+        }
     }
 
     /// Reads the name of one of `commands`, and gives the rest of the arguments as a request to it.
@@ -134,7 +148,7 @@ impl<'a> Request<'a> {
         Ok(self.group()?.last_name())
     }
 
-    /// Every key argument of the command, wherever it stands.
+    /// Every key argument of the command but its dictionary, wherever it stands.
     pub fn all_keys(&self) -> &'a [KeyArgument<'a>] {
         self.keys
     }

@@ -12,7 +12,7 @@ use super::layout::Layout;
 use super::locate::{self, Landmarks};
 use super::reply::Reply;
 use super::spec::{READ_RANGE, Spelling};
-use super::{cluster, empty_ranges};
+use super::{cluster, empty_ranges, mistakes};
 use crate::server::{Context, Keyspace, Text};
 use crate::{settings, workers};
 
@@ -88,10 +88,13 @@ impl<'a> Call<'a> {
         if spelling != Spelling::Unprefixed && !context.is_replaying() {
             self.resolve(keyspace, &mut keys, found)?;
         }
+        let dictionary = found
+            .dictionary
+            .and_then(|at| Some(keys.remove(keys.iter().position(|key| key.position == at)?)));
         let limits = settings::limits(context, command.effect != Effect::Reads);
         let reply = workers::with(context, |workers| {
             let engine = Engine { workers, limits };
-            let request = Request::new(
+            let mut request = Request::new(
                 context,
                 &command.spec,
                 spelling,
@@ -100,6 +103,7 @@ impl<'a> Call<'a> {
                 &keys,
                 before_write,
             );
+            request.dictionary = dictionary.as_ref().map(KeyArgument::last_name);
             match command.handler {
                 Handler::Reader(handler) => handler(&request, keyspace),
                 Handler::Writer(handler) => handler(&request, keyspace),
@@ -121,8 +125,9 @@ impl<'a> Call<'a> {
         found: Landmarks,
     ) -> Result<()> {
         let has_extra_key = found.keys_word.is_some_and(|at| self.keep_as_key(keyspace, keys, at));
-        keys::expand(keys, self.context)?;
         let (arguments, layout) = (self.arguments, &self.command.layout);
+        let event_time = found.event_time.and_then(|at| arguments.get(at));
+        let has_literal_bracket = keys::expand(keys, self.context, event_time)?;
         if has_extra_key || self.envelope.is_some() || !guard::server_saw(layout, keys) {
             // The user's permissions are those of the name that was called.
             let name = arguments[0].as_c_str();
@@ -138,6 +143,9 @@ impl<'a> Call<'a> {
             let keys = &keys[keys.partition_point(|key| key.position < start)..];
             let guarded = Guarded { name: spec.name, layout, arguments, start, keys };
             guarded.check_permissions(self.context, keyspace)?;
+        }
+        if has_literal_bracket {
+            mistakes::check_lone_bounds(&self.command.spec, keys, keyspace)?;
         }
         Ok(())
     }

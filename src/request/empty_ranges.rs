@@ -6,8 +6,9 @@ use bitmill_core::query::ranges::KeyPattern;
 use bitmill_core::{Error, Quoted, Result, error};
 
 use super::cluster;
+use super::expansion::Expansion;
 use super::guard::Guarded;
-use super::keys::{self, KeyArgument};
+use super::keys::KeyArgument;
 use crate::server::{Access, Context, Keyspace, OwnedText, Text};
 use crate::settings::REFUSES_EMPTY_RANGES;
 
@@ -15,14 +16,19 @@ use crate::settings::REFUSES_EMPTY_RANGES;
 pub fn check(command: &Guarded, context: &Context, keyspace: &mut Keyspace) -> Result<()> {
     let needs_some = |key: &&KeyArgument| {
         let is_only_read = key.slot.access == Access::Read;
-        key.steps.is_some_and(|steps| steps.some || (is_only_read && REFUSES_EMPTY_RANGES.get()))
+        asks_for_some(key) || (key.steps.is_some() && is_only_read && REFUSES_EMPTY_RANGES.get())
     };
     // The newest keys are the likeliest to exist.
-    let is_empty = |key: &&KeyArgument| !key.expanded.iter().rev().any(|n| keyspace.contains(n));
+    let is_empty = |key: &&KeyArgument| !key.names().rev().any(|name| keyspace.contains(name));
     match command.keys.iter().filter(needs_some).find(is_empty) {
         Some(key) => Err(refusal(command, key, context, keyspace)),
         None => Ok(()),
     }
+}
+
+/// Where a range stands for a single key, `strict` means the same as `some`.
+fn asks_for_some(key: &KeyArgument) -> bool {
+    key.range().is_some_and(|range| range.some || (range.strict && key.steps.is_none()))
 }
 
 #[cold]
@@ -36,10 +42,11 @@ fn refusal(
         Some((format, name)) => {
             format!("but {} does, so try the format |{format}", Quoted(name.bytes()))
         }
-        None if key.steps.is_some_and(|steps| steps.some) => "check its name and its bounds".into(),
+        None if asks_for_some(key) => "check its name and its bounds".into(),
         None => "check its name and its bounds, or set bitmill.empty-ranges to allow".into(),
     };
-    let (range, first) = (Quoted(key.text.bytes()), Quoted(key.expanded[0].bytes()));
+    let (range, first) = (Quoted(key.text.bytes()), key.names().next().unwrap_or(key.text));
+    let first = Quoted(first.bytes());
     error!(Range, "{range} has no key that exists, from {first} on; {remedy}")
 }
 
@@ -50,8 +57,8 @@ fn respell(
     context: &Context,
     keyspace: &mut Keyspace,
 ) -> Option<(&'static str, OwnedText)> {
-    let Ok(KeyPattern::Range(range)) = KeyPattern::parse(key.text.bytes(), keys::clock(context))
-    else {
+    let clock = key.clock()?;
+    let Ok(KeyPattern::Range(range)) = KeyPattern::parse(key.text.bytes(), clock) else {
         return None;
     };
     let is_in_slot =
@@ -65,8 +72,9 @@ fn respell(
             }
         };
         respelled.for_each_name(look).ok()?;
-        let mut other = [KeyArgument { expanded: vec![found?], ..*key }];
+        let expansion = Expansion { clock, steps: None, names: vec![found?] };
+        let other = [KeyArgument { expansion: Some(expansion.into()), ..*key }];
         Guarded { keys: &other, ..*command }.check_permissions(context, keyspace).ok()?;
-        Some((format, other[0].expanded.pop()?))
+        Some((format, OwnedText::new(other[0].last_name().bytes())))
     })
 }

@@ -47,6 +47,18 @@ pub fn server_saw(layout: &Layout, keys: &[KeyArgument]) -> bool {
             || keys.iter().all(|key| layout.is_fixed(key.position)))
 }
 
+/// Checks that the caller may read with a bound such as `today`.
+pub fn allow_relative_read(context: &Context) -> Result<()> {
+    if context.is_caller_tracking() {
+        refuse!(
+            Range,
+            "with CLIENT TRACKING, a cached reply about a relative bound would outlive its day; \
+             write the dates, or use a connection without tracking"
+        );
+    }
+    Ok(())
+}
+
 /// A command and its keys, to be checked.
 pub struct Guarded<'a> {
     pub name: &'a CStr,
@@ -79,13 +91,9 @@ impl Guarded<'_> {
                  keys, or use a connection without tracking"
             );
         }
-        let is_relative = |key: &KeyArgument| key.steps.is_some_and(|steps| steps.is_relative);
-        if only_reads && self.keys.iter().any(is_relative) && context.is_caller_tracking() {
-            refuse!(
-                Range,
-                "with CLIENT TRACKING, a cached reply about a relative bound would outlive its \
-                 day; write the dates, or use a connection without tracking"
-            );
+        let is_relative = |key: &KeyArgument| key.range().is_some_and(|range| range.is_relative);
+        if only_reads && self.keys.iter().any(is_relative) {
+            allow_relative_read(context)?;
         }
 
         // All servers route and track by position, but only some by keyword.

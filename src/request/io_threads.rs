@@ -8,7 +8,7 @@
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use super::layout::Layout;
+use super::layout::{Asking, Layout};
 use crate::server::{Context, product};
 
 /// Set where the server can never ask from another thread.
@@ -40,12 +40,14 @@ pub fn survey(context: &Context) {
     HAS_BECOME_UNSAFE.store(false, Relaxed);
 }
 
-/// Whether the server asks this command where its keys are. Where asking could become unsafe, only
-/// the commands that cluster clients cannot otherwise route are asked.
+/// Whether the server asks this command where its keys are.
 #[inline]
 pub fn is_asked_for_keys(layout: &Layout) -> bool {
-    let is_safe = if layout.may_hide_all_keys { &SAFE_AT_LOAD } else { &ALWAYS_SAFE };
-    layout.has_moving_keys && is_safe.load(Relaxed)
+    match layout.asking {
+        Asking::Never => false,
+        Asking::WhereSafe => ALWAYS_SAFE.load(Relaxed),
+        Asking::WhereSafeAtLoad => SAFE_AT_LOAD.load(Relaxed),
+    }
 }
 
 /// Warns if a change of settings has made asking unsafe. A command's flags cannot be taken back.

@@ -23,8 +23,20 @@ pub struct Layout {
     /// Whether some key arguments have no fixed position. All servers find keys by position, but
     /// only some by keyword.
     pub has_moving_keys: bool,
-    /// Whether a cluster client may find no key at all, because `KEYS` can be left out.
-    pub may_hide_all_keys: bool,
+    pub asking: Asking,
+    /// The first position that may hold a keyword. An id or a name before it is never taken for one.
+    first_keyword: usize,
+}
+
+/// When the server asks the command where its keys are. `io_threads` says why it does not always.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Asking {
+    Never,
+    /// On a server that can never ask from another thread.
+    WhereSafe,
+    /// Also on one that could not when the module was loaded. Cluster clients rely on that for the
+    /// early commands whose `KEYS` can be left out.
+    WhereSafeAtLoad,
 }
 
 impl Layout {
@@ -35,12 +47,16 @@ impl Layout {
             fixed: [None; 2],
             tail: None,
             has_moving_keys: false,
-            may_hide_all_keys: false,
+            asking: Asking::WhereSafe,
+            first_keyword: 1,
         };
         // Up to the first term of varying length, `least` is the position of the next term.
         let (mut index, mut follows_keys_word) = (0, false);
         while index < spec.syntax.len() {
             let term = spec.syntax[index];
+            if layout.is_exact && !follows_keys_word {
+                layout.first_keyword = layout.least;
+            }
             follows_keys_word |=
                 matches!(term, Term::Word(word) if matches!(word.as_bytes(), b"KEYS"));
             layout.add(term, follows_keys_word);
@@ -48,6 +64,13 @@ impl Layout {
         }
         // The guard adds arguments.
         layout.is_exact &= layout.tail.is_none();
+        layout.asking = match layout.asking {
+            _ if !layout.has_moving_keys => Asking::Never,
+            asking if spec.is_early() => asking,
+            // A key in a fixed place is enough to route by.
+            _ if layout.fixed[0].is_some() => Asking::Never,
+            _ => Asking::WhereSafe,
+        };
         layout
     }
 
@@ -67,7 +90,7 @@ impl Layout {
             Term::Formula | Term::Nested(_) => self.add_moving(REAL_KEYS, READ_RANGE),
             Term::FormulaWithKeysWord => {
                 self.add_moving(c"KEYS", READ_RANGE);
-                self.may_hide_all_keys = true;
+                self.asking = Asking::WhereSafeAtLoad;
             }
             Term::Counted(slot) => {
                 assert!(is_fixed, "numkeys needs a fixed position");
@@ -76,8 +99,12 @@ impl Layout {
             }
             Term::Options(mut options) => {
                 while let [option, rest @ ..] = options {
-                    if matches!(option.takes, Takes::Key(_) | Takes::Formula) {
-                        self.add_moving(REAL_KEYS, READ_RANGE);
+                    match option.takes {
+                        Takes::Key(_) | Takes::Formula => self.add_moving(REAL_KEYS, READ_RANGE),
+                        Takes::Dictionary(access) => {
+                            self.add_moving(REAL_KEYS, KeySlot::dictionary(access));
+                        }
+                        _ => {}
                     }
                     options = rest;
                 }
@@ -89,12 +116,17 @@ impl Layout {
                     terms = rest;
                 }
             }
-            Term::Word(_) | Term::OneOf(_) | Term::Value(_) | Term::Values(_) | Term::AnyOf(_) => {}
+            Term::Word(_)
+            | Term::OneOf(_)
+            | Term::Value(_)
+            | Term::Values(_)
+            | Term::CountedValues(_)
+            | Term::AnyOf(_) => {}
         }
         self.least = at
             + match term {
                 Term::Options(_) | Term::Optional(_) | Term::AnyOf(_) => 0,
-                Term::Counted(_) | Term::Nested(_) => 2,
+                Term::Counted(_) | Term::CountedValues(_) | Term::Nested(_) => 2,
                 _ => 1,
             };
         self.is_exact &=
@@ -112,7 +144,7 @@ impl Layout {
     const fn add_moving(&mut self, keyword: &'static CStr, slot: KeySlot) {
         let earliest = match self.fixed {
             [_, Some((at, _))] | [Some((at, _)), None] => at + 1,
-            _ => 1,
+            _ => self.first_keyword,
         };
         self.tail = Some((KeySpec::After { keyword, earliest }, slot.access));
         self.has_moving_keys = true;

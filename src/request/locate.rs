@@ -14,6 +14,9 @@ pub struct Landmarks {
     pub keys_word: Option<usize>,
     /// A command inside this one, and the position of its name.
     pub nested: Option<(&'static Spec, usize)>,
+    /// The positions of the arguments after `AT` and `DICT`. They may lie past the end.
+    pub event_time: Option<usize>,
+    pub dictionary: Option<usize>,
 }
 
 /// Visits the position of each key argument, ascending, and says whether it is one of a list.
@@ -98,6 +101,9 @@ impl<V: FnMut(usize, KeySlot, bool)> Walk<'_, V> {
                 self.at += 1;
                 self.keys(number::strict(rest[0].bytes()).unwrap_or(0).max(1), slot, false);
             }
+            Term::CountedValues(_) => {
+                self.at += 1 + number::strict(rest[0].bytes()).unwrap_or(0).min(rest.len());
+            }
             Term::Options(options) => self.options(options),
             Term::Optional(terms) => self.terms(terms),
             Term::Nested(commands) => {
@@ -119,6 +125,14 @@ impl<V: FnMut(usize, KeySlot, bool)> Walk<'_, V> {
                 Takes::Nothing => {}
                 Takes::Value(_) | Takes::OneOf(_) => self.at += 1,
                 Takes::Key(slot) => self.keys(1, slot, false),
+                Takes::EventTime => {
+                    self.found.event_time = Some(self.at);
+                    self.at += 1;
+                }
+                Takes::Dictionary(access) => {
+                    self.found.dictionary = Some(self.at);
+                    self.keys(1, KeySlot::dictionary(access), false);
+                }
                 Takes::Formula => {
                     let names = self.arguments.get(self.at).map_or(0, count_names);
                     self.at += 1;

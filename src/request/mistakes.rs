@@ -3,16 +3,58 @@
 //! A missing key is an empty bitmap, so each of these slips would otherwise give a wrong number in
 //! silence. A key that exists is never refused, whatever its name.
 
-use bitmill_core::{Quoted, Result, refuse};
+use bitmill_core::query::ranges::lone_bound;
+use bitmill_core::{Error, Quoted, Result, refuse};
 
 use super::arguments::Request;
 use super::keys::KeyArgument;
-use super::spec::{Spec, Term};
+use super::spec::{Spec, Takes, Term};
+use crate::server::{Access, Keyspace};
 
 /// Keys could have these names before the options came, so only capitals show a misplaced option.
-const LATER_WORDS: [&str; 4] = ["FILTER", "TIMES", "WHOLE", "WITHOUT"];
+const LATER_WORDS: [&str; 5] = ["DICT", "FILTER", "TIMES", "WHOLE", "WITHOUT"];
+
+/// Refuses `visit:[today]` for `visit:[today..]`, unless there is a key of that very name. The
+/// early writes could always create one, and still can.
+#[cold]
+pub(super) fn check_lone_bounds(
+    spec: &Spec,
+    keys: &[KeyArgument],
+    keyspace: &Keyspace,
+) -> Result<()> {
+    let is_checked = |key: &&KeyArgument| key.slot.access == Access::Read || !spec.is_early();
+    for key in keys.iter().filter(|key| key.is_literal()).filter(is_checked) {
+        let text = key.text.bytes();
+        let Some(bound) = lone_bound(text).filter(|_| !keyspace.contains(key.text)) else {
+            continue;
+        };
+        let remedy = match bound.contains(['+', '-']) {
+            true => format!("[{bound}..{bound}] for that one key, or [{bound}..] for all since"),
+            false => format!("[{bound}..] for the current key"),
+        };
+        refuse!(Range, "no key is named {}, which is not a range; write {remedy}", Quoted(text));
+    }
+    Ok(())
+}
 
 impl Request<'_> {
+    /// Checks a listed key that a write is about to create, so that `KEYS a EX 60` makes no keys
+    /// named `EX` and `60`. A word in small letters is a name, unless its value could follow.
+    #[cold]
+    pub fn check_new(&self, argument: &KeyArgument) -> Result<()> {
+        let (text, is_last) =
+            (argument.text.bytes(), argument.position + 1 == self.arguments.len());
+        let misplaced = self.spec.options().iter().find_map(|option| {
+            let has_value = !matches!(option.takes, Takes::Nothing) && !is_last;
+            option.word(text).filter(|word| has_value || text == word.as_bytes())
+        });
+        misplaced.map_or(Ok(()), |word| Err(self.misplaced(word)))
+    }
+
+    fn misplaced(&self, word: &str) -> Error {
+        self.usage(format_args!("{word} stands among the keys, but no key has that name"))
+    }
+
     /// Checks an argument none of whose keys exists.
     #[cold]
     pub fn check_missing(&self, argument: &KeyArgument) -> Result<()> {
@@ -23,8 +65,7 @@ impl Request<'_> {
         let word = self.spec.options().iter().find_map(|option| option.word(text));
         let is_option = |word: &&str| !LATER_WORDS.contains(word) || text == word.as_bytes();
         if let Some(word) = word.filter(is_option).filter(|_| argument.is_listed) {
-            let fault = format_args!("{word} stands among the keys, but no key has that name");
-            return Err(self.usage(fault));
+            return Err(self.misplaced(word));
         }
         // A binary name can hold any byte by chance.
         let typed = str::from_utf8(text).ok().filter(|text| !text.contains(char::is_control));
@@ -90,13 +131,12 @@ fn is_operator(text: &str) -> bool {
         || matches!(text, "=" | "==" | "!=" | "<" | "<=" | ">" | ">=")
 }
 
-/// Whether it starts with a negation, or has `&`, `|` or `^` between spaces. `r&d`, `a|b` and
-/// `shop:Home & Garden` are ordinary names.
+/// Whether it has a negation where an operand would start, or `&`, `|` or `^` between spaces. `r&d`
+/// and `a|b` are ordinary names. So is `tag:home & garden`, since no formula holds a colon.
 fn is_formula(text: &str) -> bool {
-    let joins_names = |operator| {
-        text.split_once(operator).is_some_and(|(left, right): (&str, &str)| {
-            !(left.contains(':') && right.starts_with(char::is_uppercase))
-        })
+    let has_colon = text.contains(':');
+    let joins_names = |operator: &str| {
+        text.split(operator).skip(1).any(|operand| !has_colon || operand.starts_with('~'))
     };
     text.trim_start_matches(['&', '|', '^']).starts_with('~')
         || [" & ", " | ", " ^ "].into_iter().any(joins_names)

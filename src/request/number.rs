@@ -2,7 +2,7 @@
 
 use bitmill_core::{Quoted, Result, Span, error};
 
-use crate::server::Text;
+use crate::server::{OwnedText, Text};
 
 pub const NOT_AN_INTEGER: &str = "value is not an integer or out of range";
 
@@ -31,6 +31,11 @@ pub fn whole(text: &Text, what: &str) -> Result<u64> {
 
 pub fn id(text: &Text) -> Result<u64> {
     whole(text, "an id")
+}
+
+/// The number as an argument or a stored value.
+pub fn spelled(number: u64) -> OwnedText {
+    OwnedText::new(itoa::Buffer::new().format(number))
 }
 
 /// Ids and spans `lo..hi`, sorted and joined.

@@ -88,6 +88,17 @@ impl<'a> Request<'a> {
         Ok(Options { given })
     }
 
+    /// Reads `count` and that many values, which something must follow.
+    pub fn counted_values(&self) -> Result<&'a [Text]> {
+        let count = number::strict(self.next()?.bytes());
+        let Some(count) = count.filter(|count| (1..self.unread().len()).contains(count)) else {
+            return Err(self.usage("count must be the number of ids or names after it, at least 1"));
+        };
+        let values = &self.unread()[..count];
+        self.next.update(|next| next + count);
+        Ok(values)
+    }
+
     /// Reads `numkeys` and that many key arguments.
     pub fn counted_keys(&self) -> Result<&'a [KeyArgument<'a>]> {
         let count = number::strict(self.next()?.bytes());

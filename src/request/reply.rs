@@ -6,7 +6,7 @@ use std::ffi::CStr;
 use bitmill_core::Error;
 use bitmill_core::engine::Answer;
 
-use crate::server::Context;
+use crate::server::{Context, OwnedText};
 
 pub enum Reply {
     Nil,
@@ -16,6 +16,8 @@ pub enum Reply {
     /// A boolean in RESP3, and 1 or 0 in RESP2.
     Flag(bool),
     Bytes(Vec<u8>),
+    /// A string that the server has already copied.
+    Text(OwnedText),
     Array(Vec<Reply>),
     /// An array of flags.
     Flags(Vec<bool>),
@@ -45,6 +47,7 @@ impl Reply {
             Self::Double(number) => context.send_double(*number),
             Self::Flag(flag) => context.send_flag(*flag),
             Self::Bytes(bytes) => context.send_bytes(bytes),
+            Self::Text(text) => context.send_bytes(text.bytes()),
             Self::Array(items) => {
                 context.start_array(items.len());
                 items.iter().for_each(|item| item.send(context));

@@ -38,6 +38,8 @@ pub enum Term {
     FormulaWithKeysWord,
     /// `numkeys`, and then that many key arguments: at least one.
     Counted(KeySlot),
+    /// `count`, and then that many arguments that are not keys: at least one.
+    CountedValues(&'static str),
     /// Options, in any order.
     Options(&'static [OptionSpec]),
     /// Terms at the end that may be left out together.
@@ -54,7 +56,7 @@ pub struct KeySlot {
     pub name: &'static str,
     /// Applies to the key, or to the last key of a range.
     pub access: Access,
-    /// Applies to the other keys of a range. If it is `None`, a range is refused.
+    /// Applies to the other keys of a range. If it is `None`, a range of several is refused.
     pub range_access: Option<Access>,
 }
 
@@ -65,6 +67,10 @@ impl KeySlot {
 
     pub const fn range(name: &'static str, access: Access) -> Self {
         Self { name, access, range_access: Some(access) }
+    }
+
+    pub const fn dictionary(access: Access) -> Self {
+        Self::one("dict", access)
     }
 }
 
@@ -94,6 +100,10 @@ pub enum Takes {
     Key(KeySlot),
     /// A formula, and one key argument for each of its names.
     Formula,
+    /// The time that stands in for the clock in the command's ranges.
+    EventTime,
+    /// A dictionary. It is no bitmap, so a request keeps it apart from its other keys.
+    Dictionary(Access),
 }
 
 impl OptionSpec {
@@ -124,6 +134,14 @@ impl OptionSpec {
 pub const EXPIRY: OptionSpec = OptionSpec::value(&["EX"], "seconds");
 /// `[PLAIN|SPARSE]`
 pub const ENCODING: OptionSpec = OptionSpec::flag(&["PLAIN", "SPARSE"]);
+
+/// `[AT time]`
+pub const AT: OptionSpec = OptionSpec::new(&["AT"], Takes::EventTime);
+/// `[DICT dict]`, in a command that only looks names or ids up.
+pub const DICT: OptionSpec = OptionSpec::new(&["DICT"], Takes::Dictionary(Access::Read));
+/// `[DICT dict]`, in a command that gives new names their ids.
+pub const DICT_TO_ASSIGN: OptionSpec =
+    OptionSpec::new(&["DICT"], Takes::Dictionary(Access::Update));
 
 #[derive(Clone, Copy)]
 pub struct Cost {
@@ -180,6 +198,11 @@ impl Spec {
 
     pub const fn since(self, since: &'static str) -> Self {
         Self { since, ..self }
+    }
+
+    /// The first two releases' commands keep some behaviour that later ones do without.
+    pub(super) const fn is_early(&self) -> bool {
+        matches!(self.since.as_bytes(), b"0.1.0" | b"0.2.0")
     }
 
     pub const fn also_unprefixed(self) -> Self {

@@ -1,6 +1,6 @@
 //! Writes a command's syntax out, for `COMMAND DOCS` and for error messages.
 
-use super::spec::{OptionSpec, Spec, Takes, Term};
+use super::spec::{KeySlot, OptionSpec, Spec, Takes, Term};
 use crate::server::register::{Argument, Form};
 
 fn once(form: Form) -> Argument {
@@ -30,6 +30,8 @@ fn option(option: &OptionSpec) -> Argument {
         Takes::OneOf(words) => term(&Term::OneOf(words)),
         Takes::Key(slot) => term(&Term::Key(slot)),
         Takes::Formula => term(&Term::Formula),
+        Takes::EventTime => term(&Term::Value("time")),
+        Takes::Dictionary(access) => term(&Term::Key(KeySlot::dictionary(access))),
     });
     optional(parts)
 }
@@ -46,6 +48,7 @@ fn term(term: &Term) -> Vec<Argument> {
         Term::Formula => vec![formula, keys],
         Term::FormulaWithKeysWord => vec![formula, optional(vec![one_of(["KEYS"])]), keys],
         Term::Counted(slot) => vec![once(Form::Value("numkeys")), repeated(Form::Key(slot.name))],
+        Term::CountedValues(name) => vec![once(Form::Value("count")), repeated(Form::Value(name))],
         Term::Options(options) => options.iter().map(option).collect(),
         Term::Optional(terms) => vec![optional(arguments(terms))],
         Term::AnyOf(sequences) => {

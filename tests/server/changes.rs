@@ -67,6 +67,7 @@ pub const WAYS: &[&str] = &[
     "BM.IMPORT $key MERGE ROARING64 $roaring",
     "BM.IMPORT $key ROARING64 $roaring",
     "BM.DICTCREATE other; BM.DICTMARK other $key NAMES a b c d e f g h",
+    "BM.MARK $low KEYS other $key; BM.MARK $high KEYS $key",
     "BM.BFADD other a; BM.BFMERGE $key other",
     "BM.CONVERT $days SPARSE => BM.CONVERT $days PLAIN",
     "BM.CONVERT $key SPARSE; BM.ADD $key $low $high => BM.REM $key $low $high => BM.ADD $key $low",

@@ -15,8 +15,11 @@ const DATA: &str = "FLUSHALL; BM.ADD b1 1 2; SETBIT b2 2 1; BM.ADD b3 2 3; BM.AD
 /// A call that succeeds on [`DATA`], the keys that it only reads, and the keys that it changes.
 const EXAMPLES: &[(&str, &str, &str)] = &[
     ("BM.COUNT OR b[1..3] b4", "b1 b2 b3 b4", ""),
-    ("BM.MEMBERS LIMIT 5 REV OR b[1..3] b4", "b1 b2 b3 b4", ""),
+    ("BM.MEMBERS LIMIT 5 DICT dict REV OR b[1..3] b4", "b1 b2 b3 b4 dict", ""),
     ("BM.CHECK 1 OR b[1..3]", "b1 b2 b3", ""),
+    ("BM.MARK new DICT dict AT 0 EX 500 KEYS b1 b[2..2]", "", "b1 b2 dict"),
+    ("BM.MCHECK DICT dict 2 a z OR b[1..3]", "b1 b2 b3 dict", ""),
+    ("BM.WHICH a DICT dict KEYS b[1..3] b4", "b1 b2 b3 b4 dict", ""),
     ("BM.STORE out EX 500 SPARSE OR b[1..3]", "b1 b2 b3", "out"),
     ("BM.EXPLAIN OR b[1..3]", "b1 b2 b3", ""),
     ("BM.EXPAND b[1..3] b4", "b1 b2 b3 b4", ""),
@@ -299,7 +302,8 @@ fn writes_that_change_nothing_stay_quiet() {
         client.setup(
             "BM.SETBIT b1 1 1; BM.SETBIT b2 3 0; BM.ADD b1 2; BM.REM b[0..3] 7; BM.BITFIELD b1 \
              INCRBY u4 0 0; BM.STORE out AND b1 missing; BM.CONVERT b1 SPARSE; BM.CONVERT b2 \
-             PLAIN; BF.ADD f1 a; BM.DICT.CREATE dict; BM.DICT.ASSIGN dict a; BM.DICT.FORGET dict z",
+             PLAIN; BF.ADD f1 a; BM.DICT.CREATE dict; BM.DICT.ASSIGN dict a; BM.DICT.FORGET dict z; \
+             BM.MARK 2 KEYS b1 b2",
         );
         watcher.check("EXEC", "[]");
         assert_eq!(client.stat("rdb_changes_since_last_save"), dirty);

@@ -3,7 +3,7 @@
 use bitmill_harness::{Cluster, Flavor, Line, Server, split};
 
 /// Valkey would otherwise leave its threads idle under so light a load.
-fn threaded(flavor: Flavor) -> &'static str {
+pub fn threaded(flavor: Flavor) -> &'static str {
     match flavor {
         Flavor::Valkey => "--io-threads 3 --io-threads-always-active yes",
         _ => "--io-threads 3 --io-threads-do-reads yes",

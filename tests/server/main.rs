@@ -22,6 +22,7 @@ mod guard;
 mod io_threads;
 mod lifecycle;
 mod limits;
+mod marking;
 mod mismatches;
 mod mistakes;
 mod model;

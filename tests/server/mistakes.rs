@@ -33,6 +33,7 @@ fn a_missing_key_that_looks_like_a_formula_or_a_pattern_is_refused() {
             ("BM.HISTOGRAM WHERE \"a & b\" KEYS a", "a & b", "looks like a formula"),
             ("BM.HISTOGRAM WHERE ~staff KEYS a", "~staff", "looks like a formula"),
             ("BM.FUNNEL KEYS d[1..2] ~promo:[1..2]", "~promo:2", "looks like a formula"),
+            ("BM.COUNT OR \"a:1 & ~b:1\"", "a:1 & ~b:1", "looks like a formula"),
             ("BM.FUNNEL KEYS a & d1", "&", "looks like a formula"),
             ("BM.COUNT OR country:*", "country:*", "not a wildcard"),
             ("BM.REM day:*:seen 1", "day:*:seen", "not a wildcard"),
@@ -45,6 +46,61 @@ fn a_missing_key_that_looks_like_a_formula_or_a_pattern_is_refused() {
             client.check(split("BM.COUNT OR").arg(name), 0);
         }
         client.check("BM.GETBIT ~new 1", 0);
+    });
+}
+
+#[test]
+fn a_tag_that_was_emptied_is_no_formula() {
+    on_each_server("", |_, client| {
+        client.ok("BM.ADD aud 1 2");
+        for tag in ["tag:home & garden", "tag:a | b:[today..]", "black & white:2024-06-01"] {
+            client.check(split("BM.COUNT OR aud").arg(tag), 2);
+        }
+    });
+}
+
+#[test]
+fn a_lone_relative_bound_is_a_slip_unless_there_is_such_a_key() {
+    on_each_server("", |_, client| {
+        for command in [
+            "BM.COUNT OR @",
+            "BM.GETBIT @ 1",
+            "BM.STORE out OR @",
+            "BM.HISTOGRAM WHERE @ KEYS a",
+            "BM.BFEXISTS @ x",
+            "BM.MARK 1 KEYS @",
+        ] {
+            client.refuses(command.replace('@', "a:[today]"), "write [today..]");
+        }
+        client.refuses("BM.COUNT OR a:[Hour|utc]:b", "write [Hour..]");
+        client.refuses("BM.COUNT OR a:[today..", "write [today..]");
+        client.refuses("BM.COUNT OR a:[today-1]", "write [today-1..today-1]");
+        client.check("BM.COUNT OR a:[todays] a:[hour glass] a:[1] a:today", 0);
+        client.check("BF.EXISTS a:[today] x", 0);
+        client.check("DBSIZE", 0);
+
+        client.check("BM.ADD a:[today] 1", 1);
+        client.check("BM.MARK 2 KEYS a:[today]", "[1]");
+        client.check("BM.COUNT OR a:[today]", 2);
+    });
+}
+
+#[test]
+fn two_names_that_are_spelled_like_each_others_keys_are_refused() {
+    on_each_server("", |_, client| {
+        client.setup("BM.ADD buy:2024-01-01 1 2 3; BM.ADD cancel:2024-01-01 3");
+        let keys = "buy:2024-01-01 cancel:2024-01-01";
+        for command in [
+            "BM.COUNT cancel&~buy @",
+            "BM.CHECK 1 cancel&~buy @",
+            "BM.STORE out cancel&~buy @",
+            "BM.HISTOGRAM FILTER cancel&~buy @ KEYS a",
+        ] {
+            let cause = "'cancel' would stand for the key 'buy:2024-01-01', and 'buy' for";
+            client.refuses(command.replace('@', keys), cause);
+        }
+        client.check(format!("BM.COUNT buy&~cancel {keys}"), 2);
+        client.check(format!("BM.COUNT cancel&~x {keys}"), 2);
     });
 }
 

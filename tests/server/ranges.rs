@@ -29,6 +29,51 @@ fn today_is_the_servers_day_in_the_zone() {
 }
 
 #[test]
+fn a_range_of_one_key_stands_where_a_single_key_belongs() {
+    on_each_server("", |_, client| {
+        client.check("BM.ADD a:[2024-06-01..2024-06-01|%d.%m] 7 8", 2);
+        client.check("BM.SETBIT b[1..1] 8 1", 0);
+        client.check("BM.GETBIT a:01.06 7", 1);
+        client.check("BM.COUNT x&~y a:01.06 b[1..1]", 1);
+        client.check("BM.HISTOGRAM WHERE b[1..1] KEYS a:01.06", "[1]");
+        client.refuses("BM.ADD b[1..2] 7", "range of 2 keys, but a single key belongs here");
+        client.refuses("BM.GETBIT b[2..2|strict] 7", "has no key that exists");
+        client.ok("CONFIG SET bitmill.empty-ranges refuse");
+        client.check("BM.GETBIT b[2..2] 7", 0);
+        client.check("DBSIZE", 2);
+    });
+}
+
+#[test]
+fn a_range_that_was_seen_before_still_follows_the_settings() {
+    on_each_server("", |_, client| {
+        let mark = "BM.MARK 1 AT 2024-06-01T23:00:00Z KEYS a:[today..]";
+        client.setup(&format!("{mark}; CONFIG SET bitmill.timezone Asia/Tokyo; {mark}"));
+        client.check("BM.COUNT exactly(2,d) a:[2024-06-01..2024-06-03]", 1);
+        client.ok("CONFIG SET bitmill.max-keys 2");
+        client.refuses("BM.COUNT OR a:[2024-06-01..2024-06-03]", "bitmill.max-keys");
+    });
+}
+
+#[test]
+fn a_calendar_ends_today() {
+    on_each_server("", |_, client| {
+        // In this zone it is about noon, so the date cannot change during the test.
+        let now = servers_time(client);
+        let offset = 12 - now.as_second() / 3600 % 24;
+        client.ok(format!("CONFIG SET bitmill.timezone Etc/GMT{:+}", -offset));
+        for days_ago in 0..3 {
+            let day = now + (offset - 24 * days_ago).hours();
+            let index = day.strftime("%-d").to_string().parse::<u8>().unwrap() - 1;
+            client.ok(format!("SETBIT s:{} {index} 1", day.strftime("%Y%m")));
+        }
+        let calendar = client.ok("BM.CALENDAR FROM today-4 TO today KEYS s:[month-1..|%Y%m]");
+        assert_eq!(calendar.field("days").text(), "00111");
+        assert_eq!(calendar.field("current").to_string(), "3");
+    });
+}
+
+#[test]
 fn calendars_read_the_keys_that_were_written() {
     on_each_server("", |_, client| {
         client.setup(
@@ -123,12 +168,17 @@ fn notes_name_likely_mistakes() {
             ("BM.EXPLAIN OR n:[20240630..20240701|int]", "look like dates"),
             ("BM.EXPLAIN OR plain raw", "The key 'raw' holds portable Roaring"),
             ("BM.INFO raw", "BM.IMPORT"),
+            ("BM.EXPLAIN a&~b plain none", "The key 'none' is missing"),
+            (
+                "BM.EXPLAIN n&~b plain n:20240630",
+                "'n' stands for 'plain', though it is spelled like",
+            ),
         ] {
             let reply = client.ok(command);
             let notes = reply.field("notes").items();
             assert!(matches!(notes, [only] if only.text().contains(note)), "{reply}");
         }
-        for command in ["BM.EXPLAIN OR n:[20240630..20240701] plain none", "BM.INFO plain"] {
+        for command in ["BM.EXPLAIN OR n:[20240630..20240701] plain", "BM.INFO plain"] {
             assert_eq!(client.ok(command).field("notes").to_string(), "[]");
         }
     });
@@ -141,7 +191,14 @@ fn a_tracking_client_is_refused_relative_bounds() {
         let script = "EVAL_RO \"return redis.call('BM.COUNT', 'OR', KEYS[1])\" 1 a:[today..today]";
         client.check(script, 0);
         client.ok("CLIENT TRACKING ON");
-        for command in ["BM.COUNT OR a:[today-1..today]", "BM.EXPAND a:[2024-06..month]", script] {
+        for command in [
+            "BM.COUNT OR a:[today-1..today]",
+            "BM.EXPAND a:[2024-06..month]",
+            "BM.COUNT OR a:[2024-06..]",
+            "BM.GETBIT a:[today..] 1",
+            "BM.CALENDAR TO today KEYS a:[2024..2199]",
+            script,
+        ] {
             client.refuses(command, "without tracking");
         }
         client.check("BM.STORE out OR a:[today-1..today]", 0);

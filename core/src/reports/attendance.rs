@@ -2,7 +2,7 @@
 
 use crate::query::inputs::{Group, Key};
 use crate::query::periods::Label;
-use crate::query::ranges::{Step, Steps, Unit, parse_date};
+use crate::query::ranges::{Clock, Step, Steps, Unit, is_relative};
 use crate::{Damage, Error, Limits, Quoted, Result, Span, error, refuse};
 
 #[derive(Debug, PartialEq, Eq)]
@@ -48,12 +48,13 @@ pub fn history(id: u64, group: Group, grace: bool) -> Result<Attendance> {
 /// Reads keys whose offsets are days.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct CalendarRequest<'a> {
-    /// Offsets for a single key, and dates for a range.
+    /// Offsets for a single key, and dates or relative bounds for a range.
     pub from: Option<&'a [u8]>,
     pub to: Option<&'a [u8]>,
     /// The offset of a period's first day, if the request gives one. The default is 0.
     pub base: Option<u64>,
     pub grace: bool,
+    pub clock: Clock,
 }
 
 impl CalendarRequest<'_> {
@@ -95,9 +96,12 @@ impl CalendarRequest<'_> {
 
     fn of_periods(self, group: Group, steps: Steps, limits: &Limits) -> Result<Attendance> {
         let covered = Span { first: days_of(steps.first)?.first, last: days_of(steps.last)?.last };
-        let day = |text: &[u8]| {
-            let date = parse_date(text).map_err(|why| error!(Report, "bad FROM or TO: {why}"))?;
-            if date.unit != Unit::Day || !covered.contains(date.days().first) {
+        // As in a range, `FROM month` is that month's first day, and `TO month` its last.
+        let day = |text: &[u8], end: fn(Span) -> u64| {
+            let period = steps.period(text, self.clock);
+            let period = period.map_err(|why| error!(Report, "bad FROM or TO: {why}"))?;
+            let day = end(period.days());
+            if !(period.unit == Unit::Day || is_relative(text)) || !covered.contains(day) {
                 refuse!(
                     Report,
                     "{} is not one of the days that the keys cover, {} to {}",
@@ -106,11 +110,11 @@ impl CalendarRequest<'_> {
                     Step::day(covered.last)
                 );
             }
-            Ok(date.days().first)
+            Ok(day)
         };
         let span = ordered(
-            self.from.map_or(Ok(covered.first), day)?,
-            self.to.map_or(Ok(covered.last), day)?,
+            self.from.map_or(Ok(covered.first), |text| day(text, |days| days.first))?,
+            self.to.map_or(Ok(covered.last), |text| day(text, |days| days.last))?,
         )?;
         limits.check_cells(span.count())?;
 

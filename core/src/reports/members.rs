@@ -38,6 +38,17 @@ impl MemberPage {
         Ok(planner.read(program, sink))
     }
 
+    /// The cursor and the ids in the answer of a page that is not `as_strings`.
+    pub fn parts(answer: &Answer) -> (Option<u64>, Vec<u64>) {
+        let id = |answer: &Answer| match *answer {
+            Answer::Integer(id) => Some(id as u64),
+            _ => None,
+        };
+        let Answer::List(parts) = answer else { unreachable!("a page is a list") };
+        let [next, Answer::List(ids)] = &parts[..] else { unreachable!("a page has two parts") };
+        (id(next), ids.iter().filter_map(id).collect())
+    }
+
     fn answer(self, mut ids: Vec<u64>) -> Answer {
         let next = (ids.len() > self.limit).then(|| ids[self.limit - 1]);
         ids.truncate(self.limit);

@@ -29,7 +29,7 @@ pub use members::MemberPage;
 pub use retention::{Retention, Returning};
 pub use sample::sample;
 pub(crate) use selection::program_of;
-pub use selection::{contains, work_of};
+pub use selection::{contains, contains_each, work_of};
 pub use series::series;
 pub use small::small_count;
 pub use stats::field_stats;

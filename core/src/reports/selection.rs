@@ -1,16 +1,20 @@
-//! A formula by itself: its program, its cost, and whether it selects one id.
+//! A formula by itself: its program, its cost, and whether it selects some ids.
 
 use crate::engine::Planner;
-use crate::engine::plan::Program;
+use crate::engine::plan::{Plan, Program, Stretch};
 use crate::engine::scan::estimate;
 use crate::query::formula::Query;
-use crate::{Error, Result, Span};
+use crate::query::inputs::Key;
+use crate::{Error, Result, Span, cost};
 
 /// A program whose only output is the ids that `query` selects.
 pub(crate) fn program_of(planner: &Planner, query: &Query) -> Result<Program> {
-    let stretches =
-        planner.lowering().stretches(&[query], |lowering| Ok(vec![lowering.bounded(query)?]))?;
-    Ok(Program::of_selection(stretches))
+    Ok(Program::of_selection(stretches_of(planner, query)?))
+}
+
+/// Together they cover every id.
+fn stretches_of(planner: &Planner, query: &Query) -> Result<Vec<Stretch>> {
+    planner.lowering().stretches(&[query], |lowering| Ok(vec![lowering.bounded(query)?]))
 }
 
 /// The work of finding all the ids that `query` selects.
@@ -23,9 +27,30 @@ pub fn contains(planner: &Planner, query: &Query, id: u64) -> Result<bool> {
     let stretch = planner
         .lowering()
         .stretch(Span::single(id), |lowering| Ok(vec![lowering.bounded(query)?]))?;
+    selects(&stretch, planner.keys, id)
+}
+
+/// The same for each of `ids`, from one plan. `None` stands for someone who is in no set.
+pub fn contains_each(planner: &Planner, query: &Query, ids: &[Option<u64>]) -> Result<Vec<bool>> {
+    planner.limits.check_cells(ids.len() as u128)?;
+    let stretches = stretches_of(planner, query)?;
+    let lookups = stretches.iter().map(|stretch| leaves(&stretch.outputs[0])).max().unwrap_or(0);
+    planner.limits.check_work(ids.len() as u64 * lookups * cost::LOOKUP)?;
+    let stretch_of = |id: u64| &stretches[stretches.partition_point(|each| each.span.last < id)];
+    let check =
+        |id: &Option<u64>| id.map_or(Ok(false), |id| selects(stretch_of(id), planner.keys, id));
+    ids.iter().map(check).collect()
+}
+
+fn leaves(plan: &Plan) -> u64 {
+    plan.operands().iter().map(leaves).sum::<u64>().max(1)
+}
+
+#[inline]
+fn selects(stretch: &Stretch, keys: &[Key], id: u64) -> Result<bool> {
     let mut fault = None;
     let value = stretch.outputs[0].value(&mut |index| {
-        let source = stretch.sources[index].open(planner.keys);
+        let source = stretch.sources[index].open(keys);
         source.contains(id).unwrap_or_else(|damage| {
             fault = Some(Error::from(damage).in_key(source.name));
             false

@@ -6,11 +6,11 @@ use super::state::{Step, Workload};
 
 pub const STEPS: &[Step] = &[assign, mark, forget, look_up];
 
-fn id_of(work: &Workload, name: u32) -> Option<usize> {
+pub fn id_of(work: &Workload, name: u32) -> Option<usize> {
     work.dictionary.iter().position(|&known| known == Some(name))
 }
 
-fn assigned(work: &mut Workload, names: &[u32]) -> Vec<usize> {
+pub fn assigned(work: &mut Workload, names: &[u32]) -> Vec<usize> {
     let assign = |&name: &u32| {
         id_of(work, name).unwrap_or_else(|| {
             work.dictionary.push(Some(name));

@@ -1,10 +1,18 @@
 //! Picks the steps of a workload.
 
 use super::state::{Step, Workload};
-use super::{dictionary, filters, reads, writes};
+use super::{dictionary, filters, marking, reads, writes};
 
 pub fn every_step() -> Vec<Step> {
-    [writes::STEPS, reads::STEPS, dictionary::STEPS, filters::STEPS].concat()
+    [
+        writes::STEPS,
+        reads::STEPS,
+        marking::WRITES,
+        marking::READS,
+        dictionary::STEPS,
+        filters::STEPS,
+    ]
+    .concat()
 }
 
 /// A write to some bitmap.
@@ -15,7 +23,7 @@ pub fn random_write(work: &mut Workload) {
 impl Workload {
     /// Writes to bitmaps, the dictionary and filters.
     pub fn write_at_random(&mut self, count: usize) {
-        let steps = [writes::STEPS, dictionary::STEPS, filters::STEPS].concat();
+        let steps = [writes::STEPS, marking::WRITES, dictionary::STEPS, filters::STEPS].concat();
         (0..count).for_each(|_| self.rng.choice(&steps).unwrap()(self));
     }
 

@@ -2,6 +2,7 @@
 
 mod dictionary;
 mod filters;
+mod marking;
 mod mix;
 mod reads;
 mod state;

@@ -238,7 +238,8 @@ fn longest(group: Group) -> u64 {
 
 fn single<'a>(query: &Query<'a>, name: Name) -> Result<&'a [Key<'a>]> {
     let (group, name) = (query.groups[name], query.spelling(name));
-    if group.plural {
+    let is_range_of_one = group.steps.is_some() && group.keys.len() == 1;
+    if group.plural && !is_range_of_one {
         refuse!(
             Formula,
             "'{name}' is a group of keys; write any({name}) or all({name}), or use BM.SERIES"

@@ -1,7 +1,10 @@
 //! Hands the key arguments to a formula's names.
 
-use std::ops::Deref;
+use std::ops::{Deref, Range};
 
+use smallvec::SmallVec;
+
+use super::likeness::{Binding, swapped};
 use super::tree::{Aggregate, Expr, Formula, Name, Word};
 use crate::kernels::Op;
 use crate::query::inputs::{Group, Inputs};
@@ -32,6 +35,26 @@ impl<'a> Deref for Groups<'a> {
     }
 }
 
+impl Formula {
+    /// Which of `given` key arguments a name takes. There are enough for all the names.
+    fn arguments_of(&self, name: Name, given: usize) -> Range<usize> {
+        let start_of = |name: Name| match self.surplus {
+            Some(greedy) if greedy < name => name + given - self.names.len(),
+            _ => name,
+        };
+        start_of(name)..start_of(name + 1)
+    }
+
+    /// Each name with its key arguments, of which there are enough.
+    pub fn bindings<'a>(&'a self, inputs: Inputs<'a>) -> SmallVec<[Binding<'a>; 8]> {
+        let bind = |(index, name): (Name, &'a String)| {
+            let own = self.arguments_of(index, inputs.arguments.len());
+            Binding { name, arguments: &inputs.arguments[own] }
+        };
+        self.names.iter().enumerate().map(bind).collect()
+    }
+}
+
 impl<'a> Query<'a> {
     pub fn bind(formula: Formula, inputs: Inputs<'a>) -> Result<Self> {
         if let Expr::Word(word) = formula.root {
@@ -51,11 +74,8 @@ impl<'a> Query<'a> {
             );
         }
         let mut groups = Vec::with_capacity(names.len());
-        let mut next = 0;
         for (name, spelling) in names.iter().enumerate() {
-            let takes_surplus = formula.surplus == Some(name);
-            let end = next + 1 + if takes_surplus { given - names.len() } else { 0 };
-            let own = inputs.slice(next..end);
+            let own = inputs.slice(formula.arguments_of(name, given));
             let is_among =
                 |inputs: Inputs| inputs.arguments.iter().any(|a| a.text == spelling.as_bytes());
             if is_among(inputs) && !is_among(own) {
@@ -67,8 +87,18 @@ impl<'a> Query<'a> {
                     Quoted(own.arguments[0].text)
                 );
             }
-            groups.push(if takes_surplus { own.flatten() } else { own.group(0) });
-            next = end;
+            groups.push(if formula.surplus == Some(name) { own.flatten() } else { own.group(0) });
+        }
+        if let Some([first, second]) = swapped(&formula.bindings(inputs)) {
+            refuse!(
+                Binding,
+                "the name '{}' would stand for the key {}, and '{}' for {}: names take keys in \
+                 order of first appearance; reorder the keys or change the names",
+                first.name,
+                Quoted(first.key_like(second.name).unwrap_or_default()),
+                second.name,
+                Quoted(second.key_like(first.name).unwrap_or_default())
+            );
         }
         Ok(Self { formula, groups: Groups::Several(groups) })
     }

@@ -2,8 +2,10 @@
 
 mod bind;
 mod display;
+mod likeness;
 mod parse;
 mod tree;
 
 pub use bind::Query;
+pub use likeness::{Binding, lookalikes};
 pub use tree::{Aggregate, Expr, Formula, MAX_DEPTH, MAX_LEN, Name, Word};

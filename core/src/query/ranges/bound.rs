@@ -8,13 +8,13 @@ use smallvec::SmallVec;
 use super::layout::DateLayout;
 use super::modifiers::{is_digits, parse_number};
 use super::step::{Calendar, Step};
-use super::steps::skipped_between;
-use super::time::{Seconds, seconds};
+use super::steps::{Steps, skipped_between};
+use super::time::{Clock, Seconds, seconds};
 use super::unit::Unit;
 use crate::Quoted;
 
 /// Bare digits are dates only in these years, so that few numbers can be mistaken for one.
-const COMPACT_YEARS: RangeInclusive<u64> = 1970..=2199;
+pub(super) const COMPACT_YEARS: RangeInclusive<u64> = 1970..=2199;
 
 /// The most units between now and a relative bound.
 const MAX_DISTANCE: u64 = 99_999;
@@ -31,6 +31,28 @@ pub(super) struct Bound<'a> {
 /// Reads one year-first date, in any spelling that an absolute bound may have.
 pub fn parse_date(text: &[u8]) -> Result<Step, String> {
     Ok(Bound::absolute(text.trim_ascii(), Calendar::ISO)?.period)
+}
+
+/// Whether digits with no separators spell a year, or a shorter period, that is likely to be meant.
+pub(super) fn is_bare_date(digits: &[u8]) -> bool {
+    let year = digits.get(..4).and_then(parse_number);
+    year.is_some_and(|year| COMPACT_YEARS.contains(&year)) && parse_date(digits).is_ok()
+}
+
+/// Whether `text` is a relative bound, such as `today` or `month-1`, or an attempt at one.
+pub fn is_relative(text: &[u8]) -> bool {
+    relative_unit(text.trim_ascii()).is_some()
+}
+
+impl Steps {
+    /// Reads a date or a relative bound, in the zone and with the weeks of this range.
+    pub fn period(self, text: &[u8], clock: Clock) -> Result<Step, String> {
+        let calendar = match self.first.unit {
+            Unit::Number => Calendar { zone: clock.zone, ..Calendar::ISO },
+            _ => self.first.calendar.local(),
+        };
+        Ok(Bound::parse(text.trim_ascii(), calendar, clock.now())?.period)
+    }
 }
 
 /// If `text` starts as a relative bound does, its unit and what follows the word.
@@ -124,7 +146,7 @@ impl<'a> Bound<'a> {
     }
 }
 
-fn parse_distance(text: &[u8]) -> Option<i64> {
+pub(super) fn parse_distance(text: &[u8]) -> Option<i64> {
     let size = |digits: &[u8]| parse_number(digits.trim_ascii()).filter(|&n| n <= MAX_DISTANCE);
     match text {
         [] => Some(0),

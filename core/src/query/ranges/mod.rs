@@ -11,6 +11,7 @@
 
 mod advice;
 mod bound;
+mod event_time;
 mod format;
 mod layout;
 mod modifiers;
@@ -22,8 +23,9 @@ mod steps;
 mod time;
 mod unit;
 
-pub use bound::parse_date;
-pub use pattern::{KeyPattern, hash_tag};
+pub use bound::{is_relative, parse_date};
+pub use event_time::parse_event_time;
+pub use pattern::{KeyPattern, hash_tag, lone_bound};
 pub use range::{KeyRange, MAX_NAME_LEN};
 pub use step::Step;
 pub use steps::Steps;

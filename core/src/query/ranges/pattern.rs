@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use super::bound::relative_unit;
+use super::bound::{parse_distance, relative_unit};
 use super::modifiers::Modifiers;
 use super::range::{KeyRange, MAX_NAME_LEN, Spelling};
 use super::resolve::resolve;
@@ -107,6 +107,22 @@ fn parse_brackets(brackets: &[u8], clock: Clock) -> Result<(Spelling<'_>, Steps)
     parts.try_for_each(|modifier| modifiers.add(modifier))?;
     let (from, to) = split_bounds(bounds).ok_or("write it as [from..to]")?;
     resolve(from, to, &modifiers, clock)
+}
+
+/// A relative bound that stands in brackets by itself, as in `visit:[today]`. That is ordinary text,
+/// but was probably meant as a range.
+pub fn lone_bound(name: &[u8]) -> Option<&str> {
+    name.split(|&byte| byte == b'[').skip(1).find_map(|inside| {
+        let end = inside.iter().position(|byte| matches!(byte, b']' | b'|'));
+        let bound = match end {
+            Some(end) => &inside[..end],
+            // An open range that lacks its `]`.
+            None => inside.strip_suffix(b"..")?,
+        };
+        let bound = bound.trim_ascii();
+        parse_distance(relative_unit(bound)?.1)?;
+        str::from_utf8(bound).ok()
+    })
 }
 
 /// The part of a key's name that decides its cluster slot.

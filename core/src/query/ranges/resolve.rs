@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use jiff::civil::Weekday;
 
-use super::bound::{Bound, parse_date};
+use super::bound::{Bound, is_bare_date, parse_date};
 use super::format::DateFormat;
 use super::modifiers::{Modifiers, is_digits, parse_number};
 use super::range::Spelling;
@@ -33,6 +33,10 @@ fn are_numbers(from: &[u8], to: &[u8], modifiers: &Modifiers) -> Result<bool, St
         return Err(
             "int reads the bounds as numbers, and another modifier as dates; keep one".into()
         );
+    }
+    let is_number = || is_digits(from) && !matches!(from.len(), 6 | 8 | 10) && !is_bare_date(from);
+    if to.is_empty() && (modifiers.int || is_number()) {
+        return Err("only a range of dates may have an open end; write the last number".into());
     }
     if modifiers.int || modifiers.need_dates() || !is_digits(from) || !is_digits(to) {
         return Ok(modifiers.int);
@@ -84,7 +88,10 @@ fn dates<'a>(
     };
     let mut calendar = Calendar { zone, week_start, in_utc: modifiers.utc && zone != Zone::UTC };
     let from = Bound::parse(from, calendar, clock.now())?;
-    let to = Bound::parse(to, calendar, clock.now())?;
+    let is_open = to.is_empty();
+    // An open end is the current minute, which stands for whatever step it falls in.
+    let to = Bound::parse(if is_open { b"minute" } else { to }, calendar, clock.now())?;
+    let to = Bound { text: if is_open { b"" } else { to.text }, ..to };
     let is_absolute = from.is_absolute() && to.is_absolute();
     let is_iso_week = |bound: &Bound| bound.is_absolute() && bound.period.unit == Unit::Week;
     if modifiers.week_start.is_none() && (is_iso_week(&from) || is_iso_week(&to)) {
@@ -101,6 +108,7 @@ fn dates<'a>(
         None if is_absolute && from.period.unit != to.period.unit => {
             return Err(differently_spelled(from.text, to.text) + ", or add a step=");
         }
+        None if is_open => (from.period.unit, 1),
         None => (from.period.unit.min(to.period.unit), 1),
     };
     let mut steps = cut(&from, &to, unit, size, calendar)?;
@@ -217,5 +225,8 @@ fn differently_spelled(from: &[u8], to: &[u8]) -> String {
 }
 
 fn reversed(from: &[u8], to: &[u8]) -> String {
+    if to.is_empty() {
+        return format!("{} is in the future, so the range needs an end", Quoted(from));
+    }
     format!("{} comes after {}; swap the bounds", Quoted(from), Quoted(to))
 }

@@ -34,7 +34,7 @@ fn shifted(time: Seconds, offset: Offset) -> Seconds {
 }
 
 /// What the server knows and the core does not: the time, and the zone of a range that names none.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Clock {
     pub unix_seconds: i64,
     pub zone: Zone,

@@ -3,7 +3,7 @@
 use bitmill_core::reports::attendance::{Attendance, CalendarRequest, history};
 use bitmill_core::{Fault, Limits, Result};
 
-use super::expand::{expand, refusal};
+use super::expand::{expand, refusal, wednesday};
 
 fn calendar(text: &str, base: Option<u64>, values: &[(&str, &[u8])]) -> Result<Attendance> {
     let calendar = CalendarRequest { base, ..CalendarRequest::default() };
@@ -45,6 +45,28 @@ fn calendars_take_any_step_of_several_days() {
     }
     for text in ["[today..today]", "[minute..minute]", "[1..2]", "[2020..2024|step=2]"] {
         assert!(refusal(calendar(text, None, &[]), Fault::Report).contains("use BM.HISTORY"));
+    }
+}
+
+#[test]
+fn from_and_to_are_relative_as_in_a_range() {
+    let days = |from: &str, to: &str, text| {
+        let (from, to) = (Some(from.as_bytes()), Some(to.as_bytes()));
+        let calendar = CalendarRequest { from, to, clock: wednesday(), ..Default::default() };
+        let found = expand(text).with_group(&[], |group| calendar.run(group, &Limits::NONE));
+        found.map(|found| found.days.len())
+    };
+    for (from, to, text, count) in [
+        ("today-29", "today", "[202405..202406]", 30),
+        ("month", "today", "[202405..202406|tz=Asia/Tokyo]", 13),
+        ("month-1", "month-1", "[202405..202406]", 31),
+        ("week", "hour", "[202406..|week=sun]", 4),
+        ("2024-06-10", "TODAY", "[2023..2024]", 3),
+    ] {
+        assert_eq!(days(from, to, text), Ok(count), "{from} to {to} in {text}");
+    }
+    for (to, cause) in [("today", "not one of the days"), ("today-", "as in today-29")] {
+        assert!(refusal(days("month-1", to, "[202405..202405]"), Fault::Report).contains(cause));
     }
 }
 

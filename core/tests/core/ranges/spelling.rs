@@ -1,7 +1,7 @@
 //! Ranges as people type them.
 
 use bitmill_core::Fault;
-use bitmill_core::query::ranges::{Clock, Zone};
+use bitmill_core::query::ranges::{Clock, Zone, parse_event_time};
 
 use super::expand::{expand, expand_at, range, refusal, wednesday};
 
@@ -103,6 +103,18 @@ fn every_spelling() {
         ("[minute-1..minute]", "2024-06-12T22:06,2024-06-12T22:07"),
         ("[minute-5..minute|step=5minute]", "2024-06-12T22:00,2024-06-12T22:05"),
         ("[today-20..today|step=month]", "2024-05,2024-06"),
+        ("[today-1..]", "2024-06-11,2024-06-12"),
+        ("[20240611.. | strict]", "20240611,20240612"),
+        ("[hour..]", "2024-06-12T22"),
+        ("[month..]", "2024-06"),
+        ("[2023..]", "2023,2024"),
+        ("[2024-W23..]", "2024-W23,2024-W24"),
+        ("[week..|step=day]", "2024-06-10,2024-06-11,2024-06-12"),
+        ("[today..|step=12hour]", "2024-06-12T00,2024-06-12T12"),
+        ("[today..|step=6hour|tz=Asia/Tokyo]", "2024-06-13T00,2024-06-13T06"),
+        ("[hour..|tz=Asia/Tokyo|utc]", "2024-06-12T22"),
+        ("[minute..|step=5minute]", "2024-06-12T22:05"),
+        ("[today..|%Y-%W]", "2024-24"),
         ("a[0]:[[1..2]]", "a[0]:[1],a[0]:[2]"),
         ("a[b]..c[", "a[b]..c["),
         ("a\\[1..3]", "a[1..3]"),
@@ -173,7 +185,12 @@ fn nothing_is_guessed() {
         ("[2024-03-10..2024-03-10|tz=America/New_York|utc]", "step=hour"),
         ("[2024-01..2024-12|tz=Europe/London|utc]", "start inside a key"),
         ("[a..b]", "literal bracket"),
-        ("[1..]", "not a number or a date"),
+        ("[1..]", "write the last number"),
+        ("[1500..]", "write the last number"),
+        ("[20240601..|int]", "write the last number"),
+        ("[20240631..]", "not a real date"),
+        ("[today+1..]", "in the future"),
+        ("[..today]", "not a number or a date"),
         ("[1...3]", "not a number or a date"),
         ("[0..18446744073709551616]", "below 2^64"),
         ("active:[2024-06-01..2024-06-30", "no closing ]"),
@@ -189,7 +206,37 @@ fn the_clock_supplies_the_default_zone() {
     assert_eq!(expand_at("[today..today]", clock).unwrap().names, ["2024-06-13"]);
     assert_eq!(expand_at("[today..today|tz=utc]", clock).unwrap().names, ["2024-06-12"]);
     assert!(range("[2024-06-01..today]").steps.is_relative);
+    assert!(range("[2024-06-01..]").steps.is_relative);
     assert!(!range("[2024-06-01..2024-06-02]").steps.is_relative);
+}
+
+#[test]
+fn an_event_time_is_read_as_programs_print_it() {
+    for text in [
+        "1717247100",
+        " 1717247100.999 ",
+        "2024-06-01T13:05:00Z",
+        "2024-06-01T13:05Z",
+        "2024-06-01T13:05:00.123456+00:00",
+        "2024-06-01 09:05:00-04",
+        "20240601T183500+0530",
+    ] {
+        assert_eq!(parse_event_time(text.as_bytes()), Ok(1_717_247_100), "{text}");
+    }
+    for (text, cause) in [
+        ("1717247100000", "milliseconds"),
+        ("99999999999999999999999", "past the year 2199"),
+        ("20240601", "looks like a date"),
+        ("2024-06-01", "no offset"),
+        ("2024-06-01 13:05:00", "no offset"),
+        ("0001-01-01T00:00:00Z", "outside the years"),
+        ("2024-06-31T00:00:00Z", "not a time"),
+        ("-1", "not a time"),
+        ("", "not a time"),
+    ] {
+        let error = refusal(parse_event_time(text.as_bytes()), Fault::Argument);
+        assert!(error.contains(cause), "{text} gave {error}");
+    }
 }
 
 #[test]

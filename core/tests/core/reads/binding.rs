@@ -36,6 +36,9 @@ fn names_take_arguments_in_order_of_first_appearance() {
         ("any(rest...)", "k", "[k]"),
         ("a & b", "a b", "a b"),
         ("any(a...) & b", "k a b", "[k a] b"),
+        ("buy & ~cancel", "buy:1 cancel:buy", "buy:1 cancel:buy"),
+        ("buy & ~cancel", "cancelled rebuy", "cancelled rebuy"),
+        ("today & ~week", "a[week] b[today]", "a[week] b[today]"),
         ("XOR", "k d[1..2] k", "[k d1 d2 k]"),
         ("ids(1, 2)", "", ""),
     ] {
@@ -63,6 +66,8 @@ fn keys_that_do_not_fit_the_names_are_refused() {
         ("x & any(y...)", "k", "but 1 key"),
         ("x", "k k", "start with a formula such as OR"),
         ("b & ~a", "a b", "order of first appearance"),
+        ("us & ~uk", "in:UK in:US", "and 'uk' for 'in:US'"),
+        ("any(sign_up...) & x & buy", "k buy_[1..2] k app.sign_up", "order of first appearance"),
         ("OR", "", "at least one key"),
         ("DIFF", "k", "at least two"),
     ] {
