@@ -29,7 +29,7 @@ from .grids import Strip, darkest, heat_map
 from .panel import Panel
 from .theme import MOST_SERIES
 from .timelines import Line, Point, lines, stacks
-from .words import amount, cell, change, p_value, with_share
+from .words import amount, cell, change, of_cohort, p_value, with_share
 
 
 class _InSegment(Protocol):
@@ -127,11 +127,7 @@ def _cohorts(answer: CohortsAnswer) -> Iterator[Panel]:
             users = cell(later, row.period.label, row.segment)
             shown = point(value, digits=int(answer.width <= 14))
             points.append(shown._replace(partial=is_partial, cell=users))
-            details.append(
-                f"{amount(value)} each, {amount(total)} in all"
-                if answer.is_sum
-                else f"{percent(value)}, {total:,} of {row.size:,} users"
-            )
+            details.append(of_cohort(total, value, row.size, answer.is_sum))
         return Strip(row.period.label + "*" * row.period.is_partial, row.size, points, details)
 
     grids = [(name, list(map(strip, rows))) for name, rows in _by_segment(answer.rows)]

@@ -56,7 +56,7 @@ class Chart:
 
     def html(self) -> str:
         """One page with tooltips, which needs no network."""
-        page = jinja2.Template(_asset("page.html"), autoescape=True, finalize=_as_shown)
+        page = jinja2.Template(_asset("page.html"), autoescape=True, finalize=as_shown)
         return str(page.render(chart=self, script=script(), style=style()))
 
     def spec(self, theme: Theme = "light") -> dict[str, Any]:
@@ -118,7 +118,8 @@ def _asset(name: str) -> str:
     return (files(__package__) / "assets" / name).read_text(encoding="utf-8")
 
 
-def _as_shown(value: object) -> object:
+def as_shown(value: object) -> object:
+    """For a template: a name may hold bytes and controls that a page must not."""
     return printable(value) if type(value) is str else value
 
 

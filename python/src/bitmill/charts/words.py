@@ -30,6 +30,13 @@ def with_share(users: int, share: float | None) -> str:
     return f"{users:,}" if share is None else f"{users:,} · {percent(share)}"
 
 
+def of_cohort(total: int | Decimal, value: float | None, size: int, is_sum: bool) -> str:
+    """A cohort's cell in full. `value` is its `total` for each member."""
+    if is_sum:
+        return f"{amount(value)} each, {amount(total)} in all"
+    return f"{percent(value)}, {total:,} of {size:,} users"
+
+
 def cell(column: str | int, period: str | None, segment: str | None) -> str:
     """The arguments of `analysis.users` for one number of a report, as the query of an address."""
     given = {"column": column, "period": period, "segment": segment}
