@@ -1,10 +1,11 @@
 """Percentages, as the tables and the charts both show them."""
 
+from .amounts import Number
 from .results import Retention
 
 
-def share(part: int, whole: int) -> float | None:
-    return part / whole if whole else None
+def share(part: Number, whole: int) -> float | None:
+    return float(part / whole) if whole else None
 
 
 def percent(share: float | None, digits: int = 1) -> str:

@@ -30,6 +30,8 @@ class Table:
             if kind is str:
                 # A frame's strings are UTF-8, so other bytes are spelled out.
                 typed[name] = ("String", [cell and as_utf8(cell) for cell in cells])
+            elif kind is bool:
+                typed[name] = ("Boolean", cells)
             elif any(isinstance(cell, Decimal) for cell in cells):
                 typed[name] = ("Decimal", [None if c is None else Decimal(c) for c in cells])
             else:
@@ -43,11 +45,21 @@ class Report(ABC):
     @abstractmethod
     def table(self) -> Table: ...
 
+    def records(self) -> list[dict[str, Any]]:
+        """Each row, by the names of the columns."""
+        table = self.table()
+        return [dict(zip(table.columns, row, strict=True)) for row in table.rows]
+
     def to_pandas(self) -> "pandas.DataFrame":
         """Integer columns are nullable, so a nil cell never turns counts into floats."""
         import pandas
 
-        renamed = {"String": "string", "Int128": "object", "Decimal": "object"}
+        renamed = {
+            "String": "string",
+            "Boolean": "boolean",
+            "Int128": "object",
+            "Decimal": "object",
+        }
         columns = self.table().typed_columns().items()
         return pandas.DataFrame(
             {name: pandas.Series(cells, dtype=renamed.get(t, t)) for name, (t, cells) in columns}

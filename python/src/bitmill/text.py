@@ -1,6 +1,7 @@
 """Key names are any bytes. Here they are `str`, with invalid UTF-8 held as `os.fsdecode` does."""
 
 import unicodedata
+from collections.abc import Sequence
 
 Word = str | bytes | int
 
@@ -43,6 +44,10 @@ def quoted(word: Word) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def listed(words: Sequence[str]) -> str:
+    return f"{', '.join(words[:-1])} and {words[-1]}" if len(words) > 1 else "".join(words)
 
 
 def in_bytes(size: float) -> str:

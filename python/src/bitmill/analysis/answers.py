@@ -10,12 +10,12 @@ from datetime import datetime
 from decimal import Decimal
 from typing import Any, Literal, NamedTuple, get_args
 
+from ..amounts import Number
 from ..periods import Step
 from ..results import Members
 from ..table import Report, Table
 from ..text import to_bytes
 
-Number = int | Decimal
 State = Literal["new", "returning", "resurrected", "dormant"]
 STATES: tuple[State, ...] = get_args(State)
 
@@ -54,11 +54,6 @@ class Answer(Report):
     # How the users are distributed, in the reports that say so, and by what.
     buckets: list[Bucket] = field(default_factory=list)
     buckets_title: str = ""
-
-    def records(self) -> list[dict[str, Any]]:
-        """The rows of `--format json`."""
-        table = self.table()
-        return [dict(zip(table.columns, row, strict=True)) for row in table.rows]
 
     def distribution(self) -> "Distribution":
         rows = [(b.segment, b.label, b.users, b.share) for b in self.buckets]
@@ -110,7 +105,7 @@ class TrendAnswer(Answer):
             for line in self.lines
             for period, *values in line.points
         ]
-        sums = {"sum": _type_of([row[4] for row in rows]), "sum_per_user": float}
+        sums = {"sum": Decimal, "sum_per_user": float}
         columns = {"period": str, "name": str, "users": int} | sums | {"partial": bool}
         return self._table(columns, rows)
 
@@ -148,7 +143,7 @@ class StickinessRow(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class StickinessAnswer(Answer):
-    """`buckets` has the users who came on each number of days, up to the most."""
+    """`buckets` has the users who came on each number of days."""
 
     rows: list[StickinessRow]
 
@@ -273,7 +268,7 @@ class TopAnswer(Answer):
     total: Number
 
     def table(self) -> Table:
-        columns = {"id": int, "name": str, "value": _type_of([row.value for row in self.rows])}
+        columns = {"id": int, "name": str, "value": Decimal}
         return Table(columns, list(self.rows))
 
 
@@ -325,10 +320,6 @@ def _with_periods(rows: Sequence[tuple[Any, ...]]) -> list[tuple[Any, ...]]:
 def _partial_cell(row: CohortRow) -> int | None:
     """Only the last cell can be cut short by the end of the range."""
     return len(row.cells) - 1 if row.cells and row.cells[-1].is_partial else None
-
-
-def _type_of(numbers: Sequence[object]) -> type:
-    return Decimal if any(isinstance(number, Decimal) for number in numbers) else int
 
 
 def _for_redis_cli(word: str) -> str:

@@ -1,5 +1,10 @@
-"""What a database holds, found by `SCAN`: its events, segments and dictionaries."""
+"""What a database holds, found by `SCAN`: its events, segments and dictionaries.
 
-from .entries import Catalogue, Event, Segment
+>>> ls(mill, "country:*").to_pandas()
+"""
 
-__all__ = ["Catalogue", "Event", "Segment"]
+from .entries import Catalogue, Event, Segment, UnknownNameError
+from .listing import Entry, Listing, ls
+from .scanning import scan
+
+__all__ = ["Catalogue", "Entry", "Event", "Listing", "Segment", "UnknownNameError", "ls", "scan"]

@@ -127,6 +127,8 @@ class Catalogue:
     dictionaries: list[str]
     # Strings that read as text, such as counters. Each is a bitmap too, to a report that names it.
     texts: list[Segment] = field(default_factory=list)
+    # What each name holds that is no bitmap at all, such as "Bloom filters".
+    unfit: dict[str, str] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
 
     @cached_property
@@ -169,6 +171,8 @@ class Catalogue:
         return sorted(found, key=lambda segment: segment.name)
 
     def no_event(self, pattern: str) -> UnknownNameError:
+        if pattern in self.unfit:
+            return UnknownNameError(f"{quoted(pattern)} holds {self.unfit[pattern]}")
         if self.find_segments(pattern):
             return UnknownNameError(
                 f"{quoted(pattern)} is a segment, and no event: its key holds no date"
@@ -179,6 +183,8 @@ class Catalogue:
         return UnknownNameError(f"there is no event {quoted(pattern)}{advice or _SEE_LIST}")
 
     def no_segment(self, pattern: str) -> UnknownNameError:
+        if pattern in self.unfit:
+            return UnknownNameError(f"{quoted(pattern)} holds {self.unfit[pattern]}")
         if self.find_events(pattern):
             return UnknownNameError(
                 f"{quoted(pattern)} is an event, and no segment: its keys hold dates"

@@ -1,0 +1,108 @@
+"""Walks a database with `SCAN`, and makes its catalogue."""
+
+import re
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from itertools import islice
+from typing import Any
+
+from redis import RedisCluster
+from redis.client import NEVER_DECODE
+
+from ..client import Bitmill
+from ..connection import Client
+from ..keys import TAG
+from ..text import counted, to_text
+from .contents import Content, contents_of, dictionaries_among
+from .entries import Catalogue, Segment
+from .grouping import group, without_tag
+
+# Told a stage's name, its total and how much of it is done.
+Progress = Callable[[str, float, float], None]
+
+# One call of this size takes the server well under a millisecond.
+_KEYS_AT_ONCE = 1000
+_REPORT_EVERY = 20_000
+_SHARD_TAG = re.compile(r"[^{]*\{(0|[1-9][0-9]{0,4})\}")
+_BITMAPS = (Content.SET, Content.NUMBERS)
+
+
+def scan(mill: Bitmill, progress: Progress | None = None) -> Catalogue:
+    """Reads the name of every key, and the first bytes of each segment and of each event."""
+    strings, hashes = _all_names(mill.redis, progress)
+    # Each name as a request spells it, and one real key that it stands for.
+    real, warnings = _across_shards(strings, mill.shards)
+    dated, undated = group(real, bool(mill.shards))
+    ends = [[real[event.key(at)] for at in {event.starts[0], event.starts[-1]}] for event in dated]
+    probed = [key for keys in ends for key in keys] + [real[name] for name in undated]
+    contents = contents_of(mill.redis, probed)
+
+    events, segments, texts, unfit = [], [], [], {}
+    for event, keys in zip(dated, ends, strict=True):
+        held = {contents[key] for key in keys}
+        if held.isdisjoint(_BITMAPS):
+            unfit[event.name] = contents[keys[0]].value
+        else:
+            events.append(replace(event, has_numbers=True) if held == {Content.NUMBERS} else event)
+    # A bitmap of a few small ids may read as text, so its siblings vouch for it.
+    families = {name.rpartition(":")[0] for name in undated if contents[real[name]] in _BITMAPS}
+    families.discard("")
+    for key in sorted(undated):
+        content, name = contents[real[key]], without_tag(key) if mill.shards else key
+        if content in _BITMAPS or (content is Content.TEXT and key.rpartition(":")[0] in families):
+            segments.append(Segment(name, key, content is Content.NUMBERS))
+        elif content is Content.TEXT:
+            texts.append(Segment(name, key))
+        else:
+            unfit[name] = content.value
+    events.sort(key=lambda event: (event.name, event.unit != "day", event.template))
+    return Catalogue(
+        events, segments, dictionaries_among(mill.redis, hashes), texts, unfit, warnings
+    )
+
+
+def count_keys(client: Client) -> int:
+    everywhere = (
+        {"target_nodes": RedisCluster.PRIMARIES} if isinstance(client, RedisCluster) else {}
+    )
+    size: Any = client.dbsize(**everywhere)
+    return int(size)
+
+
+def _all_names(client: Client, progress: Progress | None) -> tuple[list[str], list[str]]:
+    total, done = count_keys(client) if progress else 0, 0
+    found: dict[str, list[str]] = {"string": [], "hash": []}
+    as_bytes: dict[str, Any] = {NEVER_DECODE: True}
+    for kind, names in found.items():
+        keys = client.scan_iter(count=_KEYS_AT_ONCE, _type=kind, **as_bytes)
+        while batch := list(islice(keys, _REPORT_EVERY)):
+            names += map(to_text, batch)
+            if progress:
+                progress("Scanning", total, done := done + len(batch))
+    # `SCAN` may give a key twice.
+    return list(dict.fromkeys(found["string"])), list(dict.fromkeys(found["hash"]))
+
+
+def _across_shards(keys: Iterable[str], shards: int | None) -> tuple[dict[str, str], list[str]]:
+    real, tags, untagged = {}, set(), 0
+    for key in keys:
+        found = _SHARD_TAG.match(key) if "{" in key else None
+        if found:
+            tags.add(int(found[1]))
+        if not shards:
+            real[key] = key
+        elif found and int(found[1]) < shards:
+            real[f"{key[: found.start(1) - 1]}{TAG}{key[found.end() :]}"] = key
+        else:
+            untagged += 1
+
+    used = next(tag for tag in range(len(tags) + 1) if tag not in tags)
+    warnings = []
+    if used > 1 and used == len(tags) and used != shards:
+        warnings.append(
+            f"the keys have the hash tags {{0}} to {{{used - 1}}}, so they seem to be in {used} "
+            f"shards; give --shards {used}"
+        )
+    elif untagged and not real:
+        warnings.append(f"{counted(untagged, 'key')} with no shard's hash tag were left out")
+    return real, warnings
