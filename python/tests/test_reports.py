@@ -54,7 +54,7 @@ def test_tables(command: Command) -> None:
 def test_a_wide_grid_is_shaded_and_goes_on_below(monkeypatch: pytest.MonkeyPatch) -> None:
     monkeypatch.setenv("COLUMNS", "30")
     monkeypatch.setattr("sys.stdout.isatty", lambda: True)
-    lines = list(tables._lines(Retention([Cohort("june", 10, [10, 8, 1])])))
+    lines = list(tables.lines(Retention([Cohort("june", 10, [10, 8, 1])])))
     assert len(lines) == 5
     assert "48;5;19m  80.0%" in lines[1] and "48;5;195m  10.0%" in lines[4]
 

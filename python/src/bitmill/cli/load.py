@@ -1,13 +1,12 @@
 """`bitmill load`."""
 
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from typing import Any
 
 import click
 
 from ..text import counted, quoted
+from .progress import progress_bars
 from .target import Target
 
 
@@ -44,7 +43,7 @@ def load(target: Target, /, files: tuple[str, ...], **options: Any) -> None:
     bitmill load events.csv --id user --time at --key '<event>:%Y-%m-%d'
     """
     started = time.monotonic()
-    with target.connect() as mill, _progress_bars() as progress:
+    with target.connect() as mill, progress_bars() as progress:
         from ..load import load as run
 
         loaded = run(mill, files, progress=progress, **options)
@@ -53,21 +52,3 @@ def load(target: Target, /, files: tuple[str, ...], **options: Any) -> None:
         f"Loaded {counted(loaded.rows, 'row')} into {counted(len(loaded.keys), 'key')} in "
         f"{time.monotonic() - started:.1f} s: {span}"
     )
-
-
-@contextmanager
-def _progress_bars() -> Iterator[Callable[[str, float, float], None]]:
-    """A bar for each stage, on standard error if that is a terminal."""
-    from rich.console import Console
-    from rich.progress import Progress, TaskID
-
-    console = Console(stderr=True)
-    stages: dict[str, TaskID] = {}
-    with Progress(console=console, transient=True, disable=not console.is_terminal) as bars:
-
-        def show(stage: str, total: float, done: float) -> None:
-            if stage not in stages:
-                stages[stage] = bars.add_task(stage)
-            bars.update(stages[stage], completed=done, total=total)
-
-        yield show

@@ -1,6 +1,6 @@
 """A command for each report. Its arguments are the server command's own."""
 
-from collections.abc import Callable
+import re
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -8,95 +8,62 @@ from typing import Any
 import click
 from redis import ResponseError
 
-from .. import replies
+from .. import exports, replies
+from ..catalogue import missing
 from ..client import Bitmill
 from ..connection import Reply
 from ..errors import BitmillError
 from ..keys import TAG, Range
-from ..results import Members
-from ..syntax import Request, parse
-from . import exports, tables
+from ..results import Members, Names
+from ..syntax import GRAMMAR, Request, parse
+from . import layout, tables
+from .outputs import Decorator, format_option, plot_option
 from .target import Target
 
-# Each report's summary and arguments, and whether it has a chart.
+# Each command's summary, and whether it has a chart.
 _REPORTS = {
-    "count": ("Count the ids that a formula selects.", "FORMULA KEYS...", False),
-    "members": (
-        "List the ids that a formula selects.",
-        "[AFTER id] [LIMIT n] [REV] FORMULA KEYS...",
-        False,
-    ),
-    "sample": ("List some of those ids, at random.", "COUNT SEED FORMULA KEYS...", False),
-    "compare": ("Measure the overlap of two keys or ranges.", "A B", False),
-    "series": (
-        "Count a formula at each step of a range.",
-        "[BY unit] [WHOLE] [FILTER formula keys...] FORMULA KEYS...",
-        True,
-    ),
-    "retention": (
-        "Show how many of each cohort return.",
-        "[PERIODS n] [BY unit] [WHOLE] [EXACT|WITHIN|ONWARD] [FIRST] [WHERE key] "
-        "[FILTER formula keys...] KEYS COHORTS RETURNS",
-        True,
-    ),
-    "funnel": (
-        "Count the ids that reach each step.",
-        "[ORDERED|STRICT] [WINDOW n] [WITHOUT keys] [TIMES] [WHERE key] [FILTER formula keys...] "
-        "KEYS STEP...",
-        True,
-    ),
-    "histogram": (
-        "Count the ids that are in exactly 1, 2, ... of the keys.",
-        "[WHERE key] [FILTER formula keys...] KEYS KEY...",
-        True,
-    ),
-    "split": (
-        "Run a report once for each segment.",
-        "NUMKEYS SEGMENT... [FIELD type] [TOP n] REPORT ARGUMENT...",
-        True,
-    ),
-    "fieldstats": ("Sum packed fields.", "TYPE KEYS [FORMULA KEYS...]", False),
-    "fieldcounts": ("Count each value of a packed field.", "TYPE KEY [FORMULA KEYS...]", True),
-    "percentiles": ("Rank packed fields.", "TYPE KEY P[,P...] [FORMULA KEYS...]", False),
+    "count": ("Count the ids that a formula selects.", False),
+    "members": ("List the ids that a formula selects.", False),
+    "sample": ("List some of those ids, at random.", False),
+    "compare": ("Measure the overlap of two keys or ranges.", False),
+    "series": ("Count a formula at each step of a range.", True),
+    "retention": ("Show how many of each cohort return.", True),
+    "funnel": ("Count the ids that reach each step.", True),
+    "histogram": ("Count the ids that are in exactly 1, 2, ... of the keys.", True),
+    "split": ("Run a report once for each segment.", True),
+    "fieldstats": ("Sum packed fields.", False),
+    "fieldcounts": ("Count each value of a packed field.", True),
+    "percentiles": ("Rank packed fields.", False),
+    "numstats": ("Sum a measure, and give its percentiles and buckets.", True),
+    "numseries": ("Sum a measure at each step of a range.", True),
+    "numtop": ("List the ids with the largest numbers.", True),
+    "store": ("Keep the ids that a formula selects in a key.", False),
+    "numstore": ("Keep a measure in a number key.", False),
 }
+# Their first key is written, and need not exist.
+_STORES = ("BM.STORE", "BM.NUMSTORE")
 
 
-def _command(name: str, summary: str, syntax: str, has_chart: bool) -> click.Command:
-    @click.command(name, help=f"{summary}\n\nThe arguments are those of BM.{name.upper()}.")
-    @click.argument("arguments", nargs=-1, required=True, metavar=syntax)
-    @click.option(
-        "--format",
-        type=click.Choice(["table", "csv", "json"], case_sensitive=False),
-        default="table",
-        help="A table for people, CSV, or the server's reply as JSON.",
-    )
-    @click.option(
-        "--plot",
-        type=click.Path(dir_okay=False, path_type=Path),
-        metavar="FILE",
-        hidden=not has_chart,
-        help="Also draw a chart, as .png, .svg or .html.",
-    )
+def _command(name: str, summary: str, has_chart: bool) -> click.Command:
+    command = f"BM.{name.upper()}"
+    about = f'{summary}\n\nThe arguments are those of {command}. A "key" in quotes needs none.'
+
+    @plot_option(has_chart)
+    @format_option("the server's reply")
+    @click.command(name, help=about)
+    @click.argument("arguments", nargs=-1, required=True, metavar=GRAMMAR[command])
     @click.pass_obj
     def report(target: Target, /, arguments: tuple[str, ...], **options: Any) -> None:
-        if (plot := options["plot"]) and not has_chart:
-            raise click.UsageError(
-                f"{name} has no chart; series, retention, funnel and histogram do"
-            )
-        if plot and plot.suffix.lower() not in (".png", ".svg", ".html"):
-            raise click.BadParameter(
-                "the name must end in .png or .svg, or .html", param_hint="--plot"
-            )
-        _show(target, parse(f"BM.{name}", arguments), **options)
+        _show(target, parse(command, arguments), **options)
 
     return _with_member_options(report) if name == "members" else report
 
 
 def _with_member_options(command: click.Command) -> click.Command:
-    every: Callable[[click.Command], click.Command] = click.option(
+    every: Decorator = click.option(
         "--all", "every_page", is_flag=True, help="Go on to the last page."
     )
-    named: Callable[[click.Command], click.Command] = click.option(
+    named: Decorator = click.option(
         "--dict", "dictionary", metavar="KEY", help="Add each id's name from this dictionary."
     )
     return named(every(command))
@@ -110,8 +77,13 @@ def _show(
     every_page: bool = False,
     dictionary: str | None = None,
 ) -> None:
+    if dictionary is not None and "DICT" in request.options:
+        raise click.UsageError("--dict and DICT both name the members; keep one")
     with target.connect() as mill:
+        keys = [request.words[at] for at in _sources(request)]
+        absent = missing.absent(mill, [key for key in keys if not Range.parse(key)])
         reply = _ask(mill, request)
+        warnings = missing.warnings_for(mill, absent)
         if every_page:
             reply = _with_later_pages(mill, request, reply)
         answer = replies.read(request, reply)
@@ -128,15 +100,20 @@ def _show(
     elif format == "csv":
         click.echo(exports.as_csv(answer), nl=False)
     else:
-        tables.show(answer)
-    if isinstance(answer, Members) and answer.next is not None:
+        layout.echo(tables.lines(answer))
+    layout.warn(warnings)
+    if isinstance(answer, Members | Names) and answer.next is not None:
         click.echo(f"There are more: add --all, or AFTER {answer.next}.", err=True)
+
+
+def _sources(request: Request) -> list[int]:
+    return request.keys[request.command in _STORES :]
 
 
 def _ask(mill: Bitmill, request: Request) -> Reply:
     """A range with no keys is nearly always a typo, so it is an error and not a table of zeros."""
     words = list(request.words)
-    for at in request.keys:
+    for at in _sources(request):
         if span := Range.parse(words[at]):
             words[at] = span.spelled(add=("some",))
     try:
@@ -146,6 +123,10 @@ def _ask(mill: Bitmill, request: Request) -> Reply:
             raise click.UsageError("some arguments are missing") from error
         if not mill.shards and any(TAG in key for key in request.key_arguments()):
             raise BitmillError(f"{error}. If {TAG} stands for a shard, add --shards N") from error
+        if re.search("has no key that exists|no shard has a key", str(error)):
+            ranges = [key for key in request.key_arguments() if Range.parse(key)]
+            advice = missing.advice_on(mill, missing.absent(mill, ranges)[:1])
+            raise BitmillError(f"{error}{''.join(advice.values())}") from error
         raise
 
 

@@ -3,11 +3,13 @@
 import csv
 import io
 import json
+from decimal import Decimal
 
-from ..connection import Reply
-from ..results import table_of
-from ..table import Cell, Report
-from ..text import as_utf8, printable
+from .amounts import as_text
+from .connection import Reply
+from .results import table_of
+from .table import Cell, Report
+from .text import as_utf8, printable
 
 # A spreadsheet would run a cell that starts with one of these as a formula.
 _FORMULA_STARTS = ("=", "+", "-", "@")
@@ -26,6 +28,10 @@ def as_json(reply: Reply) -> str:
 
 
 def _inert(cell: Cell) -> Cell:
+    if isinstance(cell, bool):
+        return str(cell).lower()
+    if isinstance(cell, Decimal):
+        return as_text(cell)
     if not isinstance(cell, str):
         return cell
     text = printable(cell)
@@ -34,7 +40,9 @@ def _inert(cell: Cell) -> Cell:
 
 
 def _valid(reply: Reply) -> Reply:
-    """JSON has no way to hold bytes that are not UTF-8."""
+    """JSON has no way to hold bytes that are not UTF-8, nor a reader more digits than a float's."""
+    if isinstance(reply, Decimal):
+        return float(reply) if Decimal(repr(float(reply))) == reply else as_text(reply)
     if isinstance(reply, list):
         return [_valid(item) for item in reply]
     if isinstance(reply, dict):
