@@ -11,6 +11,8 @@ from ..errors import BitmillError
 from ..text import printable
 from .doctor import doctor
 from .load import load
+from .ls import ls
+from .named import report
 from .reports import REPORTS
 from .target import Target
 
@@ -38,7 +40,7 @@ def _hint(error: Exception) -> str:
 @click.group(
     "bitmill",
     cls=_Group,
-    commands=[load, doctor, *REPORTS],
+    commands=[load, ls, report, doctor, *REPORTS],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.option(

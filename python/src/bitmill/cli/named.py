@@ -1,0 +1,73 @@
+"""`bitmill report KIND`: a subcommand for each of an analyst's questions."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from .. import exports
+from ..analysis import KINDS, Question, QuestionError, answer
+from ..catalogue import scan
+from . import answer_tables, layout, tables
+from .outputs import format_option, plot_option
+from .progress import progress_bars
+from .target import Target
+
+_WITH_DISTRIBUTION = ("stickiness", "conversion", "top")
+
+
+def _command(kind: type[Question[Any]]) -> click.Command:
+    @click.command(kind.kind, help=kind.__doc__)
+    @click.argument("events", nargs=-1, required=True, metavar=kind.usage)
+    @click.pass_obj
+    def command(
+        target: Target,
+        /,
+        format: str,
+        plot: Path | None,
+        commands: bool,
+        distribution: bool = False,
+        **options: Any,
+    ) -> None:
+        try:
+            question = kind(**options)
+        except QuestionError as error:
+            raise click.UsageError(str(error)) from error
+        with target.connect() as mill:
+            with progress_bars() as progress:
+                catalogue = scan(mill, progress)
+            result = answer(mill, question, catalogue)
+        if plot:
+            from .. import charts
+
+            charts.save(result, plot)
+        if commands:
+            layout.echo(result.command_lines())
+        elif format == "table":
+            layout.echo(
+                tables.lines(result.distribution()) if distribution else answer_tables.lines(result)
+            )
+        elif format == "csv":
+            click.echo(exports.as_csv(result.distribution() if distribution else result), nl=False)
+        else:
+            click.echo(
+                exports.as_json((result.distribution() if distribution else result).records())
+            )
+        layout.warn(result.warnings)
+
+    for field, option in kind.takes_options().items():
+        takes = {"metavar": option.placeholder} if option.placeholder else {"is_flag": True}
+        click.option(f"--{option.name}", field, help=option.help, **takes)(command)  # type: ignore[arg-type]
+    if kind.kind in _WITH_DISTRIBUTION:
+        only = "Print only how the users are distributed."
+        click.option("--distribution", is_flag=True, help=only)(command)
+    instead = "Print the Redis commands in place of the answer."
+    click.option("--commands", is_flag=True, help=instead)(command)
+    return plot_option()(format_option("a list of rows")(command))
+
+
+report = click.Group(
+    "report",
+    commands=list(map(_command, KINDS.values())),
+    help="Ask an analyst's question, with no key names or ranges.\n\n`bitmill ls` lists events.",
+)
