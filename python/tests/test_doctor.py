@@ -1,9 +1,11 @@
 """Each thing that would bite is set up on real servers, and must be found."""
 
 import random
+import shlex
 from dataclasses import replace
 
 from conftest import Command
+from sentinels import watching
 from servers import MODULE, Server, eventually, started, started_cluster
 
 from bitmill.doctor import checkup, examine
@@ -92,3 +94,61 @@ def test_every_node_of_a_cluster_is_examined() -> None:
         assert found == [("module", names[2]), ("size", names[1])]
         nodes[2].client.shutdown(nosave=True)
         assert kinds(nodes[0])[0] == ("node", True)
+
+
+def test_counters_and_short_strings_keep_their_encoding(server: Server) -> None:
+    values = {f"k{n}": value for n, value in enumerate([7, 2**62, "a short string", "x" * 44])}
+    server.client.mset(values)
+    before = [server.client.object("encoding", key) for key in values]
+    server.run("SET", "cut", b"\x89BMROAR\n")
+    assert kinds(server) == [("damage", True)]
+    assert [server.client.object("encoding", key) for key in values] == before
+    assert b"raw" not in before
+
+
+def test_a_sentinel_leads_to_all_that_it_watches(server: Server) -> None:
+    with started() as other, watching(one=server, two=other) as sentinel:
+        server.run("SETBIT", "thin", 8_000_000, 1)
+        other.run("SETBIT", "thin", 8_000_000, 1)
+        names = [f"127.0.0.1:{node.port}" for node in (server, other)]
+        found = examine(sentinel.url).findings
+        assert {(finding.kind, finding.node) for finding in found} == {("size", n) for n in names}
+        named = examine(f"redis+sentinel://127.0.0.1:{sentinel.port}/two")
+        assert list(named.versions) == names[1:]
+
+
+def test_a_key_far_over_its_packed_size(server: Server) -> None:
+    ids = range(0, 40 * 65_536, 97)
+    server.run("BM.ADD", "loose", *ids)
+    server.run("BM.CONVERT", "loose", "SMALLEST")
+    assert kinds(server) == []
+    server.run("BM.REM", "loose", *(id for id in ids if id % 3))
+    [finding] = examine(server.url).findings
+    assert "sparse key 'loose' takes" in finding.message and not finding.is_problem
+    server.run("BM.CONVERT", "loose", "SMALLEST")
+    assert kinds(server) == []
+
+
+def test_a_dictionary_that_is_older_than_its_keys(command: Command, server: Server) -> None:
+    server.run("BM.DICTCREATE", "users")
+    server.run("BM.DICTMARK", "users", "paid:may", "NAMES", "ann")
+    backup = server.client.dump("users")
+    server.run("BM.DICTMARK", "users", "paid", "NAMES", "bob")
+    server.run("BM.ADD", "other", 1000)
+    line = "doctor --dict users --keys 'paid*'"
+    assert command(line).exit_code == 0
+
+    server.run("RESTORE", "users", 0, backup, "REPLACE")
+    result = command(line)
+    assert result.exit_code == 1 and "1 problem." in result.stdout
+    assert "'paid' holds id 1" in result.stdout
+    server.run(*shlex.split(result.stdout[result.stdout.index("HINCRBY") :].partition(".\n")[0]))
+    assert command(line).exit_code == 0
+    [eve] = server.run("BM.DICTASSIGN", "users", "eve")
+    assert server.run("BM.GETBIT", "paid", eve) == 0
+
+    server.run("BM.ADD", "seen:{2}", 1)
+    assert "holds id 6" in command("--shards 4 doctor --dict users --keys 'seen:{}'").stdout
+    assert "no dictionary at 'user'" in command("doctor --dict user --keys 'paid*'").stdout
+    assert "matches 'payd*'" in command("doctor --dict users --keys 'payd*'").stdout
+    assert command("doctor --dict users").exit_code == 2

@@ -5,7 +5,7 @@ from typing import Any
 from .calling import Queueing
 from .methods import Methods
 from .pipelines import Pending, is_pipeline, queue
-from .plans import Plan, checked, in_order, then
+from .plans import Plan, checked
 
 
 class Batch(Methods[Queueing]):
@@ -30,18 +30,19 @@ class Batch(Methods[Queueing]):
         self._queued.append((plan, pending := Pending[Any]()))
         return pending
 
-    def _as_plan(self, raise_on_error: bool) -> Plan[list[Any]]:
+    def _take(self) -> tuple[list[Plan[Any]], list[Pending[Any]]]:
         queued, self._queued = self._queued, []
-        results = yield from in_order(plan for plan, _ in queued)
-        for (_, pending), result in zip(queued, results, strict=True):
-            pending.settle(result)
-        return checked(results) if raise_on_error else results
+        return [plan for plan, _ in queued], [pending for _, pending in queued]
 
-    def _as_transaction(self, redis: Any) -> Any:
-        """A redis-py pipeline of what is queued."""
-        queued, self._queued = self._queued, []
+    def _as_transaction(self, redis: Any, plans: list[Plan[Any]]) -> Any:
         pipeline = redis.pipeline(transaction=True)
         is_pipeline(pipeline, self.shards)
-        for plan, pending in queued:
-            queue(pipeline, then(plan, pending.settle))
+        for plan in plans:
+            queue(pipeline, plan)
         return pipeline
+
+
+def settled(pendings: list[Pending[Any]], results: list[Any], raise_on_error: bool) -> list[Any]:
+    for pending, result in zip(pendings, results, strict=True):
+        pending.settle(result)
+    return checked(results) if raise_on_error else results

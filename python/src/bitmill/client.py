@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from typing import Any, Self
 
-from .batch import Batch
+from .batch import Batch, settled
 from .calling import Blocking
 from .connection import Client
 from .methods import Methods
 from .pipelines import is_pipeline, queue
-from .plans import Plan
+from .plans import Plan, in_order
 from .reports import Key, Segments
 from .urls import connect
 from .wire import perform
@@ -88,6 +88,9 @@ class Pipeline(Batch):
 
     def execute(self, raise_on_error: bool = True) -> list[Any]:
         """The results, in order. Without `raise_on_error`, an error stands in place of one."""
+        plans, pendings = self._take()
         if self._is_transaction:
-            return list(self._as_transaction(self._redis).execute(raise_on_error))
-        return perform(self._redis, self._as_plan(raise_on_error))
+            results = self._as_transaction(self._redis, plans).execute(raise_on_error=False)
+        else:
+            results = perform(self._redis, in_order(plans))
+        return settled(pendings, results, raise_on_error)

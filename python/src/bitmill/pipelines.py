@@ -37,9 +37,8 @@ class Pending(Generic[T]):
         result: T = self._outcome
         return result
 
-    def settle(self, outcome: Any) -> Any:
+    def settle(self, outcome: Any) -> None:
         self._outcome = outcome
-        return outcome
 
     def _refuse(self, *_: object) -> NoReturn:
         raise TypeError(

@@ -69,7 +69,7 @@ class Cohort(NamedTuple):
     cells: list[Number | None]
 
     def shares(self) -> list[float | None]:
-        return [None if c is None or not self.size else float(c / self.size) for c in self.cells]
+        return [None if c is None or not self.size else float(c) / self.size for c in self.cells]
 
 
 @dataclass(frozen=True)
@@ -87,7 +87,7 @@ class Retention(Report):
         for period in self.periods:
             known = [(row.cells[period], row.size) for row in self.cohorts]
             size = sum(size for cell, size in known if cell is not None)
-            shares.append(float(sum(cell or 0 for cell, _ in known) / size) if size else None)
+            shares.append(sum(float(cell or 0) for cell, _ in known) / size if size else None)
         return shares
 
     def table(self) -> Table:

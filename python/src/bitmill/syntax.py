@@ -12,7 +12,7 @@ from .formulas import count_names, has_quotes, with_names
 
 _BY = "[BY hour|day|week|month|quarter|year] [WHOLE]"
 _FILTER = "[FILTER formula keys...]"
-_AMOUNTS = "key [EX seconds] [DECIMALS n] [AT time] [DICT dict NAMES] id amount [id amount]..."
+_AMOUNTS = "key [EX seconds] [DECIMALS n] [AT time] [DICT dict] [NAMES] id amount [id amount]..."
 
 # The arguments of each command, as the manual writes them. Requests are read by these lines.
 GRAMMAR = {
@@ -44,7 +44,7 @@ GRAMMAR = {
     "BM.PERCENTILES": "type key p[,p...] [formula keys...]",
     "BM.NUMINCRBY": _AMOUNTS,
     "BM.NUMSET": _AMOUNTS,
-    "BM.NUMGET": "key [DICT dict NAMES] id...",
+    "BM.NUMGET": "key [DICT dict] [NAMES] id...",
     "BM.NUMSTATS": f"{_FILTER} [PERCENTILES p[,p...]] [BUCKETS edge[,edge...]] "
     "measure [KEYS] keys...",
     "BM.NUMSERIES": f"{_FILTER} {_BY} measure [KEYS] keys...",
@@ -185,6 +185,8 @@ class _Reader:
                 return
             self.request.options[option] = self.at
             self.at += 1
+            if option == "NAMES":
+                return
             if option == "FILTER":
                 self.formula(min(count_names(self.words[self.at]), self.left - 1))
                 continue

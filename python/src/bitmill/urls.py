@@ -52,13 +52,7 @@ class Address:
         """`library` is `redis` or `redis.asyncio`."""
         settings = _SETTINGS | more | self.settings
         if self.sentinels:
-            secure = {name: value for name, value in settings.items() if name.startswith("ssl")}
-            patience = dict.fromkeys(
-                ["socket_timeout", "socket_connect_timeout"], _SENTINEL_SECONDS
-            )
-            own = secure | patience | (self.sentinel_login or {})
-            sentinel = library.Sentinel(self.sentinels, sentinel_kwargs=own)
-            return sentinel.master_for(self.service, **settings)
+            return self.sentinel(library).master_for(self.service, **settings)
         if self.is_cluster:
             return library.RedisCluster(**settings)
         if "path" in settings:
@@ -66,6 +60,12 @@ class Address:
         elif settings.pop("ssl", False):
             settings["connection_class"] = library.SSLConnection
         return library.Redis.from_pool(library.ConnectionPool(**settings))
+
+    def sentinel(self, library: Any = redis) -> Any:
+        secure = {name: value for name, value in self.settings.items() if name.startswith("ssl")}
+        patience = dict.fromkeys(["socket_timeout", "socket_connect_timeout"], _SENTINEL_SECONDS)
+        own = secure | patience | (self.sentinel_login or {})
+        return library.Sentinel(self.sentinels, sentinel_kwargs=own)
 
     def in_database_0(self) -> "Address":
         """Where to ask what the server is, since Sentinels and clusters refuse any other."""

@@ -6,11 +6,11 @@ from typing import Any, Self
 
 from redis import asyncio as library
 
-from ..batch import Batch
+from ..batch import Batch, settled
 from ..calling import Awaiting
 from ..methods import Methods
 from ..pipelines import is_pipeline, queue
-from ..plans import Plan
+from ..plans import Plan, in_order
 from ..reports import Key
 from ..urls import Address
 from .wire import Client, perform
@@ -115,8 +115,9 @@ class Pipeline(Batch):
 
     async def execute(self, raise_on_error: bool = True) -> list[Any]:
         """The results, in order. Without `raise_on_error`, an error stands in place of one."""
+        (plans, pendings), mill = self._take(), await self._mill
         if self._is_transaction:
-            return list(
-                await self._as_transaction((await self._mill).redis).execute(raise_on_error)
-            )
-        return list(await self._mill._perform(self._as_plan(raise_on_error)))
+            results = await self._as_transaction(mill.redis, plans).execute(raise_on_error=False)
+        else:
+            results = await mill._perform(in_order(plans))
+        return settled(pendings, results, raise_on_error)

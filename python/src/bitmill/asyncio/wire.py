@@ -107,9 +107,11 @@ async def _node_connection(node: ClusterNode) -> AsyncIterator[Any]:
     connection = node.acquire_connection()
     try:
         # Unlike a pool, a node hands out a connection that the server has closed meanwhile.
+        is_stale = True
         with suppress(ConnectionError):
-            if connection.is_connected and await connection.can_read():
-                await connection.disconnect(nowait=True)
+            is_stale = connection.is_connected and await connection.can_read()
+        if is_stale:
+            await connection.disconnect(nowait=True)
         yield connection
     finally:
         node.release(connection)

@@ -13,13 +13,19 @@ _MOST_ALIKE = 10
 
 @click.command(short_help="Look for what would bite. It only reads.")
 @click.option("--all", "lists_all", is_flag=True, help=f"List over {_MOST_ALIKE} of one kind.")
+@click.option("--dict", "dictionary", metavar="KEY", help="Check that it gave every id in --keys.")
+@click.option(
+    "--keys", multiple=True, metavar="PATTERN", help="The keys that hold its ids. May be repeated."
+)
 @click.pass_obj
-def doctor(target: Target, lists_all: bool) -> None:
+def doctor(target: Target, lists_all: bool, dictionary: str | None, keys: tuple[str, ...]) -> None:
     """Checks the server, its replicas and the rest of its cluster, and reads their keys with SCAN.
 
     It exits with 1 if it finds a problem, and with 0 if it has only advice.
     """
-    checkup = examine(target.url)
+    if (dictionary is None) != (not keys):
+        raise click.UsageError("--dict and --keys go together, as in --dict users --keys 'paid*'")
+    checkup = examine(target.url, dictionary, keys, target.shards)
     for node, version in checkup.versions.items():
         click.echo(printable(f"{node}: {f'bitmill {version}' if version else 'no bitmill'}"))
 

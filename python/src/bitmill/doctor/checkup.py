@@ -1,10 +1,12 @@
 """The checks on a deployment's servers."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from ..text import quoted
+from ..urls import Address
 from .finding import Finding
+from .ids import check_ids
 from .keys import Survey
 from .nodes import Node, discover
 
@@ -18,7 +20,12 @@ class Checkup:
     findings: list[Finding]
 
 
-def examine(url: str) -> Checkup:
+def examine(
+    url: str, dictionary: str | None = None, keys: Sequence[str] = (), shards: int | None = None
+) -> Checkup:
+    """With a `dictionary`, also checks that it gave every id in the keys that match `keys`."""
+    if (dictionary is None) != (not keys):
+        raise ValueError("give a dictionary together with patterns of the keys that hold its ids")
     nodes = discover(url)
     surveys = [survey for node in _holders(nodes) for survey in _surveys(node)]
     has_dictionary = any(survey.dictionaries for survey in surveys)
@@ -28,6 +35,10 @@ def examine(url: str) -> Checkup:
         *(finding for survey in surveys for finding in _ttl_findings(survey)),
         *(finding for survey in surveys for finding in survey.findings),
     ]
+    if dictionary is not None and (holders := _holders(nodes)):
+        database = Address.parse(url).settings.get("db", 0)
+        patterns = [keys] if isinstance(keys, str) else keys
+        findings += check_ids(holders, database, dictionary, patterns, shards)
     return Checkup(
         {node.name: node.version for node in nodes if node.info},
         sum(survey.keys for survey in surveys),
@@ -37,10 +48,9 @@ def examine(url: str) -> Checkup:
 
 def _holders(nodes: list[Node]) -> list[Node]:
     """Nodes that have each key once between them, and the module to read it with."""
-    able = sorted((node for node in nodes if node.version), key=lambda node: node.is_replica)
-    if nodes[0].info.get("cluster_enabled"):
-        return [node for node in able if not node.is_replica]
-    return able[:1]
+    able = [node for node in nodes if node.version]
+    primaries = [node for node in able if not node.is_replica]
+    return primaries if primaries or nodes[0].info.get("cluster_enabled") else able[:1]
 
 
 def _surveys(node: Node) -> Iterator[Survey]:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-Kind = Literal["node", "module", "version", "eviction", "damage", "size"]
+Kind = Literal["node", "module", "version", "eviction", "damage", "size", "dictionary"]
 
 
 @dataclass(frozen=True)

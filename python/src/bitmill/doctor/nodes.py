@@ -4,12 +4,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from redis import ConnectionPool, Redis, RedisError, UnixDomainSocketConnection
+from redis import Redis, RedisError
 from redis.backoff import NoBackoff
-from redis.connection import parse_url
 from redis.retry import Retry
 
-from ..connection import send
+from ..connection import as_map, send
+from ..errors import BitmillError
+from ..urls import Address
 
 _CONNECT_SECONDS = 3
 _REPLY_SECONDS = 30
@@ -30,6 +31,10 @@ class Node:
         return self.info.get("role") == "slave"
 
     @property
+    def is_sentinel(self) -> bool:
+        return "sentinel_masters" in self.info
+
+    @property
     def databases(self) -> list[int]:
         return [int(name[2:]) for name in self.info if name[:2] == "db" and name[2:].isdigit()]
 
@@ -38,37 +43,50 @@ class Node:
 
 
 def discover(url: str) -> list[Node]:
-    """The server at `url`, which must answer, and then all that it leads to."""
-    given: dict[str, Any] = dict(parse_url(url))
-    nodes = [_visit(given)]
-    shared = {name: value for name, value in given.items() if name != "path"}
-    if shared.get("connection_class") is UnixDomainSocketConnection:
-        del shared["connection_class"]
-    tried = set()
-    for node in nodes:
-        for host, port in _neighbours(node):
-            if (host, port) in tried:
-                continue
-            tried.add((host, port))
-            settings = shared | {"host": host, "port": port}
-            try:
-                found = _visit(settings)
-            except RedisError as error:
-                nodes.append(Node(_name(settings), settings, {}, error=str(error)))
-                continue
-            # One server may be known by several addresses.
-            if all(found.info["run_id"] != other.info.get("run_id") for other in nodes):
-                nodes.append(found)
+    """The server at `url`, which must answer, and then all that it leads to.
+
+    A Sentinel holds no data, so it is left out, and leads to the primaries that it watches.
+    """
+    address = Address.parse(url).in_database_0()
+    nodes: list[Node] = []
+    if address.sentinels:
+        with address.sentinel() as sentinel:
+            places = [sentinel.discover_master(address.service)]
+    elif (given := _visit(address.settings)).is_sentinel:
+        places = _primaries(given)
+    else:
+        nodes, places = [given], list(_neighbours(given))
+
+    shared = {name: value for name, value in address.settings.items() if name != "path"}
+    for host, port in places:
+        settings = shared | {"host": host, "port": port}
+        try:
+            found = _visit(settings)
+        except RedisError as error:
+            nodes.append(Node(_name(settings), settings, {}, error=str(error)))
+            continue
+        # One server may be known by several addresses.
+        if all(found.info["run_id"] != other.info.get("run_id") for other in nodes):
+            nodes.append(found)
+            places += [place for place in _neighbours(found) if place not in places]
     return nodes
 
 
+def _primaries(sentinel: Node) -> list[tuple[str, int]]:
+    with sentinel.connect() as server:
+        primaries = list(map(as_map, send(server, "SENTINEL", "MASTERS")))
+    if not primaries:
+        raise BitmillError(f"{sentinel.name} is a Sentinel that watches no server")
+    return [(primary["ip"], int(primary["port"])) for primary in primaries]
+
+
 def _connect(settings: dict[str, Any]) -> Redis:
-    patience: dict[str, Any] = {
-        "socket_connect_timeout": _CONNECT_SECONDS,
-        "socket_timeout": _REPLY_SECONDS,
-        "retry": Retry(NoBackoff(), 0),
-    }
-    return Redis.from_pool(ConnectionPool(**patience | settings))
+    server: Redis = Address(settings).client(
+        socket_connect_timeout=_CONNECT_SECONDS,
+        socket_timeout=_REPLY_SECONDS,
+        retry=Retry(NoBackoff(), 0),
+    )
+    return server
 
 
 def _name(settings: dict[str, Any]) -> str:
