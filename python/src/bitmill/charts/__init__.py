@@ -17,7 +17,8 @@ __all__ = ["FORMATS", "Chart", "chart", "save"]
 def chart(report: Report, title: str | None = None, request: Request | None = None) -> Chart:
     """The chart of any result. For one of the server's own, `request` tells what was counted."""
     if isinstance(report, Answer):
-        return Chart(title or report.title, report.subtitle, answers.draw(report), report.warnings)
+        panels = answers.draw(report)
+        return Chart(title or report.title, report.subtitle, panels, report.warnings, report.notes)
     asked = (request.inner or request).value("BY") if request else None
     heading, panels = results.draw(report, asked and asked.lower())
     return Chart(title or heading, " ".join(request.words) if request else "", panels)

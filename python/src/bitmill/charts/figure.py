@@ -27,6 +27,8 @@ class Chart:
     subtitle: str
     panels: list[Panel]
     warnings: Sequence[str] = ()
+    # The notes of the report itself.
+    remarks: Sequence[str] = ()
 
     def __repr__(self) -> str:
         return f"<Chart {self.title!r}>"
@@ -34,7 +36,8 @@ class Chart:
     @property
     def notes(self) -> list[str]:
         """What a reader must know to read the panels rightly."""
-        return list(dict.fromkeys(note for panel in self.panels for note in panel.notes))
+        own = [note for panel in self.panels for note in panel.notes]
+        return list(dict.fromkeys([*own, *self.remarks]))
 
     def save(self, path: str | PathLike[str], theme: Theme = "light") -> None:
         """The name's ending chooses the format. A page follows its reader's theme."""

@@ -10,6 +10,7 @@ import redis
 from ..errors import BitmillError
 from ..text import printable
 from .doctor import doctor
+from .explore import dashboard, explore
 from .load import load
 from .ls import ls
 from .named import report
@@ -40,7 +41,7 @@ def _hint(error: Exception) -> str:
 @click.group(
     "bitmill",
     cls=_Group,
-    commands=[load, ls, report, doctor, *REPORTS],
+    commands=[load, ls, report, explore, dashboard, doctor, *REPORTS],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.option(

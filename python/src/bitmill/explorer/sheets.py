@@ -1,0 +1,118 @@
+"""An answer's table as a page shows it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from ..analysis.answers import (
+    STATES,
+    Answer,
+    CohortsAnswer,
+    ConversionAnswer,
+    LifecycleAnswer,
+    TopAnswer,
+)
+from ..charts.words import amount, cell, change, p_value
+from ..shares import percent
+from ..table import Table
+
+_MOST_ROWS, _MOST_COLUMNS, _MOST_CELLS = 500, 64, 4000
+_MARKS = ("partial", "partial_cell")
+_WRITERS: dict[str, Any] = {
+    **dict.fromkeys(["rate", "ratio", "share", "of_previous"], percent),
+    **dict.fromkeys(["lift", "lift_low", "lift_high"], change),
+    "p": p_value,
+    "id": str,
+}
+_HEADINGS = {
+    "of_previous": "Of the step before",
+    "lift_low": "95% from",
+    "lift_high": "95% to",
+    "monthly": "In 30 days",
+    "bucket": "Value",
+    "p": "p",
+}
+
+
+class Entry(NamedTuple):
+    text: str
+    is_number: bool
+    is_partial: bool = False
+    # What leads to the users behind it.
+    cell: str | None = None
+
+
+@dataclass(frozen=True)
+class Sheet:
+    caption: str
+    headings: list[Entry]
+    rows: list[list[Entry]]
+    # Whether it is only the start of a table that is too large for a page.
+    is_cut: bool
+
+    @property
+    def has_partial(self) -> bool:
+        return any(entry.is_partial for row in self.rows for entry in row)
+
+    @property
+    def leads_to_users(self) -> bool:
+        return any(entry.cell for row in self.rows for entry in row)
+
+
+def sheets(answer: Answer) -> list[Sheet]:
+    caption = ""
+    if isinstance(answer, CohortsAnswer):
+        what = "The sum for each member" if answer.is_sum else "The users who returned"
+        caption = f"{what}, by {answer.by}s since the start"
+    tables = [_sheet(answer.table(), caption, answer)]
+    if answer.buckets:
+        tables.append(_sheet(answer.distribution().table(), answer.buckets_title, None))
+    return [table for table in tables if table.rows]
+
+
+def _sheet(table: Table, caption: str, answer: Answer | None) -> Sheet:
+    records = [dict(zip(table.columns, row, strict=True)) for row in table.rows[:_MOST_ROWS]]
+    filled = [
+        name
+        for name in table.columns
+        if name not in _MARKS and any(record[name] is not None for record in records)
+    ]
+    names = filled[:_MOST_COLUMNS]
+    records = records[: _MOST_CELLS // max(len(names), 1)]
+    is_number = {name: table.columns[name] is not str for name in names}
+
+    def entry(record: Mapping[str, Any], name: str) -> Entry:
+        if (value := record[name]) is None:
+            return Entry("", True)
+        text = _WRITERS.get(name, amount)(value) if is_number[name] else value
+        is_partial = record.get("partial") if name == "period" else False
+        is_partial = is_partial or name == str(record.get("partial_cell"))
+        column = _users_column(answer, record, name) if value else None
+        users = column and cell(column, record.get("period"), record.get("segment"))
+        return Entry(text, is_number[name], bool(is_partial), users)
+
+    headings = _HEADINGS | (
+        {"value": answer.measure.title()} if isinstance(answer, TopAnswer) else {}
+    )
+    return Sheet(
+        caption,
+        [Entry(headings.get(n, n.replace("_", " ").capitalize()), is_number[n]) for n in names],
+        [[entry(record, name) for name in names] for record in records],
+        len(records) < len(table.rows) or names != filled,
+    )
+
+
+def _users_column(answer: Answer | None, record: Mapping[str, Any], name: str) -> str | None:
+    """What `analysis.users` calls this column, if it can list the users behind it."""
+    match answer:
+        case LifecycleAnswer() if name in STATES:
+            return name
+        case CohortsAnswer() if name == "size" or name.isdecimal():
+            return name
+        case ConversionAnswer() if name == "users":
+            return str(record.get("step", 1))
+        case ConversionAnswer() if name == "converted":
+            return str(answer.steps[-1].step)
+        case ConversionAnswer() if name.startswith("step_"):
+            return name.removeprefix("step_")
+    return None
