@@ -5,6 +5,7 @@ import inspect
 import socket
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from itertools import count
 from select import select
 from socketserver import BaseRequestHandler, ThreadingTCPServer
 from threading import Thread
@@ -12,10 +13,12 @@ from typing import Any
 
 import pytest
 import redis
+from redis.crc import key_slot
 from servers import MODULE, Server, eventually, started_cluster
 
 from bitmill import Bitmill, UnknownOutcomeError
 from bitmill.asyncio import Bitmill as AsyncBitmill
+from bitmill.results import Members
 
 TIMEOUT = 0.3
 
@@ -149,3 +152,40 @@ def test_a_pipeline_is_sent_once(setting: Any, loop: Any, kind: str) -> None:
     # The client's other users still have their retries.
     relay.victim, relay.sendings = b"an echo", 0
     assert loop(mill.redis.echo("an echo")) == b"an echo" and relay.sendings == 2
+
+
+@pytest.mark.parametrize("setting", ["blocking"], indirect=True)
+def test_a_watched_transaction_is_not_started_again(setting: Any) -> None:
+    mill, _, relay = setting
+    relay.victim, relay.hangs_up = b"a ^ b", True
+
+    def watched(pipeline: Any) -> None:
+        pipeline.multi()
+        toggle(Bitmill(pipeline))
+
+    with pytest.raises(UnknownOutcomeError):
+        mill.redis.transaction(watched, "{t}day")
+    assert relay.sendings == 1
+
+
+@pytest.mark.parametrize("kind", [Bitmill, AsyncBitmill])
+def test_a_write_follows_its_slot(cluster: list[Server], loop: Any, kind: Any) -> None:
+    key = next(k for n in count() if slot_of(k := f"{{{kind.__module__}{n}}}") < 5000)
+    slot, (source, target, _) = slot_of(key), cluster
+    mill = kind.from_url(source.url)
+    assert loop(mill.count("OR", key)) == 0
+    ids = [node.run("CLUSTER", "MYID") for node in cluster]
+    target.run("CLUSTER", "SETSLOT", slot, "IMPORTING", ids[0])
+    source.run("CLUSTER", "SETSLOT", slot, "MIGRATING", ids[1])
+    assert loop(mill.add(key, [1])) == 1
+    for node in target, source, cluster[2]:
+        node.run("CLUSTER", "SETSLOT", slot, "NODE", ids[1])
+
+    pipeline = mill.pipeline()
+    pipeline.mark(2, key), pipeline.store(key, "k ^ ids(2, 3)", key), pipeline.members("OR", key)
+    assert loop(pipeline.execute()) == [[True], 2, Members([1, 3])]
+    loop(mill.aclose() if kind is AsyncBitmill else mill.close())
+
+
+def slot_of(key: str) -> int:
+    return key_slot(key.encode())

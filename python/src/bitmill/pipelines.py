@@ -17,6 +17,7 @@ from .text import to_bytes
 T = TypeVar("T")
 
 _NOT_YET = object()
+_NETWORK_ERRORS = (redis.ConnectionError, redis.TimeoutError)
 _CLUSTER_PIPELINES = (redis.cluster.ClusterPipeline, redis.asyncio.cluster.ClusterPipeline)
 
 
@@ -97,6 +98,8 @@ def queue(pipeline: Any, plan: Plan[Any]) -> Any:
         is_async = isinstance(pipeline, redis.asyncio.Redis)
         pool = pipeline.connection_pool
         pipeline.connection_pool = (_AsyncLendingOnce if is_async else _LendingOnce)(pool)
+        if pipeline.connection:  # It is watching keys.
+            pipeline.connection_pool.lend(pipeline.connection)
         # They are shared with the client until they are copied.
         pipeline.response_callbacks = pipeline.response_callbacks.copy()
     pipeline.connection_pool.has_writes |= not request.may_repeat
@@ -122,7 +125,7 @@ class _LendingOnce:
         return getattr(self._pool, name)
 
     def get_connection(self) -> Any:
-        return self._lend(self._pool.get_connection())
+        return self.lend(self._pool.get_connection())
 
     def release(self, connection: Any) -> Any:
         if connection is self._lent:
@@ -137,7 +140,7 @@ class _LendingOnce:
         with self._naming_the_doubt():
             return redis.retry.Retry(NoBackoff(), 0).call_with_retry(do, fail, **options)
 
-    def _lend(self, connection: Any) -> Any:
+    def lend(self, connection: Any) -> Any:
         self._lent, self._own_retry, connection.retry = connection, connection.retry, self
         return connection
 
@@ -145,15 +148,17 @@ class _LendingOnce:
     def _naming_the_doubt(self) -> Iterator[None]:
         try:
             yield
-        except (redis.ConnectionError, redis.TimeoutError) as error:
-            if self.has_writes:
+        except (*_NETWORK_ERRORS, redis.WatchError) as error:
+            # redis-py makes a lost reply into a WatchError, on which callers start again.
+            cause = error.__context__ if isinstance(error, redis.WatchError) else error
+            if self.has_writes and isinstance(cause, _NETWORK_ERRORS):
                 raise unknown_outcome("the pipeline", error) from error
             raise
 
 
 class _AsyncLendingOnce(_LendingOnce):
     async def get_connection(self) -> Any:
-        return self._lend(await self._pool.get_connection())
+        return self.lend(await self._pool.get_connection())
 
     async def call_with_retry(self, do: Callable[[], Any], fail: Any, **options: Any) -> Any:
         with self._naming_the_doubt():
