@@ -69,21 +69,27 @@ def free_port() -> int:
 def started(
     *options: str, program: str = "redis-server", module: str | None = MODULE
 ) -> Iterator[Server]:
-    with TemporaryDirectory() as folder:
-        port, log = free_port(), Path(folder, "log")
-        log.touch()
-        command = [program, "--bind", "127.0.0.1", "--port", str(port), "--save", ""]
-        command += ["--logfile", "log", "--repl-diskless-sync-delay", "0"]
-        command += ["--loadmodule", module] if module else []
-        with subprocess.Popen([*command, *options], cwd=folder) as process:
-            try:
-                # Its own log, and not a PING, which another server on this port would answer too.
-                eventually(lambda: "Ready to" in log.read_text() or process.poll() is not None)
-                assert process.poll() is None, log.read_text()
-                with redis.Redis("127.0.0.1", port, socket_timeout=None) as client:
-                    yield Server(port, client)
-            finally:
-                process.kill()
+    command = [program, "--save", "", "--repl-diskless-sync-delay", "0"]
+    command += ["--loadmodule", module] if module else []
+    with TemporaryDirectory() as folder, running([*command, *options], folder) as server:
+        yield server
+
+
+@contextmanager
+def running(command: list[str], folder: str, ready: str = "Ready to") -> Iterator[Server]:
+    """Adds an address and a log to the command, and waits for `ready` in that log."""
+    port, log = free_port(), Path(folder, "log")
+    log.touch()
+    own = ["--bind", "127.0.0.1", "--port", str(port), "--logfile", "log"]
+    with subprocess.Popen([*command, *own], cwd=folder) as process:
+        try:
+            # Its own log, and not a PING, which another server on this port would answer too.
+            eventually(lambda: ready in log.read_text() or process.poll() is not None)
+            assert process.poll() is None, log.read_text()
+            with redis.Redis("127.0.0.1", port, socket_timeout=None) as client:
+                yield Server(port, client)
+        finally:
+            process.kill()
 
 
 @contextmanager

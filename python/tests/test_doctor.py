@@ -3,6 +3,7 @@
 import random
 import shlex
 from dataclasses import replace
+from typing import Any
 
 from conftest import Command
 from sentinels import watching
@@ -97,7 +98,7 @@ def test_every_node_of_a_cluster_is_examined() -> None:
 
 
 def test_counters_and_short_strings_keep_their_encoding(server: Server) -> None:
-    values = {f"k{n}": value for n, value in enumerate([7, 2**62, "a short string", "x" * 44])}
+    values: Any = {f"k{n}": value for n, value in enumerate([7, 2**62, "a short string", "x" * 44])}
     server.client.mset(values)
     before = [server.client.object("encoding", key) for key in values]
     server.run("SET", "cut", b"\x89BMROAR\n")
@@ -132,7 +133,7 @@ def test_a_key_far_over_its_packed_size(server: Server) -> None:
 def test_a_dictionary_that_is_older_than_its_keys(command: Command, server: Server) -> None:
     server.run("BM.DICTCREATE", "users")
     server.run("BM.DICTMARK", "users", "paid:may", "NAMES", "ann")
-    backup = server.client.dump("users")
+    backup: Any = server.client.dump("users")
     server.run("BM.DICTMARK", "users", "paid", "NAMES", "bob")
     server.run("BM.ADD", "other", 1000)
     line = "doctor --dict users --keys 'paid*'"

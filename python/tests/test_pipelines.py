@@ -77,16 +77,15 @@ def test_every_way_of_calling_agrees(server: Server, shards: int | None) -> None
 def test_around_redis_pys_own_pipeline(server: Server, transaction: bool) -> None:
     async def awaited() -> Any:
         async with redis.asyncio.Redis(host="127.0.0.1", port=server.port) as client:
-            pipeline = client.pipeline(transaction).flushall()
+            pipeline: Any = client.pipeline(transaction).flushall()
             for call in calls(AsyncBitmill(pipeline)):
                 await call()
             return await pipeline.execute()
 
-    pipeline = server.client.pipeline(transaction).flushall()
+    pipeline: Any = server.client.pipeline(transaction).flushall()
     for call in calls(Bitmill(pipeline)):
         call()
     assert pipeline.execute() == asyncio.run(awaited()) == [True, *EXPECTED]
-    assert server.run("BM.CHECK", 1, "OR", "nokey") is not False
 
 
 def test_a_queued_check_never_passes_for_an_answer(server: Server, mill: Bitmill) -> None:

@@ -25,7 +25,7 @@ def counts(url: str, key: str) -> list[int]:
 def test_a_sentinel_url() -> None:
     with (
         started("--requirepass", "p@ss") as primary,
-        watching("sentinel auth-pass main p@ss", password="own", main=primary) as sentinel,
+        watching("sentinel auth-pass main p@ss", "requirepass own", main=primary) as sentinel,
     ):
         with Bitmill.from_url(f"redis://:p%40ss@127.0.0.1:{primary.port}/3") as mill:
             mill.add("k", [1, 2])

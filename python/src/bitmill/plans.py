@@ -6,7 +6,7 @@ returns its result. So one plan serves the blocking client, asyncio and pipeline
 
 from collections.abc import Callable, Generator, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any, Generic, TypeVar
 
 from .connection import Reply
 from .errors import UnknownOutcomeError
@@ -57,21 +57,21 @@ def in_order(plans: Iterable[Plan[Any]]) -> Plan[list[Any]]:
     """Each plan's result or error. They share rounds, and take effect in the order given."""
     runs, waiting = [], []
     for plan in plans:
-        runs.append(run := _Run(plan))
+        runs.append(run := Run(plan))
         waiting.append(run)
         while run.round and run.round.prepares:
             waiting = yield from _advance(waiting)
     while waiting:
         waiting = yield from _advance(waiting)
-    return [run.result for run in runs]
+    return [run.outcome for run in runs]
 
 
-class _Run:
-    """A plan under way. `round` is what it waits for, or None once it has its `result`."""
+class Run(Generic[T]):
+    """A plan under way. `round` is what it waits for, or None once it has an `outcome`."""
 
-    def __init__(self, plan: Plan[Any]):
+    def __init__(self, plan: Plan[T]):
         self.plan = plan
-        self.result: Any = None
+        self.outcome: Any = None
         self.resume(None)
 
     def resume(self, replies: Any) -> None:
@@ -79,12 +79,16 @@ class _Run:
         try:
             self.round = self.plan.send(replies)
         except StopIteration as end:
-            self.result = end.value
+            self.outcome = end.value
         except Exception as error:
-            self.result = error
+            self.outcome = error
+
+    def result(self) -> T:
+        result: T = checked([self.outcome])[0]
+        return result
 
 
-def _advance(runs: list[_Run]) -> Plan[list[_Run]]:
+def _advance(runs: list[Run[Any]]) -> Plan[list[Run[Any]]]:
     """Takes each run one round further, and gives those that have not ended."""
     rounds = {run: run.round for run in runs if run.round}
     requests = [request for round in rounds.values() for request in round.requests]

@@ -1,5 +1,6 @@
 """The answers to queries and reports, as Python values."""
 
+from collections.abc import Sequence
 from dataclasses import astuple, dataclass, field
 from decimal import Decimal
 from typing import Generic, NamedTuple, TypeVar
@@ -195,7 +196,7 @@ class NumberStats(Report):
     min: Number | None
     max: Number | None
     mean: float | None
-    percentiles: list[tuple[float, Number | None]] = field(default_factory=list)
+    percentiles: Sequence[tuple[float, Number | None]] = field(default_factory=list)
     buckets: list[Bucket] = field(default_factory=list)
 
     def table(self) -> Table:

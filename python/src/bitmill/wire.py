@@ -10,8 +10,7 @@ from redis.exceptions import RedisClusterException
 
 from .connection import AS_BYTES, Client, Command, Reply
 from .delivery import Delivery, by_node, noting_failure, pauses
-from .errors import UnknownOutcomeError
-from .plans import Plan
+from .plans import Plan, Run, checked
 from .syntax import Request
 from .text import to_text
 
@@ -19,25 +18,19 @@ T = TypeVar("T")
 
 
 def perform(client: Client, plan: Plan[T]) -> T:
-    replies: Any = None
-    while True:
-        try:
-            round = plan.send(replies)
-        except StopIteration as end:
-            result: T = end.value
-            return result
-        if round.seconds_to_wait:
-            time.sleep(round.seconds_to_wait)
-        replies = exchange(client, round.requests)
+    run = Run(plan)
+    while run.round:
+        if run.round.seconds_to_wait:
+            time.sleep(run.round.seconds_to_wait)
+        run.resume(exchange(client, run.round.requests))
+    return run.result()
 
 
 def send_once(client: Client, commands: Iterable[Command]) -> list[Reply]:
     """As `send_all`, for writes that are not safe to repeat. Each starts with its key."""
     requests = [Request(to_text(name), list(map(to_text, words))) for name, *words in commands]
     replies = exchange(client, requests)
-    failures = [r for r in replies if isinstance(r, Exception) and not isinstance(r, ResponseError)]
-    if failures:
-        raise next((e for e in failures if isinstance(e, UnknownOutcomeError)), failures[0])
+    checked([reply for reply in replies if not isinstance(reply, ResponseError)])
     return replies
 
 

@@ -12,7 +12,7 @@ from redis.exceptions import RedisClusterException
 
 from ..connection import AS_BYTES, Reply
 from ..delivery import Delivery, by_node, noting_failure, pauses
-from ..plans import Plan
+from ..plans import Plan, Run
 from ..syntax import Request
 
 Client = Redis | RedisCluster
@@ -20,16 +20,12 @@ T = TypeVar("T")
 
 
 async def perform(client: Client, plan: Plan[T]) -> T:
-    replies: Any = None
-    while True:
-        try:
-            round = plan.send(replies)
-        except StopIteration as end:
-            result: T = end.value
-            return result
-        if round.seconds_to_wait:
-            await asyncio.sleep(round.seconds_to_wait)
-        replies = await _exchange(client, round.requests)
+    run = Run(plan)
+    while run.round:
+        if run.round.seconds_to_wait:
+            await asyncio.sleep(run.round.seconds_to_wait)
+        run.resume(await _exchange(client, run.round.requests))
+    return run.result()
 
 
 async def _exchange(client: Client, requests: Sequence[Request]) -> list[Reply]:
