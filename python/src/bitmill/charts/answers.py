@@ -1,12 +1,13 @@
 """The chart of each report by name."""
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from os.path import commonprefix
 from typing import Protocol, TypeVar
 
 from ..analysis.answers import (
-    STATES,
     Answer,
     Bucket,
     CohortRow,
@@ -38,6 +39,12 @@ class _InSegment(Protocol):
 
 
 R = TypeVar("R", bound=_InSegment)
+
+_STATE_COLOURS = {"new": 2, "returning": 0, "resurrected": 1, "dormant": 7}
+_STATES_EXPLAINED = (
+    "Returning users also came the {0} before, and resurrected ones are back after a gap. Dormant "
+    "ones came the {0} before and not in this one."
+)
 
 
 def draw(answer: Answer) -> list[Panel]:
@@ -93,8 +100,8 @@ def _trend(answer: TrendAnswer) -> Iterator[Panel]:
 
 def _lifecycle(answer: LifecycleAnswer) -> Iterator[Panel]:
     for name, rows in _by_segment(answer.rows):
-        series = []
-        for state in STATES:
+        series = {}
+        for state, colour in _STATE_COLOURS.items():
             sign = -1 if state == "dormant" else 1
             points = [
                 Point(
@@ -105,8 +112,9 @@ def _lifecycle(answer: LifecycleAnswer) -> Iterator[Panel]:
                 )
                 for row in rows
             ]
-            series.append(Line(state.capitalize(), points))
-        yield stacks([row.period.label for row in rows], series, "Users", name)
+            series[colour] = Line(state.capitalize(), points)
+        panel = stacks([row.period.label for row in rows], series, "Users", name)
+        yield replace(panel, notes=(_STATES_EXPLAINED.format(answer.by), *panel.notes))
 
 
 def _stickiness(answer: StickinessAnswer) -> Iterator[Panel]:
@@ -128,7 +136,7 @@ def _cohorts(answer: CohortsAnswer) -> Iterator[Panel]:
             shown = point(value, digits=int(answer.width <= 14))
             points.append(shown._replace(partial=is_partial, cell=users))
             details.append(of_cohort(total, value, row.size, answer.is_sum))
-        return Strip(row.period.label + "*" * row.period.is_partial, row.size, points, details)
+        return Strip(row.period.label, row.size, points, details, row.period.is_partial)
 
     grids = [(name, list(map(strip, rows))) for name, rows in _by_segment(answer.rows)]
     deepest = darkest([one for _, strips in grids for one in strips])
@@ -184,16 +192,19 @@ def _top(answer: TopAnswer) -> Iterator[Panel]:
 
 def _experiment(answer: ExperimentAnswer) -> Iterator[Panel]:
     rates, lifts = [], []
+    # The title has what all their names start with.
+    family = re.sub("[^:/_]*$", "", commonprefix([arm.name[:-1] for arm in answer.arms]))
     for name, users, converted, rate, lift, low, high, p in answer.arms:
+        name = name.removeprefix(family)
         facts = [("Users", amount(users)), ("Converted", with_share(converted, rate))]
         rates.append(Bar(name, rate or 0, percent(rate), facts))
         if lift is not None and low is not None and high is not None:
             span = f"{change(low)} to {change(high)}"
             facts = [("Lift", change(lift)), ("95% interval", span), ("p", p_value(p))]
-            lifts.append((Bar(name, lift, f"{change(lift)} ({span})", facts), low, high))
+            lifts.append((Bar(name, lift, change(lift), facts), low, high))
     yield bars(rates, "Share that converted")
     if lifts:
-        panel = intervals(lifts, f"Lift over {answer.arms[0].name}, with its 95% interval")
+        panel = intervals(lifts, f"Lift over {rates[0].name}, with its 95% interval")
         yield replace(panel, notes=("A lift whose interval crosses zero may be chance.",))
 
 
@@ -205,7 +216,8 @@ def _distributions(answer: Answer) -> Iterator[Panel]:
         if all(map(_is_one_value, buckets)):
             yield distribution({int(b.low or 0): b.users for b in buckets}, "", heading)
         else:
-            yield columns([Column(bucket.label, bucket.users) for bucket in buckets], "", heading)
+            panel = columns([Column(bucket.label, bucket.users) for bucket in buckets], "", heading)
+            yield replace(panel, notes=("Columns further right cover wider ranges.",))
 
 
 def _is_one_value(bucket: Bucket) -> bool:

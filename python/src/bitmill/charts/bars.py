@@ -6,7 +6,7 @@ from typing import NamedTuple
 import altair as alt
 
 from .panel import TIP, Panel, Row, layered, naming, rows_where, shortened, tip
-from .theme import ACCENT, FAINT, INK, MUTED
+from .theme import ACCENT, FAINT, INK, MUTED, PAPER
 
 MOST_BARS = 50
 
@@ -37,7 +37,7 @@ def bars(items: Sequence[Bar], heading: str = "") -> Panel:
 
 def steps(items: Sequence[Bar], heading: str = "") -> Panel:
     """Each bar lies on a track that stands for the first step, under its name."""
-    y = alt.Y("row:O", axis=None, scale={"paddingInner": 0.56, "paddingOuter": 0.5, "align": 1})
+    y = alt.Y("row:O", axis=None, scale={"paddingInner": 0.56, "paddingOuter": 0.22, "align": 1})
     base = alt.Chart().encode(y=y)
     x = alt.X("value:Q", axis=None, scale={"domain": [0, max(one.value for one in items) or 1]})
     limit = alt.ExprRef("max(90, room - 30 - 7 * length(datum.text))")
@@ -55,7 +55,7 @@ def steps(items: Sequence[Bar], heading: str = "") -> Panel:
         row | {"name": f"{number}. {shortened(item.name, 80)}"}
         for number, (row, item) in enumerate(zip(_rows(items), items, strict=True), 1)
     ]
-    return Panel(marks, rows, 60 * len(items), heading)
+    return Panel(marks, rows, 60 * len(items) - 8, heading)
 
 
 def intervals(items: Sequence[tuple[Bar, float, float]], heading: str) -> Panel:
@@ -74,6 +74,7 @@ def intervals(items: Sequence[tuple[Bar, float, float]], heading: str) -> Panel:
         ),
         rows_where("!datum.row").mark_rule(color=MUTED).encode(x=alt.datum(0)),
         base.mark_circle(color=ACCENT, size=130, opacity=1, tooltip=TIP).encode(x=x),
+        base.mark_text(dy=-16, stroke=PAPER, strokeWidth=5).encode(x=x, text="text:N"),
         base.mark_text(dy=-16).encode(x=x, text="text:N"),
     )
     return Panel(marks, rows, 52 * len(items), heading)

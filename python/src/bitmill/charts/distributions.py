@@ -28,7 +28,7 @@ class Column(NamedTuple):
 
 def distribution(counts: Mapping[int, int], meaning: str, heading: str = "") -> Panel:
     """`counts` has the users of each whole value."""
-    return columns(binned(counts), meaning, heading)
+    return columns(binned(counts), meaning, heading, are_even=True)
 
 
 def binned(counts: Mapping[int, int]) -> list[Column]:
@@ -57,7 +57,10 @@ def binned(counts: Mapping[int, int]) -> list[Column]:
     return below + middle + above
 
 
-def columns(items: Sequence[Column], meaning: str, heading: str = "") -> Panel:
+def columns(
+    items: Sequence[Column], meaning: str, heading: str = "", are_even: bool = False
+) -> Panel:
+    """Unless the columns `are_even` in what they cover, none can do without its label."""
     total = sum(item.users for item in items)
     rows: list[Row] = []
     for at, (label, users, gathers) in enumerate(items):
@@ -69,8 +72,12 @@ def columns(items: Sequence[Column], meaning: str, heading: str = "") -> Panel:
             | {"tip": tip(f"{meaning}: {label}" if meaning else label, facts)}
         )
     labels = [item.label for item in items]
-    most = 130 // (max(map(len, labels)) + 2)
-    x = across(len(items), evenly(labels, most) | {"title": meaning or None})
+    longest = max(map(len, labels)) + 2
+    axis = evenly(labels, 130 // longest if are_even else _MOST_NUMBERED)
+    if not are_even:
+        slant = f"room - 70 < {6 * longest * len(items)} ? -55 : 0"
+        axis |= {"labelAngle": {"expr": slant}, "labelOverlap": False}
+    x = across(len(items), axis | {"title": meaning or None})
     y = upwards("users", "Users", (item.users for item in items))
     colour = alt.ExprRef("datum.gathers ? second : accent")
     has_room = f"room / {len(items)} > 40"

@@ -1,19 +1,20 @@
 """Cohorts as a heat map."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 import altair as alt
 
 from .panel import TIP, Panel, Row, evenly, layered, naming, rows_where, shortened, tip
 from .theme import FAINT, PAPER, WIDTH
+from .ticks import spoken
 from .timelines import Point
 
 # Past these, a cell has no room for its number.
 _MOST_NUMBERED_COLUMNS, _MOST_NUMBERED_ROWS = 20, 60
 # More cells than this take seconds to draw, and each is a speck.
 _MOST_CELLS = 20_000
-_LABELS_WIDTH = 150
+_LABELS_WIDTH = 160
 
 
 class Strip(NamedTuple):
@@ -23,6 +24,7 @@ class Strip(NamedTuple):
     size: int
     points: Sequence[Point]
     details: Sequence[str]
+    partial: bool = False
 
 
 def darkest(strips: Sequence[Strip]) -> float:
@@ -41,8 +43,12 @@ def heat_map(
     rows: list[Row] = [
         {"row": row, "column": column, "value": value, "text": text + "*" * partial}
         | {"partial": partial, "cell": cell}
-        | {"tip": tip(label, [(f"{unit.capitalize()} {column}{' (partial)' * partial}", detail)])}
-        for row, (label, _, points, details) in enumerate(strips)
+        | {
+            "tip": tip(
+                spoken(label), [(f"{unit.capitalize()} {column}{' (partial)' * partial}", detail)]
+            )
+        }
+        for row, (label, _, points, details, _) in enumerate(strips)
         for column, (value, text, partial, cell), detail in zip(
             range(shown), points, details, strict=False
         )
@@ -54,14 +60,12 @@ def heat_map(
     height = min(len(strips) * (28 if len(strips) <= 20 and has_numbers else 18), 900)
     height = height if has_numbers else min(height, 520)
 
-    names = [f"{shortened(strip.label, 24)}  ({strip.size:,})" for strip in strips]
     x_axis = evenly([str(column) for column in range(shown)], _MOST_NUMBERED_COLUMNS + 1)
     x_axis |= {"title": f"{unit.capitalize()}s later", "orient": "top", "labelAngle": 0}
-    y_axis = evenly(names, height // 15) | {"title": "Cohort (users)", "labelLimit": 0}
     gap = {"paddingInner": 0.06 if shown <= 60 and len(strips) <= 60 else 0}
     position = {
         "x": alt.X("column:O", axis=x_axis | {"labelOverlap": True}, scale=_bands(shown) | gap),
-        "y": alt.Y("row:O", axis=y_axis, scale=_bands(len(strips)) | gap),
+        "y": alt.Y("row:O", axis=_cohort_axis(strips, height), scale=_bands(len(strips)) | gap),
     }
     ends = ["0%", f"{deepest:.1%} or more"] if is_share else ["0", f"{deepest:,.2f} or more"]
     legend = naming([0, deepest], ends) | {"title": None, "orient": "bottom"}
@@ -88,6 +92,17 @@ def heat_map(
     if any(row["partial"] for row in rows):
         notes.append(f"A star or an unshaded cell marks a partial {unit}.")
     return Panel(layered(*layers), rows, height, heading, notes, least_width * has_numbers)
+
+
+def _cohort_axis(strips: Sequence[Strip], height: int) -> dict[str, Any]:
+    def named(spell: Callable[[str], str]) -> dict[str, Any]:
+        names = [f"{shortened(spell(s.label), 24)}{'*' * s.partial} ({s.size:,})" for s in strips]
+        return evenly(names, height // 15)
+
+    short, long = named(str), named(spoken)
+    above = {"titleAngle": 0, "titleAlign": "right", "titleX": -8, "titleY": -9}
+    labels = f"room < 600 ? {short['labelExpr']} : {long['labelExpr']}"
+    return short | above | {"title": "Cohort (users)", "labelExpr": labels, "labelLimit": 0}
 
 
 def _bands(count: int) -> dict[str, object]:

@@ -49,6 +49,13 @@ def ticks(labels: Sequence[str]) -> dict[str, Any]:
     return evenly(names, 110 // (max(map(cell_len, names), default=0) + 4))
 
 
+def spoken(label: str) -> str:
+    """Few readers know the date of a week by its number."""
+    with suppress(ValueError):
+        return "{0} · {1:%b} {1.day}".format(label, from_label(label, "week"))
+    return label
+
+
 def unit_of(labels: Sequence[str]) -> Step | None:
     """The unit of labels that follow one another, as days or months do."""
     if not (dates := _read(labels)):
@@ -59,7 +66,8 @@ def unit_of(labels: Sequence[str]) -> Step | None:
 
 def _on_calendar(unit: Step, starts: list[datetime]) -> dict[str, Any] | None:
     moments: list[tuple[float, datetime]] = list(enumerate(starts))
-    kinds = _HOURS * (unit in STEPS[:2]) + _DAYS * (unit in STEPS[:4]) + _MONTHS
+    is_short = starts[-1] - starts[0] < (_MOST_TICKS * _WEEK if unit == "week" else 10 * _WEEK)
+    kinds = _HOURS * (unit in STEPS[:2]) + _DAYS * (unit in STEPS[:4] and is_short) + _MONTHS
     is_weekly = {later - start for start, later in pairwise(starts)} == {_WEEK}
     if is_weekly and len(starts) > _MOST_TICKS:
         # A month seldom starts when a week does.

@@ -1,6 +1,6 @@
 """Amounts over periods: as lines, or as stacked columns."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import altair as alt
@@ -18,7 +18,7 @@ from .panel import (
     upwards,
 )
 from .theme import ACCENT, MOST_SERIES, MUTED, PAPER
-from .ticks import ticks
+from .ticks import spoken, ticks
 
 _HEIGHT = 300
 _MOST_DOTS = 40
@@ -79,8 +79,11 @@ def lines(
     layers = [
         drawn.mark_line(strokeWidth=1.5, strokeDash=[3, 4]),
         whole.mark_line(strokeWidth=width, strokeJoin="round", invalid="break-paths-show-domains"),
-        drawn.transform_filter("datum.partial").mark_point(size=34, opacity=1, fill=PAPER),
     ]
+    if notes:
+        # Of a run of partial periods, only the ends are ringed.
+        ends = f"datum.partial && (datum.x == 0 || datum.x == {len(periods) - 1})"
+        layers.append(drawn.transform_filter(ends).mark_point(size=34, opacity=1, fill=PAPER))
     if len(periods) <= _MOST_DOTS:
         layers.append(whole.mark_circle(size=34, opacity=1))
     if backdrop:
@@ -96,13 +99,13 @@ def lines(
     return Panel(layered(*layers, hover_bands(x)), rows, _HEIGHT, heading, notes)
 
 
-def stacks(periods: Sequence[str], series: Sequence[Line], unit: str, heading: str = "") -> Panel:
-    """Negative values hang below the axis."""
-    bands = _bands(periods, series, unit)
+def stacks(periods: Sequence[str], series: Mapping[int, Line], unit: str, heading: str) -> Panel:
+    """Each series is under the number of its colour. Negative values hang below the axis."""
+    bands = _bands(periods, list(series.values()), unit)
     rows: list[Row] = []
     for at, band in enumerate(bands):
         ends = {True: 0.0, False: 0.0}
-        for number, line in enumerate(series):
+        for number, line in series.items():
             value, _, partial, cell = line.points[at]
             if value:
                 start = ends[value > 0]
@@ -113,7 +116,7 @@ def stacks(periods: Sequence[str], series: Sequence[Line], unit: str, heading: s
                 )
     x = across(len(periods), ticks(periods))
     y = upwards("y", unit, (row["y"] for row in rows))
-    colour = colour_by_series(dict(enumerate(line.name for line in series)), "square")
+    colour = colour_by_series({number: line.name for number, line in series.items()}, "square")
     opacity = alt.ExprRef("datum.partial ? 0.4 : 1")
     bars = rows_where("!datum.band").mark_rect(tooltip=TIP, opacity=opacity)
     axis = rows_where("datum.band && !datum.x").mark_rule(color=MUTED).encode(y=alt.datum(0))
@@ -126,7 +129,7 @@ def _bands(periods: Sequence[str], series: Sequence[Line], unit: str) -> list[Ro
     rows = []
     for x, period in enumerate(periods):
         points = [(line.name or unit, line.points[x]) for line in series]
-        heading = period + " (partial)" * any(point.partial for _, point in points)
+        heading = spoken(period) + " (partial)" * any(point.partial for _, point in points)
         facts = [(name, point.text) for name, point in points if point.value is not None]
         rows.append({"band": True, "x": x, "tip": tip(heading, facts)})
     return rows

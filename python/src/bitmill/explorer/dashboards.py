@@ -36,11 +36,15 @@ def read(path: Path) -> Dashboard:
 
 def entry(question: Question[Any]) -> str | None:
     """The text that adds this report to a dashboard. TOML cannot hold bytes that are not UTF-8."""
-    fields = {"kind": question.kind, "events": question.events}
-    for field, option in question.takes_options().items():
-        if option.name in question.options():
-            fields[option.name] = getattr(question, field)
-    text = f"[[report]]\n{tomli_w.dumps(fields)}"
+    options = {
+        option.name: getattr(question, field)
+        for field, option in question.takes_options().items()
+        if option.name in question.options()
+    }
+    # The library would give each event a line of its own.
+    names = (tomli_w.dumps({"x": one}).removeprefix("x = ").rstrip() for one in question.events)
+    text = f'[[report]]\nkind = "{question.kind}"\nevents = [{", ".join(names)}]\n'
+    text += tomli_w.dumps(options)
     return text if text == as_utf8(text) else None
 
 

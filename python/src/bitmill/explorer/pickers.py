@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
 from functools import cached_property
+from itertools import pairwise
 
 from ..analysis import KINDS
 from ..analysis.options import UNITS
@@ -66,7 +67,9 @@ class Controls:
             case "cohorts":
                 yield self._event(0, "Started with", self._events)
                 yield self._event(1, "Came back for", {"": ("The same event", ""), **self._events})
-                yield self._option("first", "Joins a cohort", {"": "Each time", "true": "Once"})
+                yield self._option(
+                    "first", "Joins a cohort", {"": "Every time", "true": "The first time"}
+                )
                 if "sum" in address.options or any(one.has_numbers for one in self._kept[-1:]):
                     sums = {"": "Users who return", "true": "Sum per member"}
                     yield self._option("sum", "Measure", sums)
@@ -204,7 +207,9 @@ def holds_words(name: str, search: str) -> bool:
 
 
 def _patterns(counts: Mapping[str, int], noun: str) -> dict[str, tuple[str, str]]:
-    return {pattern: (pattern, counted(count, noun)) for pattern, count in counts.items()}
+    """Of `exp:*` and `exp:cart:*`, only the longer is offered if both match the same names."""
+    repeats = {a for a, b in pairwise(counts) if b.startswith(a[:-1]) and counts[a] == counts[b]}
+    return {one: (one, counted(count, noun)) for one, count in counts.items() if one not in repeats}
 
 
 def _with(items: Sequence[str], at: int, item: str) -> list[str]:

@@ -1,6 +1,6 @@
 """An answer's table as a page shows it."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -11,6 +11,7 @@ from ..analysis.answers import (
     ConversionAnswer,
     LifecycleAnswer,
     TopAnswer,
+    TrendAnswer,
 )
 from ..charts.words import amount, cell, change, p_value
 from ..shares import percent
@@ -60,6 +61,8 @@ class Sheet:
 
 
 def sheets(answer: Answer) -> list[Sheet]:
+    if isinstance(answer, TrendAnswer) and len(answer.lines) > 1:
+        return list(_side_by_side(answer))
     caption = ""
     if isinstance(answer, CohortsAnswer):
         what = "The sum for each member" if answer.is_sum else "The users who returned"
@@ -68,6 +71,26 @@ def sheets(answer: Answer) -> list[Sheet]:
     if answer.buckets:
         tables.append(_sheet(answer.distribution().table(), answer.buckets_title, None))
     return [table for table in tables if table.rows]
+
+
+def _side_by_side(answer: TrendAnswer) -> Iterator[Sheet]:
+    """A column for each line, and a table for each thing that is measured."""
+    with_sums = [line for line in answer.lines if line.has_numbers]
+    for field, lines in [("sum", with_sums), ("users", answer.lines), ("sum_per_user", with_sums)]:
+        if not (shown := lines[:_MOST_COLUMNS]):
+            continue
+        periods = list(zip(*(line.points for line in shown), strict=True))
+        rows = [
+            [Entry(points[0].period.label, False, points[0].period.is_partial)]
+            + [Entry(amount(getattr(point, field)), True) for point in points]
+            for points in periods[: min(_MOST_ROWS, _MOST_CELLS // len(shown))]
+        ]
+        headings = [Entry("Period", False), *(Entry(line.name, True) for line in shown)]
+        yield Sheet(_heading(field), headings, rows, len(rows) < len(periods) or shown != lines)
+
+
+def _heading(column: str) -> str:
+    return _HEADINGS.get(column, column.replace("_", " ").capitalize())
 
 
 def _sheet(table: Table, caption: str, answer: Answer | None) -> Sheet:
@@ -91,12 +114,10 @@ def _sheet(table: Table, caption: str, answer: Answer | None) -> Sheet:
         users = column and cell(column, record.get("period"), record.get("segment"))
         return Entry(text, is_number[name], bool(is_partial), users)
 
-    headings = _HEADINGS | (
-        {"value": answer.measure.title()} if isinstance(answer, TopAnswer) else {}
-    )
+    renamed = {"value": answer.measure} if isinstance(answer, TopAnswer) else {}
     return Sheet(
         caption,
-        [Entry(headings.get(n, n.replace("_", " ").capitalize()), is_number[n]) for n in names],
+        [Entry(_heading(renamed.get(n, n)), is_number[n]) for n in names],
         [[entry(record, name) for name in names] for record in records],
         len(records) < len(table.rows) or names != filled,
     )

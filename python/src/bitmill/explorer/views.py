@@ -28,6 +28,7 @@ VIEWS = {
 # These only choose what a view opens on, and its controls show the choice.
 _STARTING = re.compile("sign.?up|regist|install|join", re.IGNORECASE)
 _USING = re.compile("activ|visit|log.?in|open|session|view", re.IGNORECASE)
+_CHOOSING = re.compile("cart|basket|checkout|trial", re.IGNORECASE)
 _PAYING = re.compile("buy|purchas|order|pa(y|id)|spen[dt]|revenue", re.IGNORECASE)
 _TESTING = re.compile(r"exp|variant|test|(\b|_)(ab|arm)(\b|_)", re.IGNORECASE)
 _CARRIED = ("from", "to", "last", "tz", "split", "top", "dict")
@@ -50,7 +51,9 @@ def opening(kind: str, catalogue: Catalogue, event: str | None = None) -> ViewAd
     elif kind == "cohorts":
         options = {"first": "true"}
     elif kind == "conversion" and not event:
-        events = list(dict.fromkeys(filter(None, [start, usual, paying])))
+        events = list(
+            dict.fromkeys(filter(None, [start, _first(_CHOOSING, names) or usual, paying]))
+        )
     elif kind == "top":
         events = [event or paying or usual]
     elif kind == "experiment":

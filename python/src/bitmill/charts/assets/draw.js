@@ -18,8 +18,9 @@
     const theme = chart.themes[dark.matches ? "dark" : "light"];
     for (const [at, { spec, leastWidth }] of chart.panels.entries()) {
       if (!figure.isConnected) return;
-      const width = Math.max(places[at].clientWidth, leastWidth);
-      const params = theme.params.map((one) => (one.name === "room" ? { ...one, value: width } : one));
+      const room = places[at].clientWidth;
+      const width = Math.max(room, leastWidth);
+      const params = theme.params.map((one) => (one.name === "room" ? { ...one, value: room } : one));
       const config = { ...theme, params, background: null, font: getComputedStyle(figure).fontFamily };
       const autosize = { type: "fit-x", contains: "padding" };
       views[at]?.finalize();
@@ -28,6 +29,7 @@
         renderer: spec.data.values.length > 5000 ? "canvas" : "svg",
         // Expressions are interpreted, so the page needs no right to `eval`.
         ast: true,
+        logLevel: vega.Error,
         actions: false,
         defaultStyle: false,
         tooltip: { disableDefaultStyle: true },
