@@ -4,7 +4,7 @@ A row's `segment` is None unless the report was split. A rate is None where nobo
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from decimal import Decimal
@@ -63,11 +63,11 @@ class Answer(Report):
         """The commands, as `redis-cli` takes them."""
         return [" ".join(map(_for_redis_cli, command)) for command in self.commands]
 
-    def _table(self, columns: dict[str, type], rows: Sequence[tuple[Any, ...]]) -> Table:
+    def _table(self, columns: Mapping[str, type], rows: Sequence[tuple[Any, ...]]) -> Table:
         """Each row starts with its segment, which is a column only in a split."""
         if self.segments:
-            return Table({"segment": str} | columns, list(rows))
-        return Table(columns, [row[1:] for row in rows])
+            return Table({"segment": str, **columns}, list(rows))
+        return Table(dict(columns), [row[1:] for row in rows])
 
 
 @dataclass(frozen=True)

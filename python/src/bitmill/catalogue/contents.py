@@ -91,7 +91,7 @@ def _read_contents(client: Client, keys: Sequence[str]) -> dict[str, Content]:
         if isinstance(info, list | dict) and as_map(info)["encoding"] == "numbers":
             contents[key] = Content.NUMBERS
     # `SETBIT` leaves a raw string, where `SET` and `INCR` leave a short one in another encoding.
-    encodings = ask_each(client, [("OBJECT", "ENCODING", key) for key in short])
+    encodings = ask_each(client, [("OBJECT ENCODING", key) for key in short])
     return contents | {
         k: Content.SET for k, how in zip(short, encodings, strict=True) if how == "raw"
     }

@@ -57,7 +57,7 @@ def _command(kind: type[Question[Any]]) -> click.Command:
 
     for field, option in kind.takes_options().items():
         takes = {"metavar": option.placeholder} if option.placeholder else {"is_flag": True}
-        click.option(f"--{option.name}", field, help=option.help, **takes)(command)  # type: ignore[arg-type]
+        click.option(f"--{option.name}", field, help=option.help, **takes)(command)
     if kind.kind in _WITH_DISTRIBUTION:
         only = "Print only how the users are distributed."
         click.option("--distribution", is_flag=True, help=only)(command)
