@@ -91,6 +91,7 @@ impl Edit<'_> {
         plan: impl FnOnce(Bitmap) -> Result<P>,
     ) -> Result<(P, Option<Cow<'static, [u8]>>)> {
         let existing = value.map(Bitmap::open).transpose()?;
+        existing.as_ref().map_or(Ok(()), Bitmap::check_has_no_numbers)?;
         let start = self.starting_value(existing)?;
         let plan = plan(match &start {
             Some(value) => Bitmap::open(value)?,

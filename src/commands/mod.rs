@@ -16,6 +16,7 @@ mod inspect;
 mod member;
 mod notes;
 mod number_key;
+mod numbers;
 mod query;
 mod repair;
 mod replay;
@@ -52,6 +53,9 @@ pub static COMMANDS: &[&Command] = &[
     &ids::GETBITS,
     &ids::RANK,
     &ids::SELECT,
+    &numbers::NUMINCRBY,
+    &numbers::NUMSET,
+    &numbers::NUMGET,
     &transfer::IMPORT,
     &transfer::EXPORT,
     &convert::CONVERT,

@@ -5,6 +5,7 @@ use bitmill_model::{Bitmap, Keyspace, Range, Schema, Set, Shape, Unit};
 use fastrand::Rng;
 
 use crate::model::{exported, portable};
+use crate::number_keys::records;
 
 /// Commands with `;` between them, in stages with `=>` between those: keys are read after each
 /// stage. `$key` is the day that changes, and `donor` another bitmap of its length. `$low` and
@@ -73,6 +74,10 @@ pub const WAYS: &[&str] = &[
     "BM.CONVERT $key SPARSE; BM.ADD $key $low $high => BM.REM $key $low $high => BM.ADD $key $low",
     "BM.CONVERT $key SPARSE => BM.SETBIT $key $low 1; BM.BITFIELD $key SET u1 $high 1",
     "BM.CONVERT $key SPARSE; SETBIT $key 1000000 1; BM.REPAIR $key",
+    // And to a number key.
+    "DEL $key; BM.NUMSET $key 0 1 2399999 1 => BM.NUMINCRBY $key $low 5 $high 5 => BM.REM $key $low $high",
+    "BM.IMPORT $key NUMBERS $numbers => BM.NUMSET $key $low 5 $high 5 => BM.CONVERT $key SMALLEST",
+    "DEL $key; BM.NUMSET $key 0 1 2399999 1 => BM.IMPORT $key ADD NUMBERS $numbers",
 ];
 
 /// The bytes of a day. Together the days are large enough to be reused.
@@ -142,6 +147,7 @@ impl Days {
         let fill_in = |word: Vec<u8>| match &word[..] {
             b"$bytes" => value.to_plain(),
             b"$roaring" => portable(&value.ids),
+            b"$numbers" => records(0, value.ids.iter().map(|&id| (id, 3))),
             _ => word,
         };
         let line = |command: &str| Line(split(command).0.into_iter().map(fill_in).collect());
@@ -161,7 +167,7 @@ impl Days {
             let info = client.ok(format!("BM.INFO {name}"));
             let bitmap = match &*info.field("encoding").text() {
                 "plain" => Bitmap::from_plain(value.bytes()),
-                "sparse" => {
+                "sparse" | "numbers" => {
                     let ids = exported(&client.ok(format!("BM.EXPORT {name} ROARING64")));
                     let len = info.field("length").number();
                     Bitmap { ids: ids.into_iter().collect(), len, is_sparse: true }

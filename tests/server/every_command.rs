@@ -10,7 +10,7 @@ use crate::on_each_server;
 
 const DATA: &str = "FLUSHALL; BM.ADD b1 1 2; SETBIT b2 2 1; BM.ADD b3 2 3; BM.ADD b4 2; BM.ADD \
     u202401 1; BF.ADD f1 a; BF.ADD f2 b; BF.ADD f3 c; BM.DICT.CREATE dict; BM.DICT.ASSIGN dict a; \
-    BM.ADD torn 1; SETBIT torn 9999 1";
+    BM.ADD torn 1; SETBIT torn 9999 1; BM.NUMSET n1 1 5 2 7";
 
 /// A call that succeeds on [`DATA`], the keys that it only reads, and the keys that it changes.
 const EXAMPLES: &[(&str, &str, &str)] = &[
@@ -33,6 +33,9 @@ const EXAMPLES: &[(&str, &str, &str)] = &[
     ("BM.BITFIELD_RO b1 GET u8 0", "b1", ""),
     ("BM.ADD b1 EX 500 9", "", "b1"),
     ("BM.REM b[1..3] 2", "", "b1 b2 b3"),
+    ("BM.NUMINCRBY n1 EX 500 DECIMALS 0 AT 0 DICT dict NAMES new 1", "", "n1 dict"),
+    ("BM.NUMSET n[1..1] 1 9 3 9", "", "n1"),
+    ("BM.NUMGET n1 DICT dict NAMES a", "n1 dict", ""),
     ("BM.GETBITS b1 1", "b1", ""),
     ("BM.RANK b1 1", "b1", ""),
     ("BM.SELECT b1 1", "b1", ""),

@@ -4,6 +4,7 @@
 use bitmill_harness::{Client, project_root, split};
 
 use crate::bloom::count_flags;
+use crate::number_keys::{every_kind, records};
 use crate::on_each_server;
 
 fn fixture(name: &str) -> Vec<u8> {
@@ -25,6 +26,20 @@ fn sparse_version_1() {
         client.check("BM.COUNT XOR k expected", 0);
         client.check("BM.BITCOUNT k", 12_483);
         client.check("BM.ADD k 2 65537 135000 150000 196609 9999999", 5);
+        client.check("BM.VERIFY k", "OK");
+    });
+}
+
+/// A number key with two decimals, which was edited and so has a pool and abandoned blocks.
+#[test]
+fn sparse_version_2() {
+    on_each_server("", |_, client| {
+        client.ok(split("SET k").arg(fixture("sparse-2.bin")));
+        assert!(client.ok("BM.EXPORT k NUMBERS").bytes() == records(2, every_kind()));
+        client.check(
+            "BM.NUMINCRBY k 5 1 327680 1 393217 2 500000 3",
+            r#"["1.01", "-14.00", "2.01", "3.00"]"#,
+        );
         client.check("BM.VERIFY k", "OK");
     });
 }

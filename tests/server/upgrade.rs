@@ -2,6 +2,7 @@
 
 use std::io::{BufRead, BufReader, Write};
 use std::net::TcpStream;
+use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
@@ -270,6 +271,26 @@ fn an_unload_that_would_leave_a_dangling_command_is_refused() {
         admin.setup("MODULE UNLOAD bitmill; CLIENT LIST; ACL LIST");
         idle.refuses("BM.COUNT OR k", "unknown command");
     });
+}
+
+#[test]
+fn needs_previous_the_previous_release_edits_a_live_key_and_refuses_a_number_key() {
+    let old = Flavor::System.start_bare(&format!("--loadmodule \"{}\"", previous_module()));
+    let new = Flavor::System.start("");
+    let (old, new) = (&mut old.client(), &mut new.client());
+    let add = |ids: Range<u64>| split("BM.ADD k").args(ids.map(|n| n * 7919 % 3_000_017));
+    (0..200).for_each(|batch| new.check(add(batch * 50..batch * 50 + 50), 50));
+    old.ok(split("SET k").arg(new.ok("GET k").bytes()));
+    old.check(add(9000..12_000), 2000);
+    new.ok(split("SET k").arg(old.ok("GET k").bytes()));
+    new.check(add(0..15_000), 3000);
+    new.check("BM.VERIFY k", "OK");
+
+    new.ok("BM.NUMSET n 1 5");
+    old.ok(split("SET n").arg(new.ok("GET n").bytes()));
+    for line in ["BM.COUNT OR n", "BM.GETBIT n 1", "BM.ADD n 2", "BM.REPAIR n"] {
+        old.refuses(line, "from a newer bitmill");
+    }
 }
 
 #[test]

@@ -1,7 +1,7 @@
 //! Picks the steps of a workload.
 
 use super::state::{Step, Workload};
-use super::{dictionary, filters, marking, reads, writes};
+use super::{dictionary, filters, marking, number_keys, reads, writes};
 
 pub fn every_step() -> Vec<Step> {
     [
@@ -9,6 +9,7 @@ pub fn every_step() -> Vec<Step> {
         reads::STEPS,
         marking::WRITES,
         marking::READS,
+        number_keys::STEPS,
         dictionary::STEPS,
         filters::STEPS,
     ]
@@ -21,9 +22,11 @@ pub fn random_write(work: &mut Workload) {
 }
 
 impl Workload {
-    /// Writes to bitmaps, the dictionary and filters.
+    /// Writes to bitmaps, number keys, the dictionary and filters.
     pub fn write_at_random(&mut self, count: usize) {
-        let steps = [writes::STEPS, marking::WRITES, dictionary::STEPS, filters::STEPS].concat();
+        let steps =
+            [writes::STEPS, marking::WRITES, number_keys::STEPS, dictionary::STEPS, filters::STEPS]
+                .concat();
         (0..count).for_each(|_| self.rng.choice(&steps).unwrap()(self));
     }
 

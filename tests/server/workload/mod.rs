@@ -4,6 +4,7 @@ mod dictionary;
 mod filters;
 mod marking;
 mod mix;
+mod number_keys;
 mod reads;
 mod state;
 mod writes;

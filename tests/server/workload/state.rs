@@ -22,6 +22,7 @@ pub struct Workload {
     pub schema: Schema,
     pub keys: Keyspace,
     pub(super) filters: BTreeMap<String, BTreeSet<u32>>,
+    pub(super) numbers: BTreeMap<String, BTreeMap<u64, i64>>,
     /// The name that was given each id, unless it has been forgotten.
     pub(super) dictionary: Vec<Option<u32>>,
     /// While this is set, it gains the state of the keys after each command.
@@ -59,6 +60,7 @@ impl Workload {
             schema,
             keys,
             filters: BTreeMap::new(),
+            numbers: BTreeMap::new(),
             dictionary: Vec::new(),
             history: None,
             keeps_ttls: true,
