@@ -5,6 +5,7 @@ import shlex
 from dataclasses import replace
 from typing import Any
 
+import pytest
 from conftest import Command
 from sentinels import watching
 from servers import MODULE, Server, eventually, started, started_cluster
@@ -118,16 +119,27 @@ def test_a_sentinel_leads_to_all_that_it_watches(server: Server) -> None:
         assert list(named.versions) == names[1:]
 
 
-def test_a_key_far_over_its_packed_size(server: Server) -> None:
-    ids = range(0, 40 * 65_536, 97)
-    server.run("BM.ADD", "loose", *ids)
-    server.run("BM.CONVERT", "loose", "SMALLEST")
+@pytest.mark.parametrize(("kind", "write"), [("sparse", "BM.ADD"), ("number", "BM.NUMSET")])
+def test_a_key_far_over_its_packed_size(server: Server, kind: str, write: str) -> None:
+    ids = random.Random(1).sample(range(40 * 65_536), 20_000)
+    for at in range(0, len(ids), 500):
+        server.run(write, "loose", *ids[at : at + 500])
     assert kinds(server) == []
-    server.run("BM.REM", "loose", *(id for id in ids if id % 3))
+    # Growth by the server's own rule doubles the room, as it did for keys before version 0.3.
+    value = server.run("GETDEL", "loose")
+    server.run("SET", "loose", value[:100])
+    server.run("APPEND", "loose", value[100:])
     [finding] = examine(server.url).findings
-    assert "sparse key 'loose' takes" in finding.message and not finding.is_problem
+    assert f"{kind} key 'loose' takes" in finding.message and not finding.is_problem
     server.run("BM.CONVERT", "loose", "SMALLEST")
     assert kinds(server) == []
+
+
+def test_a_damaged_number_key(server: Server) -> None:
+    server.run("BM.NUMSET", "spent", "DECIMALS", 2, 7, "19.90")
+    assert kinds(server) == []
+    server.run("APPEND", "spent", "x")
+    assert kinds(server) == [("damage", True)]
 
 
 def test_a_dictionary_that_is_older_than_its_keys(command: Command, server: Server) -> None:
