@@ -7,6 +7,7 @@ from dataclasses import replace
 from os.path import commonprefix
 from typing import Protocol, TypeVar
 
+from ..amounts import Number
 from ..analysis.answers import (
     Answer,
     Bucket,
@@ -16,7 +17,6 @@ from ..analysis.answers import (
     ConversionStep,
     ExperimentAnswer,
     LifecycleAnswer,
-    Number,
     Period,
     StickinessAnswer,
     TopAnswer,

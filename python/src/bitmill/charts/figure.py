@@ -11,6 +11,7 @@ from typing import Any
 import altair as alt
 import jinja2
 import vl_convert
+from jinja2.utils import htmlsafe_json_dumps
 from rich.cells import cell_len, chop_cells
 
 from ..errors import BitmillError
@@ -86,9 +87,9 @@ class Chart:
             "datasets": {f"panel{number}": one.rows for number, one in enumerate(self.panels)},
         }
 
-    def for_page(self) -> dict[str, Any]:
-        """What `drawChart` in `draw.js` takes. It sets each panel's width, and the theme."""
-        return {
+    def for_page(self) -> str:
+        """JSON for a `data-chart` in single quotes. `draw.js` sets the widths and the theme."""
+        chart = {
             "themes": {"light": config("light"), "dark": config("dark")},
             "panels": [
                 {
@@ -102,6 +103,7 @@ class Chart:
                 for panel in self.panels
             ],
         }
+        return htmlsafe_json_dumps(chart, separators=(",", ":"))
 
     def _repr_mimebundle_(self, **_: object) -> dict[str, Any]:
         """A notebook that cannot draw Vega-Lite shows the picture."""

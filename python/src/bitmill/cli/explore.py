@@ -57,8 +57,8 @@ def explore(
 
     DASHBOARD is a TOML file of reports, which becomes the first page.
     """
-    import waitress
     from altair.utils.schemapi import disable_debug_mode
+    from waitress.server import create_server
 
     from ..explorer import dashboards
     from ..explorer.access import Access
@@ -85,7 +85,7 @@ def explore(
             name = f"[{host}]" if ":" in host else host
             click.echo(f"The explorer is at http://{name}:{listener.getsockname()[1]}/")
             click.echo("Ctrl-C stops it.", err=True)
-            waitress.create_server(app, sockets=[listener], threads=8).run()
+            create_server(app, sockets=[listener], threads=8).run()
 
 
 def _family(host: str) -> socket.AddressFamily:

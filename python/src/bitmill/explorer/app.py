@@ -24,7 +24,7 @@ from .database import REFUSALS, Database
 from .overview import Overview
 from .pickers import Controls
 from .rendering import render, static, style
-from .views import VIEWS, carried_over, opening, still_to_pick
+from .views import VIEWS, still_to_pick
 
 _USERS_ON_A_PAGE = 100
 _CELL = ("column", "period", "segment")
@@ -78,7 +78,8 @@ class _Pages:
         return self._page("dashboard", "dashboard", dashboard=dashboards.read(self._dashboard))
 
     def overview(self) -> str:
-        overview = Overview(self._database.catalogue, request.args.get("search", ""))
+        catalogue, trend = self._database.catalogue, self._database.openings.first("trend")
+        overview = Overview(catalogue, trend, request.args.get("search", ""))
         return self._page("overview", "overview", overview=overview)
 
     def refresh(self) -> ResponseReturnValue:
@@ -89,7 +90,8 @@ class _Pages:
         address, catalogue = _address(kind)[0], self._database.catalogue
         if not catalogue.events:
             return redirect("/overview")
-        if address == ViewAddress.read(kind, []) and (first := opening(kind, catalogue)).events:
+        first = self._database.openings.first(kind)
+        if not request.query_string and first.url() != address.url():
             return redirect(first.url())
         controls = Controls(address, catalogue)
         return self._page("view", kind, address, controls=controls, lacks=still_to_pick(address))
@@ -122,8 +124,7 @@ class _Pages:
 
     def refused(self, error: Exception) -> ResponseReturnValue:
         status = 400 if isinstance(error, BitmillError) else 502
-        frame = self._frame("", {kind: f"/{kind}" for kind in VIEWS})
-        return render("refusal", sentence=self._database.sentence(error), **frame), status
+        return self._page("refusal", "", sentence=self._database.sentence(error)), status
 
     def _users(
         self, address: ViewAddress, cell: dict[str, str]
@@ -147,20 +148,13 @@ class _Pages:
     def _page(
         self, template: str, tab: str, address: ViewAddress | None = None, **more: object
     ) -> str:
-        catalogue = self._database.catalogue
-        tabs = {kind: f"/{kind}" for kind in VIEWS}
-        if address:
-            tabs = {kind: carried_over(address, kind, catalogue).url() for kind in VIEWS}
-        return render(template, address=address, **self._frame(tab, tabs), **more)
-
-    def _frame(self, tab: str, tabs: dict[str, str]) -> dict[str, object]:
-        has_dashboard = self._dashboard is not None
-        return {
-            "database": self._database,
-            "tab": tab,
-            "tabs": tabs,
-            "has_dashboard": has_dashboard,
+        openings = self._database.openings
+        tabs = {
+            kind: openings.carried_over(address, kind).url() if address else f"/{kind}"
+            for kind in VIEWS
         }
+        frame = {"database": self._database, "has_dashboard": bool(self._dashboard), "tabs": tabs}
+        return render(template, tab=tab, address=address, **frame, **more)
 
 
 def _address(kind: str, *others: str) -> tuple[ViewAddress, dict[str, str]]:

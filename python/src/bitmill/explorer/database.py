@@ -9,6 +9,7 @@ import redis
 from ..catalogue import Catalogue, scan
 from ..client import Bitmill
 from ..errors import BitmillError
+from .views import Openings
 
 # What a report or the server may rightly answer with. Any other error is a bug.
 REFUSALS = (BitmillError, redis.RedisError, redis.RedisClusterException)
@@ -26,7 +27,8 @@ class Database:
         self.refresh()
 
     def refresh(self) -> None:
-        self._catalogue, self._scanned = scan(self.mill), time.time()
+        catalogue = scan(self.mill)
+        self._catalogue, self.openings, self._scanned = catalogue, Openings(catalogue), time.time()
 
     @property
     def age(self) -> float:

@@ -7,7 +7,6 @@ from ..catalogue import Catalogue, Event
 from ..periods import adjective
 from .address import ViewAddress
 from .pickers import Controls, holds_words
-from .views import opening
 
 _MOST_EVENTS, _MOST_FAMILIES, _MOST_MEMBERS = 50, 30, 16
 
@@ -28,11 +27,9 @@ class Family(NamedTuple):
 @dataclass(frozen=True)
 class Overview:
     catalogue: Catalogue
+    # What a segment's link filters or splits.
+    trend: ViewAddress
     search: str
-
-    @property
-    def trend(self) -> ViewAddress:
-        return opening("trend", self.catalogue)
 
     def events(self) -> tuple[list[tuple[Event, str, str]], int]:
         """The first that match, each with how it is kept and its trend; and how many more do."""

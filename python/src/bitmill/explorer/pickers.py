@@ -35,7 +35,7 @@ class Picker:
 
     @property
     def shown(self) -> str:
-        if self.chosen in self.choices:
+        if self.chosen is not None and self.chosen in self.choices:
             return self.choices[self.chosen][0]
         return self.chosen or "Pick…"
 

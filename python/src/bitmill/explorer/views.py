@@ -34,46 +34,46 @@ _TESTING = re.compile(r"exp|variant|test|(\b|_)(ab|arm)(\b|_)", re.IGNORECASE)
 _CARRIED = ("from", "to", "last", "tz", "split", "top", "dict")
 
 
-def opening(kind: str, catalogue: Catalogue, event: str | None = None) -> ViewAddress:
-    """A likely first question, about `event` if one is given. It is unfinished if none is."""
-    by_length = sorted(catalogue.events, key=lambda one: one.start - one.end)
-    names = list(dict.fromkeys(one.name for one in by_length))
-    if not names:
-        return ViewAddress(kind)
-    numbers = [one.name for one in by_length if one.has_numbers]
-    usual = _first(_USING, names) or names[0]
-    start = _first(_STARTING, names)
-    paying = _first(_PAYING, numbers + names) or next(iter(numbers), None)
+class Openings:
+    """Guesses at a likely first question for each view, from the names in a catalogue."""
 
-    events, options = [event or usual], {}
-    if kind == "cohorts" and start and not event:
-        events = [start, usual]
-    elif kind == "cohorts":
-        options = {"first": "true"}
-    elif kind == "conversion" and not event:
-        events = list(
-            dict.fromkeys(filter(None, [start, _first(_CHOOSING, names) or usual, paying]))
-        )
-    elif kind == "top":
-        events = [event or paying or usual]
-    elif kind == "experiment":
-        arms = _first(_TESTING, reversed([*catalogue.event_patterns, *catalogue.segment_patterns]))
-        events, options = [arms] if arms else [], {"goal": event or paying or usual}
-    return ViewAddress(kind, events, options=options)
+    def __init__(self, catalogue: Catalogue):
+        self._names = catalogue.by_name
+        by_length = sorted(catalogue.events, key=lambda one: one.start - one.end)
+        names = [one.name for one in by_length]
+        numbers = [one.name for one in by_length if one.has_numbers]
+        patterns = [*catalogue.event_patterns, *catalogue.segment_patterns]
+        self._usual = _first(_USING, names) or "".join(names[:1])
+        self._start, self._choosing = _first(_STARTING, names), _first(_CHOOSING, names)
+        self._paying = _first(_PAYING, numbers + names) or "".join(numbers[:1])
+        self._arms = _first(_TESTING, reversed(patterns))
 
+    def first(self, kind: str, event: str = "") -> ViewAddress:
+        """It is about `event` if one is given, and is unfinished where there is no good guess."""
+        events, options = [event or self._usual], {}
+        if kind == "cohorts" and self._start and not event:
+            events = [self._start, self._usual]
+        elif kind == "cohorts":
+            options = {"first": "true"}
+        elif kind == "conversion" and not event:
+            events = [self._start, self._choosing or self._usual, self._paying]
+        elif kind == "top":
+            events = [event or self._paying or self._usual]
+        elif kind == "experiment":
+            events, options = [self._arms], {"goal": event or self._paying or self._usual}
+        return ViewAddress(kind, list(dict.fromkeys(filter(None, events)))).setting(options)
 
-def carried_over(address: ViewAddress, kind: str, catalogue: Catalogue) -> ViewAddress:
-    """Another view of the same dates and users, and of the same event if there is just one."""
-    if kind == address.kind:
-        return address
-    is_one = len(address.events) == 1 and address.events[0] in catalogue.by_name
-    fresh = opening(kind, catalogue)
-    if is_one and address.events != opening(address.kind, catalogue).events:
-        fresh = opening(kind, catalogue, address.events[0])
-    kept = {k: v for k, v in address.options.items() if k in _CARRIED and takes(kind, k)}
-    if "split" not in kept:
-        kept.pop("top", None)
-    return replace(fresh.setting(kept), filters=address.filters)
+    def carried_over(self, address: ViewAddress, kind: str) -> ViewAddress:
+        """Another view of the same dates and users, and of the event that was picked, if one was."""
+        if kind == address.kind:
+            return address
+        is_one = len(address.events) == 1 and address.events[0] in self._names
+        is_picked = is_one and address.events != self.first(address.kind).events
+        kept = {k: v for k, v in address.options.items() if k in _CARRIED and takes(kind, k)}
+        if "split" not in kept:
+            kept.pop("top", None)
+        fresh = self.first(kind, address.events[0] if is_picked else "")
+        return replace(fresh.setting(kept), filters=address.filters)
 
 
 def still_to_pick(address: ViewAddress) -> str | None:
@@ -89,5 +89,5 @@ def takes(kind: str, option: str) -> bool:
     return any(one.name == option for one in KINDS[kind].takes_options().values())
 
 
-def _first(pattern: re.Pattern[str], names: Iterable[str]) -> str | None:
-    return next(filter(pattern.search, names), None)
+def _first(pattern: re.Pattern[str], names: Iterable[str]) -> str:
+    return next(filter(pattern.search, names), "")
