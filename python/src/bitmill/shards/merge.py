@@ -66,8 +66,8 @@ def size(command: str, reply: Reply) -> Fraction | int:
             return sum(map(int, reply))
         case "BM.NUMSTATS":
             return Fraction(reply["sum"])
-        case "BM.NUMSERIES" | "BM.NUMTOP":
-            return sum(Fraction(row[-1]) for row in reply)
+        case "BM.NUMSERIES":
+            return sum(Fraction(row[2]) for row in reply)
     maps = [row[1] for row in reply] if has_rows(reply) else [reply]
     return sum(int(stats["count"]) for stats in maps)
 
@@ -109,7 +109,7 @@ def _stats(replies: Sequence[Reply]) -> Reply:
         units = [to_units(stats[name], decimals) for stats in parts if int(stats["count"])]
         merged[name] = from_units(pick(units), decimals) if count else None
     added = float(to_units(merged["sum"], decimals))
-    merged["mean"] = added / float(count) / 10**decimals if count else None
+    merged["mean"] = added / float(count * 10**decimals) if count else None
     if "buckets" in parts[0]:
         merged["buckets"] = total([stats["buckets"] for stats in parts])
     return merged
