@@ -2,16 +2,17 @@
 
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from typing import Any, cast
 
 from redis import ResponseError
 from redis.exceptions import ClusterCrossSlotError
 
-from ..catalogue import Catalogue, scan
+from ..catalogue import Catalogue, UnknownNameError, scan
+from ..catalogue.scanning import Progress
 from ..client import Bitmill
-from ..formulas import quote
+from ..formulas import quote, with_names
 from . import cohorts, conversion, experiment, lifecycle, stickiness, top, trend
 from .answers import Users
 from .inquiry import Inquiry
@@ -38,14 +39,24 @@ _BEHIND: dict[str, Callable[[Inquiry, Any, Place], tuple[str, str]]] = {
 
 def report(mill: Bitmill, question: Question[A], catalogue: Catalogue | None = None) -> A:
     """Answers the question. Without a catalogue from `scan`, it scans the keys first."""
-    result = answer(mill, question, catalogue or scan(mill))
+    result = answer(mill, question, catalogue)
     for warning in result.warnings:
         warnings.warn(warning, stacklevel=2)
     return result
 
 
-def answer(mill: Bitmill, question: Question[A], catalogue: Catalogue) -> A:
+def answer(
+    mill: Bitmill,
+    question: Question[A],
+    catalogue: Catalogue | None = None,
+    progress: Progress | None = None,
+) -> A:
     """As `report`, for a caller that shows the answer's `warnings` itself."""
+    if not catalogue:
+        # Only to suggest another name does it take the whole catalogue.
+        with suppress(UnknownNameError):
+            return answer(mill, question, scan(mill, progress, about=_names_in(question)))
+        catalogue = scan(mill, progress)
     with _explaining_refusals():
         return cast(A, _ANSWERS[question.kind](Inquiry(mill, question, catalogue), question))
 
@@ -72,14 +83,21 @@ def users(
     with _explaining_refusals():
         title, formula = _BEHIND[question.kind](inquiry, question, Place(str(column), period))
         if segment:
-            found = [s for s in inquiry.catalogue.find_segments(segment) if s.name == segment]
-            if not found:
+            if not (found := inquiry.catalogue.segment(segment)):
                 raise inquiry.catalogue.no_segment(segment)
-            title, formula = f"{title}, in {segment}", f"{formula} & {quote(found[0].argument)}"
+            title, formula = f"{title}, in {segment}", f"{formula} & {quote(found.argument)}"
         words = inquiry.where.within(formula).words
         page = mill.members(*words, after=after, limit=limit)
         named = replace(page, names=inquiry.user_names(question.dictionary, page.ids))
         return Users(title, mill.count(*words), named)
+
+
+def _names_in(question: Question[Any]) -> list[str]:
+    given = question.options()
+    names = [*question.events, *(given[name] for name in ("goal", "split") if name in given)]
+    if question.where:
+        names += [question.where, *with_names(question.where, [])[1:]]
+    return names
 
 
 @contextmanager

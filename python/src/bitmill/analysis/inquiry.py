@@ -1,11 +1,10 @@
 """What every report does on the way to its answer: find the keys, send commands, and take notes."""
 
-import re
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 from functools import cached_property
-from typing import Any, NamedTuple, TypedDict
+from typing import Any, TypedDict
 from zoneinfo import ZoneInfo
 
 from redis import ResponseError
@@ -13,38 +12,18 @@ from redis import ResponseError
 from ..catalogue import Catalogue, Event, Segment
 from ..catalogue.missing import absent, warnings_for
 from ..client import Bitmill
-from ..formulas import count_names, has_quotes, quote, with_names
+from ..formulas import quote
 from ..keys import escape, tagged
-from ..periods import DAY, STEPS, Step, adjective, count_between, from_label
+from ..periods import DAY, STEPS, Step, adjective, count_between, from_label, start_of
 from ..syntax import parse
 from ..text import Word, counted, listed, quoted
 from . import spans
 from .options import QuestionError
 from .questions import Question, Splittable
+from .selection import Selection, select
 from .spans import Span
 
 _MOST_NAMED = 3
-
-
-class Selection(NamedTuple):
-    """A formula with a key argument for each name. With no formula, it selects everyone."""
-
-    formula: str = ""
-    keys: tuple[str, ...] = ()
-
-    def within(self, quoted_formula: str) -> "Selection":
-        """Its keys are in quotes, and `&` must bind it no tighter than it does."""
-        both = f"({self.formula}) & {quoted_formula}" if self.formula else quoted_formula
-        formula, *keys = with_names(both, self.keys)
-        return Selection(formula, tuple(keys))
-
-    @property
-    def words(self) -> list[str]:
-        return [self.formula, *self.keys]
-
-    @property
-    def filter(self) -> list[str]:
-        return ["FILTER", *self.words] if self.formula else []
 
 
 class Heading(TypedDict):
@@ -126,31 +105,15 @@ class Inquiry:
 
     @cached_property
     def where(self) -> Selection:
-        text = self.question.where
-        if not text:
+        if not self.question.where:
             return Selection()
-        is_name = self._is_segment(text) or text in self.catalogue.by_name
-        if is_name or not (has_quotes(text) or re.search("[&|^~(]", text)):
-            if not (is_name or self.catalogue.find_events(text) or "[" in text):
-                raise self.catalogue.no_segment(text)
-            text = f"any({quote(text)})" if "[" in text and not is_name else quote(text)
-        if count_names(text):
-            raise QuestionError(
-                'in where, each key stands in quotes, as in "plan:paid" & ~"role:staff"; '
-                f"{quoted(text)} has a name with none"
-            )
-        formula, *keys = with_names(text, [])
-        names = dict.fromkeys(re.findall(r"\b_\w*", formula))
-        for at, (name, key) in enumerate(zip(names, keys, strict=True)):
-            if self._is_segment(key):
-                keys[at] = self.catalogue.find_segments(key)[0].argument
-            elif kept := self.catalogue.by_name.get(key):
-                keys[at] = self.keys(
-                    kept[0], *spans.widened(self.span.start, self.span.end, kept[0].unit)
-                )
-                formula = re.sub(rf"\b{name}\b", f"any({name})", formula)
-        self.warnings += warnings_for(self.mill, absent(self.mill, keys), self.catalogue)
-        return Selection(formula, tuple(keys))
+
+        def range_of(event: Event) -> str:
+            return self.keys(event, *spans.widened(self.span.start, self.span.end, event.unit))
+
+        selection = select(self.question.where, self.catalogue, range_of)
+        self.warnings += warnings_for(self.mill, absent(self.mill, selection.keys), self.catalogue)
+        return selection
 
     @cached_property
     def segments(self) -> list[Segment]:
@@ -222,9 +185,6 @@ class Inquiry:
         names = list(dict.fromkeys(quoted(event.name) for event in events))
         return listed(names) if len(names) <= _MOST_NAMED else counted(len(names), "event")
 
-    def _is_segment(self, name: str) -> bool:
-        return any(name in (s.name, s.key) for s in self.catalogue.find_segments(name)[:1])
-
     def _now(self, event: Event) -> datetime:
         if self.question.tz:
             return datetime.now(ZoneInfo(self.question.tz)).replace(tzinfo=None)
@@ -240,9 +200,8 @@ class Inquiry:
 
     def _remark_on_keys(self, events: Sequence[list[Event]]) -> None:
         zone = self.question.tz
-        if uncut := [
-            event for event in self.events if zone and not spans.is_cut_by_zone(event, zone)
-        ]:
+        uncut = [event for event in self.events if not spans.is_cut_by_zone(event, zone)]
+        if zone and uncut:
             self.warnings.append(
                 f"with no hourly keys of {self.names(uncut)}, the days stay as they were cut when "
                 f"written; {zone} only tells what day it is now"
@@ -254,11 +213,18 @@ class Inquiry:
                 "read those"
                 for other in spans.left_unread(event, kept)
             ]
-            start, end = max(self.span.start, event.start), min(self.span.end, event.end)
-            if len(events) <= _MOST_NAMED and event.unit not in ("minute", "hour") and start < end:
-                present = sum(start <= at < end for at in event.starts)
-                if gaps := count_between(start, end, event.unit) - present:
-                    self.notes.append(
-                        f"{quoted(event.name)} has no key for {counted(gaps, event.unit)}, in "
-                        "which nobody counts."
-                    )
+            if len(events) <= _MOST_NAMED:
+                self._remark_on_gaps(event)
+
+    def _remark_on_gaps(self, event: Event) -> None:
+        """Keys that expired, or were never loaded, look just like days on which nobody came."""
+        if spans.is_cut_by_zone(event, self.question.tz):
+            return
+        unit, span = max(event.unit, "day", key=STEPS.index), self.span
+        present = {start_of(at, unit) for at in event.starts if span.start <= at < span.end}
+        total = count_between(span.start, span.end, unit)
+        if gaps := total - len(present):
+            self.notes.append(
+                f"{quoted(event.name)} has no key for {gaps:,} of the {counted(total, unit)}, so "
+                "nobody counts then."
+            )

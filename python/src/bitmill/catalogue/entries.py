@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
+from typing import NamedTuple
 
 from ..errors import BitmillError
 from ..keys import TAG, escape
@@ -105,8 +106,7 @@ class Event:
         return f"{escape(self.prefix)}[{inside}]{escape(self.suffix)}"
 
 
-@dataclass(frozen=True)
-class Segment:
+class Segment(NamedTuple):
     """A bitmap with no date. On shards, `key` holds `{}` and `name` does not."""
 
     name: str
@@ -130,6 +130,8 @@ class Catalogue:
     # What each name holds that is no bitmap at all, such as "Bloom filters".
     unfit: dict[str, str] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
+    # False if the scan looked only for some names.
+    is_whole: bool = True
 
     @cached_property
     def by_name(self) -> dict[str, list[Event]]:
@@ -161,12 +163,15 @@ class Catalogue:
                 return {event.name: [event]}
         return {}
 
+    def segment(self, name: str) -> Segment | None:
+        """The one that has exactly this name, or this key."""
+        return next((s for s in self.segments + self.texts if name in (s.name, s.key)), None)
+
     def find_segments(self, pattern: str) -> list[Segment]:
         """The segments that a name, a key or a pattern stands for. There may be none."""
-        undated = self.segments + self.texts
-        if exact := [segment for segment in undated if pattern in (segment.name, segment.key)]:
-            return exact[:1]
-        matches = matcher(pattern)
+        if exact := self.segment(pattern):
+            return [exact]
+        undated, matches = self.segments + self.texts, matcher(pattern)
         found = (s for s in undated if matches(s.name) or (TAG in pattern and matches(s.key)))
         return sorted(found, key=lambda segment: segment.name)
 

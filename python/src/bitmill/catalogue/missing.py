@@ -52,7 +52,8 @@ def advice_on(
 ) -> dict[str, str]:
     """The end of a sentence about each of the first few missing keys or ranges."""
     try:
-        if missing and not catalogue and count_keys(mill.redis) <= _MOST_KEYS_TO_SCAN:
+        is_known = catalogue and catalogue.is_whole
+        if missing and not is_known and count_keys(mill.redis) <= _MOST_KEYS_TO_SCAN:
             catalogue = scan(mill)
     except NoPermissionError:
         return {}

@@ -1,9 +1,10 @@
 """Walks a database with `SCAN`, and makes its catalogue."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from itertools import islice
+from operator import attrgetter
 from typing import Any
 
 from redis import RedisCluster
@@ -20,45 +21,55 @@ from .grouping import group, without_tag
 # Told a stage's name, its total and how much of it is done.
 Progress = Callable[[str, float, float], None]
 
-# One call of this size takes the server well under a millisecond.
-_KEYS_AT_ONCE = 1000
+# One call of this size holds the server for under a millisecond.
+_KEYS_AT_ONCE = 500
 _REPORT_EVERY = 20_000
 _SHARD_TAG = re.compile(r"[^{]*\{(0|[1-9][0-9]{0,4})\}")
+_WORD = re.compile(r"(?<!%)(?<!%-)[^\W\d_]+")
 _BITMAPS = (Content.SET, Content.NUMBERS)
 
 
-def scan(mill: Bitmill, progress: Progress | None = None) -> Catalogue:
-    """Reads the name of every key, and the first bytes of each segment and of each event."""
+def scan(mill: Bitmill, progress: Progress | None = None, about: Sequence[str] = ()) -> Catalogue:
+    """Reads the name of every key, and the first bytes of each segment and of each event.
+
+    It is quicker if it is only `about` some names or patterns, and may then leave out any others.
+    """
     strings, hashes = _all_names(mill.redis, progress)
     # Each name as a request spells it, and one real key that it stands for.
     real, warnings = _across_shards(strings, mill.shards)
-    dated, undated = group(real, bool(mill.shards))
+    # However a key is spelled, it holds each word of its event's or its segment's name.
+    words = (max(_WORD.findall(name), key=len, default="") for name in about)
+    names = filter(re.compile("|".join(words)).search, real) if about else real
+    dated, undated = group(names, bool(mill.shards))
     ends = [[real[event.key(at)] for at in {event.starts[0], event.starts[-1]}] for event in dated]
     probed = [key for keys in ends for key in keys] + [real[name] for name in undated]
     contents = contents_of(mill.redis, probed)
 
-    events, segments, texts, unfit = [], [], [], {}
+    events, unfit = [], {}
     for event, keys in zip(dated, ends, strict=True):
         held = {contents[key] for key in keys}
         if held.isdisjoint(_BITMAPS):
             unfit[event.name] = contents[keys[0]].value
         else:
             events.append(replace(event, has_numbers=True) if held == {Content.NUMBERS} else event)
-    # A bitmap of a few small ids may read as text, so its siblings vouch for it.
-    families = {name.rpartition(":")[0] for name in undated if contents[real[name]] in _BITMAPS}
-    families.discard("")
-    for key in sorted(undated):
+    events.sort(key=lambda event: (event.name, event.unit != "day", event.template))
+
+    segments, texts = [], []
+    for key in undated:
         content, name = contents[real[key]], without_tag(key) if mill.shards else key
-        if content in _BITMAPS or (content is Content.TEXT and key.rpartition(":")[0] in families):
+        if content in _BITMAPS:
             segments.append(Segment(name, key, content is Content.NUMBERS))
         elif content is Content.TEXT:
             texts.append(Segment(name, key))
         else:
             unfit[name] = content.value
-    events.sort(key=lambda event: (event.name, event.unit != "day", event.template))
-    return Catalogue(
-        events, segments, dictionaries_among(mill.redis, hashes), texts, unfit, warnings
-    )
+    # A bitmap of a few small ids may read as text, so its siblings vouch for it.
+    families = {_family(segment) for segment in segments} - {""} if texts else set()
+    segments += [text for text in texts if _family(text) in families]
+    texts = [text for text in texts if _family(text) not in families]
+    segments.sort(key=attrgetter("name"))
+    dictionaries = dictionaries_among(mill.redis, hashes)
+    return Catalogue(events, segments, dictionaries, texts, unfit, warnings, is_whole=not about)
 
 
 def count_keys(client: Client) -> int:
@@ -106,3 +117,7 @@ def _across_shards(keys: Iterable[str], shards: int | None) -> tuple[dict[str, s
     elif untagged and not real:
         warnings.append(f"{counted(untagged, 'key')} with no shard's hash tag were left out")
     return real, warnings
+
+
+def _family(segment: Segment) -> str:
+    return segment.name.rpartition(":")[0]

@@ -4,13 +4,13 @@ from collections.abc import Iterator, Sequence
 
 import click
 
-from .. import catalogue, exports
+from .. import catalogue
 from ..catalogue import Entry, Listing
 from ..catalogue.names import suggestion
 from ..text import counted, in_bytes, printable, quoted
 from . import layout
 from .layout import Left, Row, cell, laid_out
-from .outputs import format_option
+from .outputs import echo_rows, format_option
 from .progress import progress_bars
 from .target import Target
 
@@ -27,12 +27,10 @@ def ls(target: Target, pattern: str | None, every: bool, format: str) -> None:
     """
     with target.connect() as mill, progress_bars() as progress:
         listing = catalogue.ls(mill, pattern, every=every, progress=progress)
-    if format == "json":
-        click.echo(exports.as_json(listing.records()))
-    elif format == "csv":
-        click.echo(exports.as_csv(listing), nl=False)
-    else:
+    if format == "table":
         layout.echo(["\n\n".join("\n".join(part) for part in _parts(listing, pattern))])
+    else:
+        echo_rows(listing, format)
     layout.warn(listing.catalogue.warnings)
 
 

@@ -5,11 +5,9 @@ from typing import Any
 
 import click
 
-from .. import exports
 from ..analysis import KINDS, Question, QuestionError, answer
-from ..catalogue import scan
 from . import answer_tables, layout, tables
-from .outputs import format_option, plot_option
+from .outputs import echo_rows, format_option, plot_option
 from .progress import progress_bars
 from .target import Target
 
@@ -33,26 +31,19 @@ def _command(kind: type[Question[Any]]) -> click.Command:
             question = kind(**options)
         except QuestionError as error:
             raise click.UsageError(str(error)) from error
-        with target.connect() as mill:
-            with progress_bars() as progress:
-                catalogue = scan(mill, progress)
-            result = answer(mill, question, catalogue)
+        with target.connect() as mill, progress_bars() as progress:
+            result = answer(mill, question, progress=progress)
         if plot:
             from .. import charts
 
             charts.save(result, plot)
+        shown = result.distribution() if distribution else result
         if commands:
             layout.echo(result.command_lines())
         elif format == "table":
-            layout.echo(
-                tables.lines(result.distribution()) if distribution else answer_tables.lines(result)
-            )
-        elif format == "csv":
-            click.echo(exports.as_csv(result.distribution() if distribution else result), nl=False)
+            layout.echo(tables.lines(shown) if distribution else answer_tables.lines(result))
         else:
-            click.echo(
-                exports.as_json((result.distribution() if distribution else result).records())
-            )
+            echo_rows(shown, format)
         layout.warn(result.warnings)
 
     for field, option in kind.takes_options().items():

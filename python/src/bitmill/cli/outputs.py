@@ -5,6 +5,9 @@ from pathlib import Path
 
 import click
 
+from .. import exports
+from ..table import Report
+
 Decorator = Callable[[click.Command], click.Command]
 
 
@@ -15,6 +18,13 @@ def format_option(json: str) -> Decorator:
         default="table",
         help=f"A table for people, CSV, or {json} as JSON.",
     )
+
+
+def echo_rows(report: Report, format: str) -> None:
+    if format == "csv":
+        click.echo(exports.as_csv(report), nl=False)
+    else:
+        click.echo(exports.as_json(report.records()))
 
 
 def plot_option(has_chart: bool = True) -> Decorator:
