@@ -7,14 +7,16 @@ import random
 from datetime import datetime, timedelta
 
 START, DAYS, USERS = datetime(2024, 4, 1), 91, 20_000
+COUNTRIES = ["br", "br", "br", "de", "de", "jp", "us"]
 
 
-def show(user: int, day: int, event: str) -> None:
-    print(user, START + timedelta(days=day, seconds=random.randrange(86_400)), event, sep=",")
+def show(user: int, day: int, event: str, amount: str = "") -> None:
+    time = START + timedelta(days=day, seconds=random.randrange(86_400))
+    print(user, time, event, COUNTRIES[user % len(COUNTRIES)], amount, sep=",")
 
 
 random.seed(1)
-print("user,time,event")
+print("user,time,event,country,amount")
 for user in range(USERS):
     joined = user * DAYS // USERS
     # Later cohorts stay longer, as they would with a product that improves.
@@ -24,4 +26,4 @@ for user in range(USERS):
         if day == joined or random.random() < 0.3:
             show(user, day, "visit")
             if random.random() < 0.08:
-                show(user, day, "buy")
+                show(user, day, "buy", f"{random.lognormvariate(3, 0.8):.2f}")
