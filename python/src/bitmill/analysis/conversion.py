@@ -9,7 +9,7 @@ from datetime import datetime
 from itertools import pairwise
 
 from ..formulas import quote
-from ..periods import DAY, Step, count_between
+from ..periods import DAY, count_between
 from ..shares import share
 from ..text import counted, quoted
 from . import buckets
@@ -40,7 +40,7 @@ def answer(inquiry: Inquiry, question: Conversion) -> ConversionAnswer:
             steps.append(ConversionStep(segment, at + 1, event.name, users, rate, of_previous))
         times += buckets.of_counts(segment, 0, funnel.times, longest)
 
-    entries = _entries(inquiry, question, question.by, options) if question.by else []
+    entries = _entries(inquiry, question, options) if question.by else []
     _remark(inquiry, question)
     title = f"Conversion from {events[0].name} to {events[-1].name}"
     if question.window is not None:
@@ -91,10 +91,9 @@ def _ranges(inquiry: Inquiry, question: Conversion, start: datetime, end: dateti
     return [inquiry.keys(first, start, end), *(inquiry.keys(e, start, until) for e in later)]
 
 
-def _entries(
-    inquiry: Inquiry, question: Conversion, by: Step, options: list[str]
-) -> list[ConversionEntry]:
-    span, entries = inquiry.span, defaultdict[str | None, list[ConversionEntry]](list)
+def _entries(inquiry: Inquiry, question: Conversion, options: list[str]) -> list[ConversionEntry]:
+    span, by = inquiry.span, inquiry.unit(question.by, _MOST_ENTRY_PERIODS)
+    entries = defaultdict[str | None, list[ConversionEntry]](list)
     if (periods := count_between(span.start, span.end, by)) > _MOST_ENTRY_PERIODS:
         raise QuestionError(
             f"that is {periods:,} periods of entry, and the most is {_MOST_ENTRY_PERIODS:,}; ask "

@@ -39,7 +39,10 @@ def answer(inquiry: Inquiry, question: Experiment) -> ExperimentAnswer:
     def count(formula: str) -> int:
         return int(inquiry.run("BM.COUNT", *inquiry.where.within(formula).words))
 
-    outcomes = [Outcome(*(count(f"{one} & ~{in_several}") for one in own)) for own in formulas]
+    # Conversions come first, so that whoever joins meanwhile cannot take a rate past 1.
+    converted = [count(f"{converts} & ~{in_several}") for _, converts in formulas]
+    sizes = [count(f"{members} & ~{in_several}") for members, _ in formulas]
+    outcomes = list(map(Outcome, sizes, converted))
     left_out, base = count(in_several), outcomes[0]
     arms = [
         Arm(

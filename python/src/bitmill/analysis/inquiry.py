@@ -92,6 +92,17 @@ class Inquiry:
         self._remark_on_keys(events)
 
     def unit(self, by: Step | None, most_periods: int) -> Step:
+        zone = self.question.tz
+        if (
+            by == "hour"
+            and zone
+            and self.question.kind != "trend"
+            and self.span.changes_clocks(zone)
+        ):
+            raise QuestionError(
+                f"the clocks of {zone} change in that range, so its hours do not follow one "
+                "another; leave out tz, or ask by day"
+            )
         return by or spans.default_unit(self.events, self.span, most_periods)
 
     def keys(self, event: Event, start: datetime | None = None, end: datetime | None = None) -> str:

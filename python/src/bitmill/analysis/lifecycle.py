@@ -25,9 +25,10 @@ def answer(inquiry: Inquiry, question: Lifecycle) -> LifecycleAnswer:
         parts = inquiry.each_segment("BM.SERIES", *words)
         return {segment: dict(series.rows) for segment, series in parts.items()}
 
-    active = counts("{0}", recent)
-    returning = counts("{0} & prev({0})", recent)
+    # The parts are counted before the whole, so that writes meanwhile leave no negative rest.
     new = counts("{0} & ~any(before({0}))", history)
+    returning = counts("{0} & prev({0})", recent)
+    active = counts("{0}", recent)
     rows = []
     for segment, users in active.items():
         for before, (label, now) in zip(users.values(), list(users.items())[1:], strict=False):

@@ -56,6 +56,10 @@ class Span:
         """The part of one period that is read."""
         return max(start, self.start), min(shifted(start, unit), self.end)
 
+    def changes_clocks(self, zone: str) -> bool:
+        days = (self.start + count * DAY for count in range((self.end - self.start).days + 1))
+        return len({ZoneInfo(zone).utcoffset(day) for day in days}) > 1
+
     def __str__(self) -> str:
         first, last = (f"{day.day} {day:%b %Y}" for day in (self.start, self.end - DAY))
         return first if first == last else f"{first} to {last}"

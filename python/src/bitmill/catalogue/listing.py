@@ -14,7 +14,7 @@ from ..text import to_bytes
 from .contents import HEAD_BYTES, OWN_SIGNATURE, ask_each
 from .entries import Catalogue, Event, Segment
 from .names import matcher
-from .scanning import Progress, scan
+from .scanning import Progress, scan, tracked
 
 # More siblings than this are one row, unless the pattern asks for them.
 _MOST_EVENTS, _MOST_SEGMENTS, _MOST_ASKED_FOR = 20, 10, 1000
@@ -85,7 +85,7 @@ def ls(
     event_names, event_families = folded(events, _MOST_EVENTS)
     segment_names, segment_families = folded(named, _MOST_SEGMENTS)
     entries = [
-        *_event_entries(mill, [event for name in event_names for event in events[name]]),
+        *_event_entries(mill, [event for name in event_names for event in events[name]], progress),
         *(Entry(name, "events", count=count) for name, count in event_families.items()),
         *_segment_entries(mill, [named[name] for name in segment_names]),
         *(Entry(name, "segments", count=count) for name, count in segment_families.items()),
@@ -132,9 +132,12 @@ def _fold(names: Collection[str], most: int, opened: int) -> tuple[list[str], di
     return single, families
 
 
-def _event_entries(mill: Bitmill, events: list[Event]) -> Iterator[Entry]:
+def _event_entries(
+    mill: Bitmill, events: list[Event], progress: Progress | None
+) -> Iterator[Entry]:
     keys = [[key for at in event.starts for key in _real(mill, event.key(at))] for event in events]
-    lengths = ask_each(mill.redis, [("STRLEN", key) for own in keys for key in own])
+    asked = [("STRLEN", key) for own in keys for key in own]
+    lengths = tracked(ask_each(mill.redis, asked), "Measuring", len(asked), progress)
     for event, own in zip(events, keys, strict=True):
         yield Entry(
             event.name,

@@ -1,23 +1,23 @@
 """Walks a database with `SCAN`, and makes its catalogue."""
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
 from operator import attrgetter
-from typing import Any
+from typing import Any, TypeVar
 
 from redis import RedisCluster
-from redis.client import NEVER_DECODE
 
 from ..client import Bitmill
-from ..connection import Client
+from ..connection import AS_BYTES, Client
 from ..keys import TAG
 from ..text import counted, to_text
 from .contents import Content, contents_of, dictionaries_among
 from .entries import Catalogue, Segment
 from .grouping import group, without_tag
 
+T = TypeVar("T")
 # Told a stage's name, its total and how much of it is done.
 Progress = Callable[[str, float, float], None]
 
@@ -34,12 +34,12 @@ def scan(mill: Bitmill, progress: Progress | None = None, about: Sequence[str] =
 
     It is quicker if it is only `about` some names or patterns, and may then leave out any others.
     """
-    strings, hashes = _all_names(mill.redis, progress)
     # Each name as a request spells it, and one real key that it stands for.
-    real, warnings = _across_shards(strings, mill.shards)
+    real, warnings = _across_shards(_all_names(mill.redis, "string", progress), mill.shards)
     # However a key is spelled, it holds each word of its event's or its segment's name.
     words = (max(_WORD.findall(name), key=len, default="") for name in about)
-    names = filter(re.compile("|".join(words)).search, real) if about else real
+    names = tracked(real, "Sorting", len(real), progress)
+    names = filter(re.compile("|".join(words)).search, names) if about else names
     dated, undated = group(names, bool(mill.shards))
     ends = [[real[event.key(at)] for at in {event.starts[0], event.starts[-1]}] for event in dated]
     probed = [key for keys in ends for key in keys] + [real[name] for name in undated]
@@ -68,7 +68,7 @@ def scan(mill: Bitmill, progress: Progress | None = None, about: Sequence[str] =
     segments += [text for text in texts if _family(text) in families]
     texts = [text for text in texts if _family(text) not in families]
     segments.sort(key=attrgetter("name"))
-    dictionaries = dictionaries_among(mill.redis, hashes)
+    dictionaries = dictionaries_among(mill.redis, _all_names(mill.redis, "hash"))
     return Catalogue(events, segments, dictionaries, texts, unfit, warnings, is_whole=not about)
 
 
@@ -80,18 +80,19 @@ def count_keys(client: Client) -> int:
     return int(size)
 
 
-def _all_names(client: Client, progress: Progress | None) -> tuple[list[str], list[str]]:
-    total, done = count_keys(client) if progress else 0, 0
-    found: dict[str, list[str]] = {"string": [], "hash": []}
-    as_bytes: dict[str, Any] = {NEVER_DECODE: True}
-    for kind, names in found.items():
-        keys = client.scan_iter(count=_KEYS_AT_ONCE, _type=kind, **as_bytes)
-        while batch := list(islice(keys, _REPORT_EVERY)):
-            names += map(to_text, batch)
-            if progress:
-                progress("Scanning", total, done := done + len(batch))
+def tracked(items: Iterable[T], stage: str, total: int, progress: Progress | None) -> Iterator[T]:
+    items, done = iter(items), 0
+    while batch := list(islice(items, _REPORT_EVERY)):
+        yield from batch
+        if progress:
+            progress(stage, total, done := done + len(batch))
+
+
+def _all_names(client: Client, kind: str, progress: Progress | None = None) -> list[str]:
+    keys = client.scan_iter(count=_KEYS_AT_ONCE, _type=kind, **AS_BYTES)
+    names = map(to_text, tracked(keys, "Scanning", count_keys(client) if progress else 0, progress))
     # `SCAN` may give a key twice.
-    return list(dict.fromkeys(found["string"])), list(dict.fromkeys(found["hash"]))
+    return list(dict.fromkeys(names))
 
 
 def _across_shards(keys: Iterable[str], shards: int | None) -> tuple[dict[str, str], list[str]]:
