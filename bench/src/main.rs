@@ -17,8 +17,8 @@ use std::process::ExitCode;
 use clap::{Parser, ValueEnum};
 
 use suites::{
-    bloom, cliffs, cost, dense, density, dictionary, fields, growth, limits, previous, reports,
-    reuse, roaring, slices, splits, year,
+    bloom, cliffs, cost, dense, density, dictionary, fields, growth, limits, marking, previous,
+    reports, reuse, roaring, slices, splits, year,
 };
 use table::Table;
 
@@ -78,6 +78,10 @@ enum Suite {
     Roaring,
     /// The id dictionary, beside a Lua script
     Dictionary,
+    /// Recording events, checking members and paging by name
+    Marking,
+    /// The same, with ten times the users and names
+    MarkingTenfold,
     /// Pauses as one key grows by small writes and merged batches
     Growth,
     /// The headline cases, beside an older build (needs --previous)
@@ -111,6 +115,8 @@ fn run(suite: Suite, arguments: &Arguments, table: &mut Table) {
             None => table.leave_out("sparse bitmaps (--roaring)"),
         },
         Suite::Dictionary => dictionary::run(table),
+        Suite::Marking => marking::run(table, 1),
+        Suite::MarkingTenfold => marking::run(table, 10),
         Suite::Growth => growth::run(table),
         Suite::Previous => match previous {
             Some(build) => previous::run(table, build),

@@ -9,6 +9,7 @@ pub mod dictionary;
 pub mod fields;
 pub mod growth;
 pub mod limits;
+pub mod marking;
 pub mod previous;
 pub mod reports;
 pub mod reuse;
