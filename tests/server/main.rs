@@ -15,6 +15,7 @@ mod dict;
 mod docs;
 mod durability;
 mod every_command;
+mod exporter;
 mod fields;
 mod fixtures;
 mod formulas;
