@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 from functools import cached_property
-from typing import Any, TypedDict
+from typing import Any
 from zoneinfo import ZoneInfo
 
 from redis import ResponseError
@@ -24,15 +24,6 @@ from .selection import Selection, select
 from .spans import Span
 
 _MOST_NAMED = 3
-
-
-class Heading(TypedDict):
-    title: str
-    subtitle: str
-    notes: list[str]
-    warnings: list[str]
-    commands: list[tuple[str, ...]]
-    segments: list[str]
 
 
 class Inquiry:
@@ -173,7 +164,8 @@ class Inquiry:
             self.commands.append(("BM.DICTNAMES", escape(dictionary), *map(str, ids)))
         return self.mill.names(escape(dictionary), ids)
 
-    def heading(self, title: str) -> Heading:
+    def heading(self, title: str) -> dict[str, Any]:
+        """The fields that every answer has."""
         question = self.question
         if isinstance(question, Splittable) and question.split:
             title += f", by {question.split.strip(':/_*') or 'segment'}"
@@ -182,7 +174,7 @@ class Inquiry:
             subtitle += f", {question.tz} time"
         if question.where:
             subtitle += f", where {question.where}"
-        return Heading(
+        return dict(
             title=question.title or title,
             subtitle=subtitle,
             notes=self.notes,
