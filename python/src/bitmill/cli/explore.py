@@ -8,6 +8,7 @@ from pathlib import Path
 import click
 
 from ..text import printable
+from .progress import progress_bars
 from .target import Target
 
 _FILE = click.Path(dir_okay=False, path_type=Path)
@@ -73,7 +74,8 @@ def explore(
     # A dashboard's panels wait their turn, which is no cause for a warning.
     logging.getLogger("waitress.queue").setLevel(logging.ERROR)
     with target.connect() as mill:
-        app = create_app(Database(mill, target.url), access, board)
+        with progress_bars() as progress:
+            app = create_app(Database(mill, target.url, progress), access, board)
         try:
             listener = socket.create_server((host, port), family=_family(host))
         except OSError as error:
@@ -110,8 +112,8 @@ def dashboard(target: Target, board: Path, out: Path | None) -> None:
     plan, out = dashboards.read(board), out or board.with_suffix(".html")
     if out.exists() and out.samefile(board):
         raise click.BadParameter("it would overwrite the dashboard itself", param_hint="--out")
-    with target.connect() as mill:
-        database = Database(mill, target.url)
+    with target.connect() as mill, progress_bars() as progress:
+        database = Database(mill, target.url, progress)
         cards = [card(database, report) for report in plan.reports]
     out.write_text(standalone(plan.title, cards), encoding="utf-8")
     click.echo(f"Wrote {printable(str(out))}")

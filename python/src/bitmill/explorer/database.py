@@ -7,6 +7,7 @@ from urllib.parse import urlsplit
 import redis
 
 from ..catalogue import Catalogue, scan
+from ..catalogue.scanning import Progress
 from ..client import Bitmill
 from ..errors import BitmillError
 from .views import Openings
@@ -18,16 +19,16 @@ _LONGEST_KEPT_SECONDS = 600
 
 
 class Database:
-    def __init__(self, mill: Bitmill, url: str):
+    def __init__(self, mill: Bitmill, url: str, progress: Progress | None = None):
         self.mill = mill
         parts = urlsplit(url)
         # A password stands before the host or in the query.
         self.name = parts.netloc.rpartition("@")[2] + parts.path.rstrip("/")
         self._lock = threading.Lock()
-        self.refresh()
+        self.refresh(progress)
 
-    def refresh(self) -> None:
-        catalogue = scan(self.mill)
+    def refresh(self, progress: Progress | None = None) -> None:
+        catalogue = scan(self.mill, progress)
         self._catalogue, self.openings, self._scanned = catalogue, Openings(catalogue), time.time()
 
     @property

@@ -16,7 +16,7 @@ from .address import ViewAddress
 from .views import takes
 
 _MOST_LISTED = 50
-_SEGMENTS_AT_FIRST = 6
+_SHOWN_AT_FIRST = 6
 _SPANS = {"7d": "7 days", "30d": "30 days", "90d": "90 days", "12m": "12 months"}
 _WINDOWS = (1, 3, 7, 14, 30, 60, 90)
 
@@ -96,9 +96,9 @@ class Controls:
             yield self._option("by", "By", {"": unset} | units)
         if takes(address.kind, "split") and (self._families or "split" in address.options):
             yield self.split()
-        if "split" in address.options:
-            sizes = {str(size): f"Largest {size}" for size in (3, _SEGMENTS_AT_FIRST, 10, 25)}
-            yield self._option("top", "Segments", sizes | {"": "All"})
+        if "split" in address.options or (address.kind == "trend" and "top" in address.options):
+            sizes = {str(size): f"Largest {size}" for size in (3, _SHOWN_AT_FIRST, 10, 25)}
+            yield self._option("top", "Show", sizes | {"": "All"})
         for at in range(len(address.filters) + bool(self._filters)):
             yield self._filter(at)
 
@@ -155,7 +155,10 @@ class Controls:
         events = self.address.events
 
         def leads_to(name: str) -> ViewAddress:
-            return replace(self.address, events=_with(events, at, name))
+            address = replace(self.address, events=_with(events, at, name))
+            is_many = self.catalogue.event_patterns.get(name, 0) > _SHOWN_AT_FIRST
+            is_cut = is_many and address.kind == "trend"
+            return address.setting({"top": str(_SHOWN_AT_FIRST)}) if is_cut else address
 
         return Picker(f"event-{at}", caption, "".join(events[at : at + 1]), choices, leads_to)
 
@@ -172,8 +175,8 @@ class Controls:
 
     def split(self) -> Picker:
         def leads_to(pattern: str) -> ViewAddress:
-            is_many = self.catalogue.segment_patterns.get(pattern, 0) > _SEGMENTS_AT_FIRST
-            top = str(_SEGMENTS_AT_FIRST) * is_many
+            is_many = self.catalogue.segment_patterns.get(pattern, 0) > _SHOWN_AT_FIRST
+            top = str(_SHOWN_AT_FIRST) * is_many
             return self.address.setting({"split": pattern, "top": top})
 
         picker = self._setting("split", "Split by", {"": ("Nothing", ""), **self._families})

@@ -64,7 +64,7 @@ class Openings:
         return ViewAddress(kind, list(dict.fromkeys(filter(None, events)))).setting(options)
 
     def carried_over(self, address: ViewAddress, kind: str) -> ViewAddress:
-        """Another view of the same dates and users, and of the event that was picked, if one was."""
+        """Another view of the same dates and users, and of the same event if one was picked."""
         if kind == address.kind:
             return address
         is_one = len(address.events) == 1 and address.events[0] in self._names

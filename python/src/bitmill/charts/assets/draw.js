@@ -11,6 +11,8 @@
     drawing.look = look;
     drawing.done = drawing.done.then(() => drawPanels(figure, drawing)).catch((error) => {
       figure.textContent = `The chart could not be drawn: ${error.message}`;
+      figure.dataset.drawn = "";
+      reportError(error);
     });
   }
 
@@ -29,7 +31,8 @@
         renderer: spec.data.values.length > 5000 ? "canvas" : "svg",
         // Expressions are interpreted, so the page needs no right to `eval`.
         ast: true,
-        logLevel: vega.Error,
+        // Errors only: Vega warns of every layer that has no rows.
+        logLevel: 1,
         actions: false,
         defaultStyle: false,
         tooltip: { disableDefaultStyle: true },

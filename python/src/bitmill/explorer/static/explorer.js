@@ -120,7 +120,7 @@ addEventListener("click", (event) => {
     const slot = target.closest(".slot");
     return slot ? fill(slot) : go(location.href, { isNew: false });
   }
-  const link = target.closest("a[href^='/']:not([download])");
+  const link = target.closest("a[href^='/']:not([data-file])");
   if (!link || event.ctrlKey || event.metaKey || event.shiftKey || event.altKey) return;
   event.preventDefault();
   const picker = pickerOf(link);
@@ -161,7 +161,7 @@ addEventListener("keydown", async (event) => {
   if (key === "Escape") {
     picker.open = false;
     summary.focus();
-  } else if (key === "Enter" && target.dataset.choices) {
+  } else if (key === "Enter" && target.dataset.choices && target.value) {
     await searched;
     find(".choices a", picker)?.click();
   } else if (key === "ArrowDown" || key === "ArrowUp") {
