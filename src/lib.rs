@@ -6,11 +6,13 @@
 
 mod commands;
 mod jobs;
+mod memory;
 mod module;
 mod request;
 #[allow(unsafe_code)]
 mod server;
 mod settings;
+mod snapshot;
 mod workers;
 
 server::entry::export_module!(module::Bitmill);

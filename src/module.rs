@@ -13,8 +13,8 @@ use bitmill_core::kernels::Kernels;
 use crate::commands::COMMANDS;
 use crate::request::{self, Spelling, describe, dispatch, io_threads};
 use crate::server::entry::Module;
-use crate::server::{Context, Keyspace, Text};
-use crate::{jobs, settings, workers};
+use crate::server::{Context, Keyspace, Text, allocated, peak_allocated};
+use crate::{jobs, memory, settings, snapshot, workers};
 
 pub struct Bitmill;
 
@@ -40,6 +40,8 @@ impl Module for Bitmill {
         context.load_settings(settings::ALL)?;
         settings::select_kernels(settings::KERNELS.get())?;
         io_threads::survey(context);
+        snapshot::settings_changed(context);
+        memory::fit_jobs(context);
 
         register_all(context, Spelling::Full)?;
         register_all(context, Spelling::OneDot)?;
@@ -72,6 +74,7 @@ impl Module for Bitmill {
 
     fn unload() {
         jobs::reset();
+        snapshot::reset();
         request::forget_ranges();
         workers::stop();
     }
@@ -80,7 +83,7 @@ impl Module for Bitmill {
     fn serve(context: &Context, keyspace: &mut Keyspace, number: usize, arguments: &[Text]) {
         let command = COMMANDS[number / SPELLINGS.len()];
         let spelling = SPELLINGS[number % SPELLINGS.len()];
-        dispatch::serve(context, keyspace, command, spelling, arguments, jobs::before_write);
+        dispatch::serve(context, keyspace, command, spelling, arguments, snapshot::before_write);
     }
 
     fn info() -> Vec<(&'static CStr, String)> {
@@ -95,12 +98,16 @@ impl Module for Bitmill {
             (c"bf_aliases", yes_or_no(HAS_BF_ALIASES.load(Relaxed))),
             (c"io_threads_safe", yes_or_no(io_threads::is_safe())),
         ];
-        own.into_iter().chain(jobs::info()).collect()
+        let held = [(c"allocated_bytes", allocated()), (c"peak_allocated_bytes", peak_allocated())];
+        let numbers = jobs::info().into_iter().chain(snapshot::info());
+        let numbers = numbers.chain(held.map(|(name, bytes)| (name, bytes as u64)));
+        own.into_iter().chain(numbers.map(|(name, number)| (name, number.to_string()))).collect()
     }
 
     fn settings_changed(context: &Context) {
         io_threads::check_again(context);
-        jobs::settings_changed(context);
+        snapshot::settings_changed(context);
+        memory::fit_jobs(context);
     }
 }
 

@@ -48,6 +48,7 @@ pub static LONG_READS: Choice<LongReads> = Choice::new(
 );
 pub static SLICE_US: Number = Number::new(c"slice-us", || 1000, 1, 1_000_000);
 pub static SLICED_WORK_FACTOR: Number = Number::new(c"sliced-work-factor", || 64, 1, 1_000_000);
+pub static JOB_BYTES: Number = Number::of_bytes(c"job-bytes", || 512 << 20, 0);
 pub static CACHE_BYTES: Number = Number::of_bytes(c"cache-bytes", || 256 << 20, 0);
 pub static NEW_KEY_ENCODING: Choice<NewKeys> = Choice::new(
     c"new-key-encoding",
@@ -75,6 +76,7 @@ pub static ALL: &[&dyn Setting] = &[
     &LONG_READS,
     &SLICE_US,
     &SLICED_WORK_FACTOR,
+    &JOB_BYTES,
     &CACHE_BYTES,
     &NEW_KEY_ENCODING,
     &TIMEZONE,

@@ -1,7 +1,7 @@
 //! Everything in bitmill that knows nothing of Redis.
 //!
 //! Each module uses only those that come before it here: `span`, `error`, `limits`, `cost` and
-//! `decimal`; `kernels`; `format`; `bitmap`; `bloom`; `query`; `engine`; `reports`; `tasks`.
+//! `decimal`; `kernels`; `format`; `bitmap`; `bloom`; `query`; `engine`; `reports`; `tasks`; `schedule`.
 
 pub mod bitmap;
 pub mod bloom;
@@ -14,6 +14,7 @@ pub mod kernels;
 pub mod limits;
 pub mod query;
 pub mod reports;
+pub mod schedule;
 pub mod span;
 pub mod tasks;
 

@@ -65,7 +65,7 @@ fn remove(request: &Request, keyspace: &mut Keyspace) -> Result<Reply> {
 
     // Every key is checked before any is changed.
     let (mut edits, mut cost) = (Vec::new(), limits::Cost::default());
-    request.for_each_value(keyspace, group, usize::MAX, |_, value| {
+    request.for_each_value(keyspace, request.all_keys(), usize::MAX, |_, value| {
         let plan = |bytes| {
             let bitmap = Bitmap::open(bytes)?;
             signature::check_spans(request, bitmap, &spans, false)?;

@@ -119,15 +119,13 @@ fn which(request: &Request, keyspace: &Keyspace) -> Result<Reply> {
     listed_keys(request, None)?;
     let id = ids_to_read(request, keyspace, [who])?[0];
     let mut holders = Vec::new();
-    for argument in request.all_keys() {
-        request.for_each_value(keyspace, argument, usize::MAX, |name, value| {
-            if let Some((bitmap, id)) = value.map(Bitmap::open).transpose()?.zip(id)
-                && bitmap.get(id)?
-            {
-                holders.push(name.into());
-            }
-            Ok(())
-        })?;
-    }
+    request.for_each_value(keyspace, request.all_keys(), usize::MAX, |name, value| {
+        if let Some((bitmap, id)) = value.map(Bitmap::open).transpose()?.zip(id)
+            && bitmap.get(id)?
+        {
+            holders.push(name.into());
+        }
+        Ok(())
+    })?;
     Ok(Reply::Array(holders))
 }

@@ -33,7 +33,7 @@ fn store(request: &Request, keyspace: &mut Keyspace) -> Result<Reply> {
     let (text, sources) = (request.next()?, request.unread_keys());
     let formula = Formula::parse(text.bytes())?;
 
-    let compute = |inputs: Inputs, key: Option<&mut StringKey>| {
+    let compute = |inputs: Inputs| {
         let query = match &stated_sizes {
             Some(sizes) => Query::bind_sized(formula, inputs, sizes)?,
             None => Query::bind(formula, inputs)?,
@@ -41,7 +41,7 @@ fn store(request: &Request, keyspace: &mut Keyspace) -> Result<Reply> {
         let encoding = options.encoding().unwrap_or(default_encoding(inputs.keys));
         let selection = Selection::new(&query, inputs.keys)?;
         let length = selection.reach(encoding, &request.engine)?;
-        let output = Output::prepare(request, key, inputs.keys, &selection, encoding, length)?;
+        let output = Output::prepare(request, &selection, encoding, length)?;
         // Ranges reach a replica as their keys, so it must be told how many each name takes.
         let named = query.groups.iter().take(query.formula.names.len());
         let sizes = named.map(|group| group.keys.len().to_string()).collect::<Vec<_>>().join(",");
@@ -80,11 +80,11 @@ fn bitop(request: &Request, keyspace: &mut Keyspace) -> Result<Reply> {
     let operation = request.next()?;
     let word = Word::parse(operation.bytes()).ok_or_else(|| error!(Argument, "syntax error"))?;
     let (dest, sources) = (request.key()?, request.unread_keys());
-    let compute = |inputs: Inputs, key: Option<&mut StringKey>| {
+    let compute = |inputs: Inputs| {
         let selection = Selection::new(&Query::of_word(word, inputs.flatten())?, inputs.keys)?;
         let length = inputs.keys.iter().map(|key| key.bitmap().length()).max().unwrap_or(0);
         let encoding = default_encoding(inputs.keys);
-        Ok((Output::prepare(request, key, inputs.keys, &selection, encoding, length)?, length))
+        Ok((Output::prepare(request, &selection, encoding, length)?, length))
     };
     let record = |record: &mut Record, event, _: &u64| {
         let names = sources.iter().flat_map(KeyArgument::names);
@@ -95,15 +95,13 @@ fn bitop(request: &Request, keyspace: &mut Keyspace) -> Result<Reply> {
 
 /// Replaces `dest` with what `compute` makes of the sources, and calls `record_change` if that
 /// changed anything. Returns the number of ids, and whatever else `compute` gave.
-///
-/// Unless `dest` is one of the sources, `compute` is also given the open key, to write straight in.
 fn replace<T>(
     request: &Request,
     keyspace: &mut Keyspace,
     dest: &Text,
     deadline: Option<Deadline>,
     sources: &[KeyArgument],
-    compute: impl FnOnce(Inputs, Option<&mut StringKey>) -> Result<(Output, T)>,
+    compute: impl FnOnce(Inputs) -> Result<(Output, T)>,
     record_change: impl FnOnce(&mut Record, Event, &T),
 ) -> Result<(u64, T)> {
     let finish = |(output, more): (Output, T), key: &mut StringKey, record: &mut Record| {
@@ -118,17 +116,8 @@ fn replace<T>(
         record.expires(deadline);
         Ok((count, more))
     };
-    if sources.iter().flat_map(KeyArgument::names).any(|name| name.bytes() == dest.bytes()) {
-        let result = request.with_inputs(keyspace, sources, |inputs| compute(inputs, None))?;
-        return Change::of_any(request, keyspace, dest)
-            .commit(|key, record| finish(result, key, record));
-    }
-    Change::of_any(request, keyspace, dest).commit(|key, record| {
-        let result = key.beside_others(|key, others| {
-            request.with_inputs(others, sources, |inputs| compute(inputs, Some(key)))
-        })?;
-        finish(result, key, record)
-    })
+    let result = request.with_inputs(keyspace, sources, compute)?;
+    Change::of_any(request, keyspace, dest).commit(|key, record| finish(result, key, record))
 }
 
 /// A result is plain if at least one source exists, and all that do are plain.
@@ -152,17 +141,11 @@ pub fn check_plain_head(request: &Request, selection: &Selection) -> Result<()> 
 enum Output {
     Empty,
     Rendered(Rendered),
-    /// It is already in the destination.
-    Written {
-        count: u64,
-    },
 }
 
 impl Output {
     fn prepare(
         request: &Request,
-        dest: Option<&mut StringKey>,
-        sources: &[Key],
         selection: &Selection,
         encoding: Encoding,
         length: u64,
@@ -173,13 +156,6 @@ impl Output {
         if encoding == Encoding::Plain {
             selection.check_plain(length, &request.engine)?;
             check_plain_head(request, selection)?;
-            // Only a sparse source can turn out to be damaged halfway.
-            let cannot_fail = sources.iter().all(|key| key.bitmap().encoding() == Encoding::Plain);
-            if let Some(key) = dest.filter(|_| cannot_fail) {
-                let count =
-                    selection.write_plain(&request.engine, key.overwrite(length as usize))?;
-                return Ok(Self::Written { count });
-            }
         }
         Ok(Self::Rendered(selection.render(encoding, length, &request.engine)?))
     }
@@ -192,7 +168,6 @@ impl Output {
                 result.write(key.overwrite(result.size()));
                 (result.count(), Some(Event::SET))
             }
-            Self::Written { count } => (count, Some(Event::SET)),
         }
     }
 }

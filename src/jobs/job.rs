@@ -1,240 +1,300 @@
-//! One long read, a slice at a time.
+//! One long computation, a slice at a time.
 //!
 //! The server reports a write only after it has happened, so a job cannot save the old bytes then.
 //! But nearly always only today's key is being written. So a job starts by copying the keys that
 //! were written lately. If another key changes, it starts again with that one copied too.
 
+use std::collections::HashSet;
+use std::ops::ControlFlow::{self, Break, Continue};
 use std::time::{Duration, Instant};
 
-use bitmill_core::engine::{Answer, Budget, Engine, Planner, Read, Workers};
-use bitmill_core::query::inputs::{Inputs, Key};
-use bitmill_core::{Denial, Error, Excess, Limits, Result, cost, error};
+use bitmill_core::engine::{Budget, Planner, Task, Workers};
+use bitmill_core::query::inputs::Inputs;
+use bitmill_core::schedule::Ticket;
+use bitmill_core::{Error, Excess, Limits, Result, cost, error};
 
-use super::keys::JobKeys;
-use super::statistics::{HELD, RESTARTED, count};
-use super::versions::{self, Seen};
-use super::{cache, copies};
-use crate::server::{Context, Keyspace};
-use crate::settings::{SLICE_US, SLICED_WORK_FACTOR};
+use super::statistics::READS;
+use crate::memory;
+use crate::server::{Context, Keyspace, allocated};
+use crate::settings::SLICED_WORK_FACTOR;
+use crate::snapshot::{Blanks, KeyList, Snapshot, Unchanged, is_worth_reusing};
 
-/// After this many, a read that `max-work` allows runs at once.
+/// After this many, a job that `max-work` allows runs at once.
 const MOST_RESTARTS: u32 = 3;
-
+/// With very many keys, opening them would otherwise leave no time to read them.
 const LEAST_TIME_PER_KEY: Duration = Duration::from_nanos(600);
 
-/// Plans a read over its keys as they are now.
-pub type Plan = dyn Fn(&Planner, Inputs) -> Result<Read>;
+/// Plans a computation over its keys as they are now. It may be called more than once.
+pub trait Plan<T>: Fn(&Planner, Inputs) -> Result<Box<dyn Task<T>>> + 'static {}
+impl<T, F: Fn(&Planner, Inputs) -> Result<Box<dyn Task<T>>> + 'static> Plan<T> for F {}
 
-/// What stays the same each time a request is planned.
-#[derive(Clone, Copy)]
-pub struct Ask {
-    pub number: u64,
-    pub limits: Limits,
+/// What a job promises when its keys are written meanwhile.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Promise {
+    /// A reply that is right for each id at some instant.
+    LiveRead,
+    /// The reply of one instant.
+    SnapshotRead,
 }
 
-impl Ask {
-    /// `seen` has the version of each key, or is empty if the cache is not to be used.
-    pub fn plan(
-        self,
-        context: &Context,
-        inputs: Inputs,
-        seen: &[Seen],
-        is_live: bool,
-        plan: &Plan,
-    ) -> Result<Read> {
-        let uses_cache = !seen.is_empty() && cache::is_worth_using_for(inputs.keys);
-        let versions: Vec<_> = seen.iter().map(|seen| seen.version).collect();
-        let reuse = uses_cache.then(|| cache::for_request(context, &versions, self.number));
-        plan(&Planner { keys: inputs.keys, limits: self.limits, reuse, is_live }, inputs)
-    }
-
-    pub fn sliced_work(self) -> u64 {
-        self.limits.work.saturating_mul(SLICED_WORK_FACTOR.get())
-    }
+/// What a job may use during one turn.
+pub struct Slice<'s> {
+    pub context: &'s Context,
+    pub workers: &'s Workers,
+    pub ticket: &'s mut Ticket,
+    pub deadline: Instant,
 }
 
-pub struct Job {
-    ask: Ask,
-    plan: Box<Plan>,
-    keys: JobKeys,
-    /// Whether it reads the keys as they are in each slice, and never starts again.
-    is_live: bool,
-    /// `None` when it is to be planned afresh.
-    task: Option<Read>,
-    /// Whether the task has its copies, and has had a slice with them.
-    is_under_way: bool,
+pub struct Job<T> {
+    keys: KeyList,
+    terms: Terms<T>,
+    phase: Phase<T>,
+}
+
+/// What lasts from one attempt to the next.
+struct Terms<T> {
+    plan: Box<dyn Plan<T>>,
+    promise: Promise,
+    limits: Limits,
     restarts: u32,
-    /// Set when a key has gone from a cluster node, which may mean that its slot is leaving.
-    doubts_slot: bool,
+    /// The indexes of the keys that have changed under an attempt.
+    restless: HashSet<usize>,
+    /// The memory to ask for, if an attempt has outgrown its estimate.
+    least_memory: usize,
 }
 
-impl Job {
-    /// `task` must have been admitted, and `keys` pinned for it.
-    pub fn new(
-        ask: Ask,
-        plan: Box<Plan>,
-        keys: JobKeys,
-        task: Option<Read>,
-        is_live: bool,
-    ) -> Self {
-        Self {
-            ask,
-            plan,
-            keys,
-            is_live,
-            task,
-            is_under_way: false,
-            restarts: 0,
-            doubts_slot: false,
-        }
+enum Phase<T> {
+    /// It holds no memory.
+    Unplanned,
+    /// It gets buffers ready for its copies. The keys move on meanwhile, so it is planned after.
+    Preparing(Blanks),
+    /// It reads these keys as they are in each slice.
+    Live(Attempt<T>, Vec<usize>),
+    Reading(Attempt<T>, Snapshot),
+}
+
+type Step<T> = ControlFlow<T, Phase<T>>;
+
+/// A task, and the memory that it and its plan are measured to hold.
+pub struct Attempt<T> {
+    pub task: Box<dyn Task<T>>,
+    bytes: usize,
+}
+
+impl<T> Attempt<T> {
+    #[inline]
+    pub fn new(plan: &(impl Plan<T> + ?Sized), planner: &Planner, inputs: Inputs) -> Result<Self> {
+        let before = allocated();
+        let task = plan(planner, inputs)?;
+        Ok(Self { task, bytes: allocated().saturating_sub(before) })
     }
 
-    pub fn db(&self) -> i32 {
-        self.keys.db
-    }
-
-    /// Lets go of all the work done so far, and of its memory.
-    pub fn rewind(&mut self) {
-        (self.task, self.is_under_way) = (None, false);
-        self.keys.unpin();
-    }
-
-    /// Keeps the `bytes` of a key that is about to be written, if the job is reading them.
-    pub fn preserve(&mut self, context: &Context, stamp: u64, bytes: &[u8]) {
-        if self.is_under_way && !self.is_live {
-            for index in self.keys.reading(stamp) {
-                if copies::have_room(context, bytes.len()) {
-                    self.keys.copy(index, bytes);
-                }
-            }
-        }
-    }
-
-    /// Works for one slice, and gives the answer once there is one.
-    pub fn take_turn(
+    /// Has `advance` work until `deadline`, and measures what it allocates.
+    pub fn work_until(
         &mut self,
-        context: &Context,
-        keyspace: &mut Keyspace,
-        workers: &Workers,
-    ) -> Result<Option<Answer>> {
-        let deadline = Instant::now() + Duration::from_micros(SLICE_US.get());
-        // A key that has left the node is not an empty one, so the server must judge the loss.
-        let has_asked_server = std::mem::take(&mut self.doubts_slot);
-        if has_asked_server {
-            keyspace.visit(self.keys.names()).map_err(|_| Denial::Migrating)?;
-        }
-        if let Some(task) = self.task.as_mut().filter(|_| !self.is_live) {
-            let keys = self.keys.open(keyspace)?;
-            let changed = self.keys.changed(&keys);
-            if changed.is_empty() && self.is_under_way {
-                return advance(task, &keys, workers, deadline);
-            }
-            self.restart_for(&changed);
-        }
-        let rereads_keys = self.task.is_none() || self.is_live;
-        if rereads_keys
-            && self.keys.note_losses(keyspace)?
-            && context.is_cluster()
-            && !has_asked_server
-        {
-            self.doubts_slot = true;
-            return Ok(None);
-        }
-        if self.task.is_none() {
-            self.plan_afresh(context, keyspace)?;
-        }
-        if !self.is_under_way && !self.is_live {
-            match self.copy_hot_keys(context, keyspace, deadline)? {
-                Start::InSlices => {}
-                Start::Later => return Ok(None),
-                Start::AtOnce => return self.run_at_once(keyspace, workers).map(Some),
-            }
-        }
-        self.is_under_way = true;
-
-        let task = self.task.as_mut().expect("it is planned");
-        advance(task, &self.keys.open(keyspace)?, workers, deadline)
-    }
-
-    fn restart_for(&mut self, changed: &[usize]) {
-        if !changed.is_empty() {
-            if self.is_under_way {
-                self.restarts += 1;
-                count(&RESTARTED);
-            }
-            self.keys.want_copies_of(changed);
-            self.rewind();
-        }
-    }
-
-    fn plan_afresh(&mut self, context: &Context, keyspace: &Keyspace) -> Result<()> {
-        let (keys, arguments) = (self.keys.open(keyspace)?, self.keys.arguments());
-        let seen = versions::look_at(self.keys.db, &keys);
-        let inputs = Inputs { keys: &keys, arguments: &arguments };
-        let mut task = self.ask.plan(context, inputs, &seen, self.is_live, &self.plan)?;
-        task.admit(self.ask.sliced_work())?;
-        self.keys.pin(&seen, task.keys());
-        self.task = Some(task);
-        Ok(())
-    }
-
-    fn copy_hot_keys(
-        &mut self,
-        context: &Context,
-        keyspace: &Keyspace,
         deadline: Instant,
-    ) -> Result<Start> {
-        let read = |(index, name)| Ok((index, keyspace.read(name)?.unwrap_or_default()));
-        let hot: Vec<(usize, &[u8])> = self.keys.to_copy().map(read).collect::<Result<_>>()?;
-        let bytes: usize = hot.iter().map(|(_, bytes)| bytes.len()).sum();
-        let work = self.task.as_ref().expect("it is planned").estimate().most;
-        let is_futile = self.restarts > MOST_RESTARTS || bytes as u64 * cost::COPIED_BYTE >= work;
-        if is_futile && work <= self.ask.limits.work {
-            return Ok(Start::AtOnce);
-        }
-        if !copies::have_room(context, bytes) {
-            return Ok(if copies::are_in_use() { Start::Later } else { Start::AtOnce });
-        }
-        // Under `maxmemory` the buffers might be freed again before the next turn.
-        let may_prepare = context.room().is_none_or(|room| room > copies::bytes() + 2 * bytes);
-        let lens = hot.iter().map(|(_, bytes)| bytes.len());
-        if may_prepare && !copies::prepare(lens, deadline) {
-            return Ok(Start::Later);
-        }
-        hot.into_iter().for_each(|(index, bytes)| self.keys.copy(index, bytes));
-        Ok(Start::InSlices)
+        advance: impl FnOnce(&mut dyn Task<T>, Budget) -> Result<Option<T>>,
+    ) -> Result<Option<T>> {
+        let before = allocated();
+        let outcome = advance(&mut *self.task, Budget::until(&|| Instant::now() >= deadline));
+        self.bytes = (self.bytes + allocated()).saturating_sub(before);
+        outcome
+    }
+}
+
+/// The limit of work for a job in slices.
+pub fn sliced_work(limits: &Limits) -> u64 {
+    limits.work.saturating_mul(SLICED_WORK_FACTOR.get())
+}
+
+impl<T: 'static> Job<T> {
+    pub fn new(plan: impl Plan<T>, keys: KeyList, promise: Promise, limits: Limits) -> Self {
+        let (plan, restless) = (Box::new(plan), HashSet::new());
+        let terms = Terms { plan, promise, limits, restarts: 0, restless, least_memory: 0 };
+        Self { keys, terms, phase: Phase::Unplanned }
     }
 
-    fn run_at_once(&mut self, keyspace: &Keyspace, workers: &Workers) -> Result<Answer> {
-        count(&HELD);
-        let keys = self.keys.open(keyspace)?;
-        let engine = Engine { workers, limits: self.ask.limits };
-        self.task.as_mut().expect("it is planned").run(&keys, &engine).map_err(|error| match error {
+    /// Takes over what was planned when the request arrived. Gives the result if it is better not to
+    /// slice after all.
+    pub fn adopt(
+        &mut self,
+        attempt: Attempt<T>,
+        (snapshot, keys): (Snapshot, Unchanged),
+        slice: &mut Slice,
+    ) -> Result<Option<T>> {
+        Ok(match self.terms.begin(attempt, (snapshot, keys), None, slice)? {
+            Break(result) => Some(result),
+            Continue(phase) => {
+                self.phase = phase;
+                None
+            }
+        })
+    }
+
+    /// Works for one slice, and gives the result once there is one.
+    pub fn advance(&mut self, slice: &mut Slice, keyspace: &Keyspace) -> Result<Option<T>> {
+        loop {
+            let phase = std::mem::replace(&mut self.phase, Phase::Unplanned);
+            match self.step(phase, slice, keyspace)? {
+                Break(result) => return Ok(Some(result)),
+                Continue(phase) => self.phase = phase,
+            }
+            if !slice.ticket.is_running() || Instant::now() >= slice.deadline {
+                return Ok(None);
+            }
+        }
+    }
+
+    fn step(&mut self, phase: Phase<T>, slice: &mut Slice, keyspace: &Keyspace) -> Result<Step<T>> {
+        let (Self { keys: names, terms, .. }, workers) = (self, slice.workers);
+        let key_count = names.indexes().len() as u32;
+        let (context, deadline) = (slice.context, slice.deadline);
+        let deadline = || deadline.max(Instant::now() + LEAST_TIME_PER_KEY * key_count);
+        match phase {
+            Phase::Unplanned => terms.plan_afresh(names, None, slice, keyspace),
+            Phase::Preparing(mut blanks) => match blanks.prepare(slice.deadline) {
+                true => terms.plan_afresh(names, Some(blanks), slice, keyspace),
+                false => Ok(Continue(Phase::Preparing(blanks))),
+            },
+            Phase::Live(mut attempt, used) => {
+                let keys = names.open(keyspace, used.iter().copied())?;
+                names.check_losses(context, &keys, used.iter().copied())?;
+                let result = attempt
+                    .work_until(deadline(), |task, budget| task.advance(&keys, workers, budget))?;
+                Ok(match result {
+                    Some(result) => Break(result),
+                    None if terms.affords(&attempt, slice) => Continue(Phase::Live(attempt, used)),
+                    None => Continue(Phase::Unplanned),
+                })
+            }
+            Phase::Reading(mut attempt, snapshot) => {
+                let keys = snapshot.open(names, keyspace)?;
+                let keys = match snapshot.check(&keys) {
+                    Ok(keys) => keys,
+                    Err(changed) => return Ok(terms.restart(changed)),
+                };
+                let result = attempt
+                    .work_until(deadline(), |task, budget| keys.advance(task, workers, budget))?;
+                Ok(match result {
+                    Some(result) => Break(result),
+                    None if terms.affords(&attempt, slice) => {
+                        Continue(Phase::Reading(attempt, snapshot))
+                    }
+                    None => Continue(Phase::Unplanned),
+                })
+            }
+        }
+    }
+}
+
+impl<T: 'static> Terms<T> {
+    fn plan_afresh(
+        &mut self,
+        names: &KeyList,
+        blanks: Option<Blanks>,
+        slice: &mut Slice,
+        keyspace: &Keyspace,
+    ) -> Result<Step<T>> {
+        let (keys, arguments) = (names.open(keyspace, names.indexes())?, names.arguments());
+        names.check_losses(slice.context, &keys, names.indexes())?;
+        let plan = |planner| {
+            let inputs = Inputs { keys: &keys, arguments: &arguments };
+            let mut attempt = Attempt::new(&*self.plan, &planner, inputs)?;
+            attempt.task.admit(sliced_work(&self.limits)).map(|()| attempt)
+        };
+        let planner = Planner::new(&keys, self.limits);
+        if self.promise == Promise::LiveRead {
+            let attempt = plan(Planner { is_live: true, ..planner })?;
+            let mut used = attempt.task.keys();
+            used.sort_unstable();
+            used.dedup();
+            let may_start = slice.ticket.reserve(self.memory_for(&attempt));
+            return Ok(Continue(if may_start {
+                Phase::Live(attempt, used)
+            } else {
+                Phase::Unplanned
+            }));
+        }
+        let (snapshot, unchanged) = Snapshot::take(slice.context, &keys);
+        let reuse = is_worth_reusing(&keys).then(|| snapshot.reuse(slice.context));
+        let attempt = plan(Planner { reuse, ..planner })?;
+        self.begin(attempt, (snapshot, unchanged), blanks, slice)
+    }
+
+    /// Reserves all that an attempt needs, and makes its copies. `blanks` are any that were prepared.
+    fn begin(
+        &mut self,
+        mut attempt: Attempt<T>,
+        (mut snapshot, keys): (Snapshot, Unchanged),
+        blanks: Option<Blanks>,
+        slice: &mut Slice,
+    ) -> Result<Step<T>> {
+        snapshot.hold(attempt.task.keys());
+        let to_copy = snapshot.to_copy(|index| self.restless.contains(&index));
+        let lens = || to_copy.iter().map(|&(_, len)| len);
+        if self.is_better_at_once(attempt.task.estimate().most, lens().sum()) {
+            READS.held.count();
+            let run = |task: &mut dyn Task<T>| {
+                task.admit(self.limits.work)?;
+                keys.advance(task, slice.workers, Budget::UNLIMITED)
+            };
+            let result = run(&mut *attempt.task).map_err(|error| self.explain(error))?;
+            return Ok(Break(result.expect("an unlimited budget is never spent")));
+        }
+        let for_copies: usize = lens().map(Blanks::size_for).sum();
+        if !slice.ticket.reserve(self.memory_for(&attempt) + for_copies) {
+            return Ok(Continue(Phase::Unplanned));
+        }
+        // Buffers are prepared only once, so that keys that keep growing cannot hold the job up.
+        let (were_prepared, mut blanks) =
+            (blanks.is_some(), blanks.unwrap_or_else(|| Blanks::new(lens())));
+        if !were_prepared && !blanks.prepare(slice.deadline) {
+            return Ok(Continue(Phase::Preparing(blanks)));
+        }
+        to_copy
+            .iter()
+            .for_each(|&(index, _)| snapshot.copy(index, keys, &mut blanks, slice.ticket));
+        Ok(Continue(Phase::Reading(attempt, snapshot)))
+    }
+
+    /// Whether to hold the server for `work`, rather than copy so many bytes and go on in slices.
+    fn is_better_at_once(&self, work: u64, copied: usize) -> bool {
+        let is_futile = self.restarts > MOST_RESTARTS || copied as u64 * cost::COPIED_BYTE >= work;
+        (is_futile && work <= self.limits.work) || copied > memory::ledger().bound()
+    }
+
+    /// Says why a job that could not be sliced had to keep to `max-work`.
+    fn explain(&self, error: Error) -> Error {
+        match error {
             Error::Exceeds(Excess::Work { .. }) => error!(
                 Report,
                 "the keys are being written, there is no memory to copy them, and the read is too \
-                 long for bitmill.max-work to let it hold the server; leave those keys out, or set \
-                 bitmill.long-reads to live"
+                 long for bitmill.max-work to let it hold the server; leave those keys out, raise \
+                 bitmill.job-bytes, or set bitmill.long-reads to live"
             ),
             other => other,
-        })
+        }
     }
-}
 
-fn advance(
-    task: &mut Read,
-    keys: &[Key],
-    workers: &Workers,
-    deadline: Instant,
-) -> Result<Option<Answer>> {
-    // With very many keys, opening them would leave no time to read them.
-    let deadline = deadline.max(Instant::now() + LEAST_TIME_PER_KEY * keys.len() as u32);
-    task.advance(keys, workers, Budget::until(&|| Instant::now() >= deadline))
-}
+    fn restart(&mut self, changed: Vec<usize>) -> Step<T> {
+        READS.restarted.count();
+        self.restarts += 1;
+        self.restless.extend(changed);
+        Continue(Phase::Unplanned)
+    }
 
-enum Start {
-    InSlices,
-    /// When there is memory for the copies.
-    Later,
-    AtOnce,
+    fn memory_for(&self, attempt: &Attempt<T>) -> usize {
+        (attempt.bytes + attempt.task.memory()).max(self.least_memory)
+    }
+
+    /// Reserves more for an attempt that has outgrown its estimate. If that fails it must be
+    /// dropped, since a job never waits while it holds memory.
+    fn affords(&mut self, attempt: &Attempt<T>, slice: &mut Slice) -> bool {
+        let affords =
+            attempt.bytes <= slice.ticket.reserved() || slice.ticket.reserve(attempt.bytes);
+        if !affords {
+            self.least_memory = 2 * attempt.bytes;
+        }
+        affords
+    }
 }

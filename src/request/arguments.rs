@@ -8,10 +8,7 @@ use bitmill_core::{Error, Limits, Quoted, Result, error};
 use super::keys::KeyArgument;
 use super::spec::{Spec, Spelling};
 use super::syntax;
-use crate::server::{Context, Text};
-
-/// Called before each change to a key, with its name and any string that it holds.
-pub type BeforeWrite = fn(&Context, &Text, Option<&[u8]>);
+use crate::server::{BeforeWrite, Context, Text};
 
 /// A call to a command. Its ranges are expanded, and its keys have passed the guard.
 pub struct Request<'a> {

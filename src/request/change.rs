@@ -51,12 +51,17 @@ impl<'c> Change<'c, StringKey<'c>> {
         keyspace: &'c mut Keyspace,
         name: &'c Text,
     ) -> Result<Self> {
-        Ok(Self::new(request, name, StringKey::open(keyspace, name)?))
+        Ok(Self::new(
+            request,
+            name,
+            StringKey::open(keyspace, name)?.with_hook(request.context, request.before_write),
+        ))
     }
 
     /// Opens a key of any type, to replace or delete it.
     pub fn of_any(request: &'c Request, keyspace: &'c mut Keyspace, name: &'c Text) -> Self {
-        Self::new(request, name, StringKey::open_any(keyspace, name))
+        let key = StringKey::open_any(keyspace, name);
+        Self::new(request, name, key.with_hook(request.context, request.before_write))
     }
 }
 
@@ -82,7 +87,6 @@ impl<'c, K: OpenKey<'c>> Change<'c, K> {
     #[inline]
     pub fn commit<T>(self, apply: impl FnOnce(&mut K, &mut Record<'c>) -> Result<T>) -> Result<T> {
         let Self { mut key, mut record } = self;
-        (record.request.before_write)(record.request.context, record.name, key.string());
         let outcome = apply(&mut key, &mut record);
 
         let keyspace = key.close();

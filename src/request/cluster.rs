@@ -50,6 +50,24 @@ pub fn check_slot_is_open(context: &Context, keyspace: &Keyspace, slot: u16) -> 
     }
 }
 
+/// Whether this node, or the primary that it copies, owns the slot of `name` and is not giving it up.
+pub fn has_whole_slot(context: &Context, name: &Text) -> bool {
+    let (slot, text) = (slot_of(name), context.cluster_nodes().unwrap_or_default());
+    let nodes = || text.lines().filter_map(Node::parse);
+    let (myself, owner) =
+        (nodes().find(|node| node.is_myself), nodes().find(|node| node.owns(slot)));
+    myself.zip(owner).is_some_and(|(myself, owner)| {
+        (owner.is_myself || owner.id == myself.primary) && owner.migrates(slot).is_none()
+    })
+}
+
+/// Whether this is a node of a cluster that is down, which serves reads all the same.
+pub fn reads_while_down(context: &Context) -> bool {
+    context.is_cluster()
+        && context.server_setting("cluster-allow-reads-when-down") == Some("yes".to_string())
+        && context.cluster_info().is_some_and(|info| info.contains("cluster_state:fail"))
+}
+
 /// What the server would have answered, had it seen keys that it does not serve. `may_have_left`
 /// says that all of them are missing here, so that a migration may have taken them.
 pub fn redirection(context: &Context, slot: u16, may_have_left: bool) -> Denial {
@@ -73,6 +91,8 @@ struct Node<'a> {
     /// `ip:port@bus-port[,hostname[,field=value]...]`
     address: &'a str,
     is_myself: bool,
+    /// The id of the node that it copies, or `-`.
+    primary: &'a str,
     /// Each is `5`, `0-100`, or `[5->-id]` for a slot that is leaving.
     slots: Vec<&'a str>,
 }
@@ -85,7 +105,8 @@ impl<'a> Node<'a> {
             id,
             address,
             is_myself: flags.contains("myself"),
-            slots: fields.skip(5).collect(),
+            primary: fields.next()?,
+            slots: fields.skip(4).collect(),
         })
     }
 

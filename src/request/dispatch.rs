@@ -4,7 +4,7 @@ use bitmill_core::engine::Engine;
 use bitmill_core::{Error, Result};
 use smallvec::SmallVec;
 
-use super::arguments::{BeforeWrite, Request, wrong_arity};
+use super::arguments::{Request, wrong_arity};
 use super::command::{Command, Effect, Handler};
 use super::guard::{self, Guarded};
 use super::keys::{self, KeyArgument};
@@ -13,7 +13,7 @@ use super::locate::{self, Landmarks};
 use super::reply::Reply;
 use super::spec::{READ_RANGE, Spelling};
 use super::{cluster, empty_ranges, mistakes};
-use crate::server::{Context, Keyspace, Text};
+use crate::server::{BeforeWrite, Context, Keyspace, Text};
 use crate::{settings, workers};
 
 /// A call to a command, before its keys are known.

@@ -32,7 +32,7 @@ impl<'a> KeyArgument<'a> {
 
     /// The real keys: at least one.
     #[inline]
-    pub fn names(&self) -> impl DoubleEndedIterator<Item = &Text> {
+    pub fn names(&self) -> impl DoubleEndedIterator<Item = &Text> + Clone {
         let expanded = self.expansion.as_ref().map_or(&[][..], |expansion| &expansion.names);
         expanded.iter().map(|name| &**name).chain(self.is_literal().then_some(self.text))
     }

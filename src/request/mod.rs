@@ -7,7 +7,7 @@
 
 mod arguments;
 mod change;
-mod cluster;
+pub mod cluster;
 mod command;
 pub mod describe;
 pub mod dispatch;

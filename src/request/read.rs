@@ -9,27 +9,30 @@ use super::keys::KeyArgument;
 use crate::server::{Keyspace, Text};
 
 impl Request<'_> {
-    /// Visits the name and any value of each key behind `argument`, or of its first `most`.
+    /// Visits the name and any value of each key behind `arguments`, or of the first `most` of each.
     #[inline]
     pub fn for_each_value<'k>(
         &self,
         keyspace: &'k Keyspace,
-        argument: &'k KeyArgument,
+        arguments: &'k [KeyArgument],
         most: usize,
         mut visit: impl FnMut(&'k [u8], Option<&'k [u8]>) -> Result<()>,
     ) -> Result<()> {
-        let mut found = 0;
-        for name in argument.names().take(most) {
-            let value = keyspace.read(name)?;
-            match value {
-                Some(_) => found += 1,
-                None => argument.allow_missing(name)?,
+        let names = arguments.iter().flat_map(|argument| argument.names().take(most));
+        let mut values = keyspace.read_all(names)?.into_iter();
+        for argument in arguments {
+            let mut found = 0;
+            for (name, value) in argument.names().take(most).zip(&mut values) {
+                match value {
+                    Some(_) => found += 1,
+                    None => argument.allow_missing(name)?,
+                }
+                let name = name.bytes();
+                visit(name, value).map_err(|error| error.in_key(name))?;
             }
-            let name = name.bytes();
-            visit(name, value).map_err(|error| error.in_key(name))?;
-        }
-        if found == 0 && most >= argument.count() {
-            self.check_missing(argument)?;
+            if found == 0 && most >= argument.count() {
+                self.check_missing(argument)?;
+            }
         }
         Ok(())
     }
@@ -42,17 +45,17 @@ impl Request<'_> {
         arguments: &[KeyArgument],
         work: impl FnOnce(Inputs) -> Result<T>,
     ) -> Result<T> {
-        let (mut keys, mut described) = (SmallVec::<[_; 8]>::new(), SmallVec::<[_; 8]>::new());
+        let (mut described, mut count) = (SmallVec::<[_; 8]>::new(), 0);
         for argument in arguments {
-            let first = keys.len();
-            keys.reserve(argument.count());
-            self.for_each_value(keyspace, argument, usize::MAX, |name, bytes| {
-                keys.push(Key { name, value: bytes.map(Bitmap::open).transpose()? });
-                Ok(())
-            })?;
-            let (text, steps) = (argument.text.bytes(), argument.steps);
-            described.push(Argument { text, keys: first..keys.len(), steps });
+            let keys = count..count + argument.count();
+            count = keys.end;
+            described.push(Argument { text: argument.text.bytes(), keys, steps: argument.steps });
         }
+        let mut keys = SmallVec::<[_; 8]>::with_capacity(count);
+        self.for_each_value(keyspace, arguments, usize::MAX, |name, bytes| {
+            keys.push(Key { name, value: bytes.map(Bitmap::open).transpose()? });
+            Ok(())
+        })?;
         work(Inputs { keys: &keys, arguments: &described })
     }
 }

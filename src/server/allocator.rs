@@ -1,58 +1,62 @@
-//! Allocates through the server, so that `used_memory` and `maxmemory` see it.
+//! Allocates apart from the server, and keeps count.
+//!
+//! The server evicts keys and refuses writes by what its own allocator holds, and asks no module to
+//! give anything up first. Results and copies that only save time must never cost data, so they stay
+//! out of that count, as the server's own buffers for replicas do. Stored values are the server's.
 
 use std::alloc::{GlobalAlloc, Layout, System};
-
-/// The most that the server's allocator promises. The thread pool asks for more, in a few places.
-const SERVER_ALIGN: usize = 16;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 struct Allocator;
 
 #[global_allocator]
 static ALLOCATOR: Allocator = Allocator;
+static BYTES: AtomicUsize = AtomicUsize::new(0);
+static PEAK: AtomicUsize = AtomicUsize::new(0);
 
-// SAFETY: a layout always goes to the same allocator. The server's returns memory aligned to the
-// largest power of two, up to 16, that divides the size, and sizes are padded to the alignment.
-// Nothing allocates before the module API is initialised, which is the first thing a load does.
+/// All the memory that the module holds.
+#[inline]
+pub fn allocated() -> usize {
+    BYTES.load(Relaxed)
+}
+
+/// The most that it has held.
+pub fn peak_allocated() -> usize {
+    PEAK.load(Relaxed)
+}
+
+#[inline]
+fn count(bytes: usize) {
+    let total = BYTES.fetch_add(bytes, Relaxed) + bytes;
+    if total > PEAK.load(Relaxed) {
+        PEAK.fetch_max(total, Relaxed);
+    }
+}
+
+// SAFETY: each method passes its caller's promises on to the system's allocator.
 unsafe impl GlobalAlloc for Allocator {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        // SAFETY: the caller gives a valid layout.
-        unsafe {
-            match layout.align() {
-                ..=SERVER_ALIGN => api!(RedisModule_Alloc)(layout.pad_to_align().size()).cast(),
-                _ => System.alloc(layout),
-            }
-        }
+        count(layout.size());
+        // SAFETY: as above.
+        unsafe { System.alloc(layout) }
     }
 
     unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
-        // SAFETY: the caller gives a valid layout.
-        unsafe {
-            match layout.align() {
-                ..=SERVER_ALIGN => api!(RedisModule_Calloc)(1, layout.pad_to_align().size()).cast(),
-                _ => System.alloc_zeroed(layout),
-            }
-        }
+        count(layout.size());
+        // SAFETY: as above.
+        unsafe { System.alloc_zeroed(layout) }
     }
 
     unsafe fn realloc(&self, pointer: *mut u8, layout: Layout, size: usize) -> *mut u8 {
-        // SAFETY: the caller gives a pointer that was allocated here with `layout`.
-        unsafe {
-            match layout.align() {
-                align @ ..=SERVER_ALIGN => {
-                    api!(RedisModule_Realloc)(pointer.cast(), size.next_multiple_of(align)).cast()
-                }
-                _ => System.realloc(pointer, layout, size),
-            }
-        }
+        BYTES.fetch_sub(layout.size(), Relaxed);
+        count(size);
+        // SAFETY: as above.
+        unsafe { System.realloc(pointer, layout, size) }
     }
 
     unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
-        // SAFETY: the caller gives a pointer that was allocated here with `layout`.
-        unsafe {
-            match layout.align() {
-                ..=SERVER_ALIGN => api!(RedisModule_Free)(pointer.cast()),
-                _ => System.dealloc(pointer, layout),
-            }
-        }
+        BYTES.fetch_sub(layout.size(), Relaxed);
+        // SAFETY: as above.
+        unsafe { System.dealloc(pointer, layout) }
     }
 }

@@ -116,6 +116,11 @@ impl Context {
         self.ask_for_text(c"CLUSTER", &["NODES"])
     }
 
+    /// The text of `CLUSTER INFO`.
+    pub fn cluster_info(&self) -> Option<String> {
+        self.ask_for_text(c"CLUSTER", &["INFO"])
+    }
+
     /// The names of up to `most` keys in a slot. They may have expired.
     pub fn keys_in_slot(&self, slot: u16, most: usize) -> Vec<OwnedText> {
         let reply = self.ask(c"CLUSTER", &["GETKEYSINSLOT", &slot.to_string(), &most.to_string()]);

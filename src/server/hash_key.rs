@@ -81,10 +81,6 @@ impl<'k> Deref for HashKey<'k> {
 }
 
 impl<'k> OpenKey<'k> for HashKey<'k> {
-    fn string(&self) -> Option<&[u8]> {
-        None
-    }
-
     fn close(self) -> &'k mut Keyspace {
         self.keyspace
     }

@@ -3,33 +3,20 @@
 //! A write can move or free the bytes that a read has lent. So each call from the server has one
 //! `Keyspace`: reading borrows it, and whatever can change a key borrows it mutably.
 
-use std::cell::RefCell;
-use std::collections::HashMap;
 use std::ffi::CStr;
 
 use bitmill_core::Result;
 use libc::c_int;
 use redis_module::raw::{self, RedisModuleCtx};
+use smallvec::SmallVec;
 
 use super::handle::{Handle, READ, UNNOTICED};
-use super::product;
 use super::text::Text;
 
 pub struct Keyspace {
     pub(super) raw: *mut RedisModuleCtx,
-    hazard: Option<Hazard>,
-}
-
-/// The bytes of a string, or `None` for a missing key.
-type Found = Option<*mut [u8]>;
-
-/// A reason why opening a key could free bytes that are in use.
-enum Hazard {
-    /// The key of this name is open for writing.
-    Writing(*const [u8]),
-    /// Outside a command the clock runs, so opening a key a second time could expire it. This
-    /// holds what each first opening found.
-    Expiry(RefCell<HashMap<Box<[u8]>, Found>>),
+    /// How keys are opened for reading.
+    mode: c_int,
 }
 
 /// A keyspace event: its class and its name.
@@ -51,9 +38,6 @@ impl Event {
 
 /// A key that is open for writing. It holds the keyspace until it is closed.
 pub trait OpenKey<'k> {
-    /// The key's bytes, if it holds a string.
-    fn string(&self) -> Option<&[u8]>;
-
     fn close(self) -> &'k mut Keyspace;
 }
 
@@ -61,32 +45,50 @@ impl Keyspace {
     /// # Safety
     /// `raw` is the context of a command that outlasts the result, and has no other keyspace.
     pub(super) unsafe fn of_command(raw: *mut RedisModuleCtx) -> Self {
-        Self { raw, hazard: None }
+        Self { raw, mode: READ }
     }
 
     /// # Safety
-    /// `raw` outlasts the result, no other keyspace is in use, and this one is only read.
+    /// `raw` outlasts the result, and no other keyspace is in use.
     pub(super) unsafe fn between_commands(raw: *mut RedisModuleCtx) -> Self {
-        Self { raw, hazard: Some(Hazard::Expiry(RefCell::default())) }
+        // The command has opened each key once, and a slice should not count as another use.
+        Self { raw, mode: READ | UNNOTICED }
     }
 
-    /// # Safety
-    /// `written` outlasts the result, which is only read. No other key is written meanwhile.
-    pub(super) unsafe fn except(&self, written: &Text) -> Self {
-        Self { raw: self.raw, hazard: Some(Hazard::Writing(written.bytes())) }
-    }
-
-    /// Lends a string's bytes, or gives `None` for a missing key.
+    /// Lends a string's bytes, or gives `None` for a missing key. To hold several at once, use
+    /// [`Keyspace::read_all`].
     #[inline]
     pub fn read(&self, name: &Text) -> Result<Option<&[u8]>> {
-        let bytes = match &self.hazard {
-            None => self.open_string(name, READ),
-            Some(hazard) => self.open_string_despite(hazard, name),
-        };
-        // SAFETY: only a write moves or frees the bytes, and none can start during this borrow.
-        // Reading them again does not, since the first read left them unpacked, and no key expires
-        // in the middle of a command.
-        Ok(bytes?.map(|bytes| unsafe { &*bytes }))
+        // SAFETY: only a write moves or frees the bytes, and none of ours can start during this
+        // borrow. Reading them again does not, since the first read left them unpacked.
+        Ok(self.open_string(name, self.mode)?.map(|bytes| unsafe { &*bytes }))
+    }
+
+    /// Lends the bytes of several strings at once.
+    ///
+    /// Finding a key expired or missing fires events, which another module may answer by writing a
+    /// key that was found just before. So those are found again, until none of them has gone.
+    #[inline]
+    pub fn read_all<'n>(
+        &self,
+        names: impl Iterator<Item = &'n Text> + Clone,
+    ) -> Result<SmallVec<[Option<&[u8]>; 8]>> {
+        let (mut found, mut doubtful) = (SmallVec::<[_; 8]>::new(), 0);
+        for name in names.clone() {
+            let bytes = self.open_string(name, self.mode)?;
+            doubtful = if bytes.is_none() { found.len() } else { doubtful };
+            found.push(bytes);
+        }
+        let count = found.len();
+        while doubtful > 0 {
+            let earlier = found[..std::mem::take(&mut doubtful)].iter_mut().zip(names.clone());
+            for (bytes, name) in earlier.filter(|(bytes, _)| bytes.is_some()) {
+                *bytes = self.open_string(name, READ | UNNOTICED)?;
+                doubtful = if bytes.is_none() { count } else { doubtful };
+            }
+        }
+        // SAFETY: as in `read`; and no event has fired since any of them was found.
+        Ok(found.into_iter().map(|bytes| bytes.map(|bytes| unsafe { &*bytes })).collect())
     }
 
     /// Whether there is a key of this name, of any type.
@@ -95,32 +97,9 @@ impl Keyspace {
     }
 
     #[inline]
-    fn open_string(&self, name: &Text, mode: c_int) -> Result<Found> {
+    fn open_string(&self, name: &Text, mode: c_int) -> Result<Option<*mut [u8]>> {
         // SAFETY: the context outlasts `self`.
         unsafe { Handle::open(self.raw, name, mode) }.string(READ)
-    }
-
-    fn open_string_despite(&self, hazard: &Hazard, name: &Text) -> Result<Found> {
-        match hazard {
-            Hazard::Writing(written) => {
-                // SAFETY: the caller of `except` promised that the name outlasts `self`.
-                assert!(unsafe { &**written } != name.bytes(), "a key is read while it is written");
-                self.open_string(name, READ)
-            }
-            // Later servers stop the clock in a timer, as they do in a command.
-            Hazard::Expiry(_) if product::is_at_least(7, 2) => {
-                self.open_string(name, READ | UNNOTICED)
-            }
-            Hazard::Expiry(opened) => {
-                if let Some(&bytes) = opened.borrow().get(name.bytes()) {
-                    return Ok(bytes);
-                }
-                // The command has opened the key once, and each slice should not count as another use.
-                let bytes = self.open_string(name, READ | UNNOTICED)?;
-                opened.borrow_mut().insert(name.bytes().into(), bytes);
-                Ok(bytes)
-            }
-        }
     }
 
     /// Fires `WATCH`, client-side caching and the keyspace event. Another module may answer the

@@ -28,12 +28,13 @@ mod tracking;
 mod turns;
 mod unloading;
 
+pub use allocator::{allocated, peak_allocated};
 pub use blocked::{Blocked, ClientId, OnLeaving};
 pub use call::Refusal;
 pub use context::{Access, Context};
 pub use events::OnChange;
 pub use hash_key::{HashKey, HashView};
 pub use keyspace::{Event, Keyspace, OpenKey};
-pub use string_key::StringKey;
+pub use string_key::{BeforeWrite, StringKey};
 pub use text::{OwnedText, Text};
 pub use turns::{OnTurn, Turn, Turns};

@@ -6,9 +6,13 @@ use bitmill_core::{Buffer, Result};
 use redis_module::raw;
 
 use super::api::OK;
+use super::context::Context;
 use super::handle::{Handle, WRITE};
 use super::keyspace::{Keyspace, OpenKey};
 use super::text::{OwnedText, Text};
+
+/// Is given the name and the bytes of a string that is about to change.
+pub type BeforeWrite = fn(&Context, &Text, &[u8]);
 
 /// A string, or a missing key, that is open for writing. Opening it changes nothing.
 pub struct StringKey<'k> {
@@ -16,6 +20,7 @@ pub struct StringKey<'k> {
     handle: Handle,
     name: &'k Text,
     keyspace: &'k mut Keyspace,
+    hook: Option<(&'k Context, BeforeWrite)>,
 }
 
 impl<'k> StringKey<'k> {
@@ -23,7 +28,7 @@ impl<'k> StringKey<'k> {
     pub fn open(keyspace: &'k mut Keyspace, name: &'k Text) -> Result<Self> {
         // SAFETY: the context outlasts the keyspace, which is held as long as the handle.
         let handle = unsafe { Handle::open(keyspace.raw, name, WRITE) };
-        Ok(Self { value: handle.string(WRITE)?, handle, name, keyspace })
+        Ok(Self { value: handle.string(WRITE)?, handle, name, keyspace, hook: None })
     }
 
     /// Opens a key of any type, to delete or overwrite it. A key of another type has no
@@ -31,16 +36,20 @@ impl<'k> StringKey<'k> {
     pub fn open_any(keyspace: &'k mut Keyspace, name: &'k Text) -> Self {
         // SAFETY: as in `open`.
         let handle = unsafe { Handle::open(keyspace.raw, name, WRITE) };
-        Self { value: handle.string(WRITE).unwrap_or(None), handle, name, keyspace }
+        Self { value: handle.string(WRITE).unwrap_or(None), handle, name, keyspace, hook: None }
     }
 
-    /// The one way to write a key while others are lent. Reading this key through `others` panics.
-    pub fn beside_others<T>(&mut self, work: impl FnOnce(&mut Self, &Keyspace) -> T) -> T {
-        // SAFETY: `others` ends with this call, and is only lent to be read. The real keyspace is
-        // held by `self`, so no other key can be written; and writing this one moves only its own
-        // bytes, which `others` refuses to lend.
-        let others = unsafe { self.keyspace.except(self.name) };
-        work(self, &others)
+    /// Has `hook` called just before the string first changes, if it does.
+    #[inline]
+    pub fn with_hook(self, context: &'k Context, hook: BeforeWrite) -> Self {
+        Self { hook: Some((context, hook)), ..self }
+    }
+
+    #[inline]
+    fn call_hook(&mut self) {
+        if let Some(((context, hook), bytes)) = self.hook.take().zip(self.value()) {
+            hook(context, self.name, bytes);
+        }
     }
 
     #[inline]
@@ -60,6 +69,7 @@ impl<'k> StringKey<'k> {
     /// Deletes the key, and tells whether it existed.
     pub fn delete(&mut self) -> bool {
         let existed = self.exists();
+        self.call_hook();
         self.value = None;
         // SAFETY: the handle is open for writing.
         unsafe { api!(RedisModule_DeleteKey)(self.handle.0) };
@@ -114,11 +124,6 @@ impl<'k> StringKey<'k> {
 
 impl<'k> OpenKey<'k> for StringKey<'k> {
     #[inline]
-    fn string(&self) -> Option<&[u8]> {
-        self.value()
-    }
-
-    #[inline]
     fn close(self) -> &'k mut Keyspace {
         self.keyspace
     }
@@ -132,11 +137,13 @@ impl Buffer for StringKey<'_> {
 
     #[inline]
     fn bytes_mut(&mut self) -> &mut [u8] {
+        self.call_hook();
         // SAFETY: as in `value`; and the bytes were unshared when they were taken for writing.
         self.value.map_or(&mut [], |bytes| unsafe { &mut *bytes })
     }
 
     fn resize(&mut self, len: usize) {
+        self.call_hook();
         self.value = None;
         // SAFETY: the handle is open for writing.
         let status = unsafe { api!(RedisModule_StringTruncate)(self.handle.0, len) };

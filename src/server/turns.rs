@@ -83,24 +83,29 @@ unsafe extern "C" fn on_readable<T: OnTurn>(_: c_int, context: *mut c_void, _: c
 unsafe extern "C" fn on_timer<T: OnTurn>(raw: *mut RedisModuleCtx, _: *mut c_void) {
     IS_TIMER_SET.set(false);
     SKIPS_ROUND.set(true);
-    let _ = contained(|| T::take(&mut Turn(raw)));
+    // SAFETY: the timer's context outlasts the turn.
+    let _ = contained(|| T::take(&mut Turn(unsafe { Context::new(raw) })));
 }
 
 /// A time at which no command is running.
-pub struct Turn(*mut RedisModuleCtx);
+pub struct Turn(Context);
 
 impl Turn {
-    /// Lends a database to `work`, which may only read it. A panic becomes its message.
-    pub fn read<T>(
+    pub fn context(&self) -> &Context {
+        &self.0
+    }
+
+    /// Lends a database to `work`. A panic becomes its message.
+    pub fn within<T>(
         &mut self,
         db: c_int,
         work: impl FnOnce(&Context, &mut Keyspace) -> T,
     ) -> Result<T, String> {
         // SAFETY: the timer's context outlasts the turn, and no other keyspace is in use.
-        let (context, mut keyspace) = unsafe {
-            api!(RedisModule_SelectDb)(self.0, db);
-            (Context::new(self.0), Keyspace::between_commands(self.0))
+        let mut keyspace = unsafe {
+            api!(RedisModule_SelectDb)(self.0.raw, db);
+            Keyspace::between_commands(self.0.raw)
         };
-        contained(|| work(&context, &mut keyspace))
+        contained(|| work(&self.0, &mut keyspace))
     }
 }

@@ -13,6 +13,8 @@
 //! No whole intermediate bitmap ever exists. `docs/architecture.md` defines each of these words.
 
 mod answer;
+mod fingerprint;
+pub(crate) mod kept;
 pub(crate) mod ops;
 pub(crate) mod plan;
 mod planner;
@@ -20,6 +22,7 @@ pub(crate) mod reuse;
 pub(crate) mod scan;
 
 pub use answer::Answer;
+pub use kept::Finding;
 pub use plan::Estimate;
 pub use planner::{Planner, Read};
 pub use reuse::{Cache, Reuse, Version};

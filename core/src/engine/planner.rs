@@ -1,11 +1,11 @@
 //! Makes a task of a program and a sink, with whatever the cache can spare it.
 
-use std::collections::VecDeque;
 use std::hash::Hash;
 
 use super::answer::Answer;
+use super::kept::{Finding, Kept};
 use super::plan::{Estimate, Lowering, Program};
-use super::reuse::{Cache, Fingerprint, Kept, Reuse, Save, use_saved_folds};
+use super::reuse::{Fingerprint, Reuse, Saving, use_saved_folds};
 use super::scan::{Budget, Job, Sink, Task, Workers, estimate};
 use crate::query::inputs::Key;
 use crate::{Limits, Result};
@@ -18,9 +18,10 @@ pub struct Planner<'a> {
     /// All the keys of the request. The groups of its queries are parts of this slice.
     pub keys: &'a [Key<'a>],
     pub limits: Limits,
+    /// `None` for a read that is not to use the cache, as a live one never is.
     pub reuse: Option<Reuse<'a>>,
     /// Whether the keys may change between slices. What is known of them now is then no substitute
-    /// for reading them, though the results may still be kept.
+    /// for reading them.
     pub is_live: bool,
 }
 
@@ -54,51 +55,50 @@ impl<'a> Planner<'a> {
         let Some(reuse) = self.reuse else { return self.read(program, sink) };
         let print = Fingerprint::of((std::any::type_name::<S>(), &sink))
             .then_all(reuse.of_outputs(&program.stretches, self.keys));
-        let kept = reuse.cache.get(print).filter(|_| !self.is_live);
+        let kept = reuse.cache.get(print);
         reuse.cache.record(kept.is_some());
-        let stages = Stages {
-            keep: Some((reuse.cache.clone(), print)),
-            ..self.stages(program, sink, reuse)
-        };
         match kept {
-            // A request that is repeated saves its folds even so, for when its keys move on.
-            Some(Kept::Answer(answer)) if stages.saves.is_empty() => (*answer).clone().into(),
-            _ => Box::new(stages),
+            Some(Kept::Answer(answer)) => (*answer).clone().into(),
+            _ => Box::new(Stages { print: Some(print), ..self.stages(program, sink, reuse) }),
         }
     }
 
     fn stages<S: Sink>(&self, mut program: Program, sink: S, reuse: Reuse) -> Stages<S> {
-        let unaided = estimate(&program, self.keys).least.saturating_mul(*sink.passes().start());
-        let saves = use_saved_folds(&mut program, unaided, self.keys, reuse, self.is_live).into();
-        Stages { saves, unaided, job: Job::new(program, sink, self.keys), keep: None }
+        let (pass, passes) = (estimate(&program, self.keys), sink.passes());
+        // A request saves no keys that it hardly reads, and saving never takes it past the limit.
+        let spare = self.limits.work.saturating_sub(pass.most.saturating_mul(*passes.end()));
+        let allowance = pass.least.saturating_mul(3 * passes.start()).min(spare);
+        let (savings, findings) = use_saved_folds(&mut program, allowance, self.keys, reuse);
+        Stages { savings, saved: 0, job: Job::new(program, sink, self.keys), findings, print: None }
     }
 }
 
 /// The jobs that save folds, and then the one that reads them.
 struct Stages<S: Sink> {
-    saves: VecDeque<Job<Save>>,
-    /// The least work of the request without any saved fold.
-    unaided: u64,
+    savings: Vec<Saving>,
+    /// How many of them are computed.
+    saved: usize,
     job: Job<S>,
-    /// Where the answer goes.
-    keep: Option<(Cache, Fingerprint)>,
+    findings: Vec<Finding>,
+    /// Set if the whole answer is to be a finding too.
+    print: Option<Fingerprint>,
 }
 
 impl<S: Sink<Output = Answer>> Task<Answer> for Stages<S> {
     fn estimate(&self) -> Estimate {
-        self.saves.iter().map(Task::estimate).chain([self.job.estimate()]).sum()
+        self.savings.iter().map(|saving| saving.job.estimate()).chain([self.job.estimate()]).sum()
     }
 
-    /// Saving is no reason to refuse a request, and no way for one to pass the limit.
+    fn memory(&self) -> usize {
+        self.savings.iter().map(|saving| saving.job.memory()).sum::<usize>() + self.job.memory()
+    }
+
     fn admit(&mut self, limit: u64) -> Result<()> {
-        if !self.saves.is_empty() {
-            Limits { work: limit, ..Limits::NONE }.check_work(self.unaided)?;
-        }
         self.job.admit(limit)
     }
 
     fn keys(&self) -> Vec<usize> {
-        self.saves.iter().flat_map(Task::keys).chain(self.job.keys()).collect()
+        self.savings.iter().flat_map(|saving| saving.job.keys()).chain(self.job.keys()).collect()
     }
 
     fn rereads(&self) -> bool {
@@ -111,19 +111,24 @@ impl<S: Sink<Output = Answer>> Task<Answer> for Stages<S> {
         workers: &Workers,
         budget: Budget,
     ) -> Result<Option<Answer>> {
-        while let Some(save) = self.saves.front_mut() {
-            if save.advance(keys, workers, budget)?.is_some() {
-                self.saves.pop_front();
+        while let Some(saving) = self.savings.get_mut(self.saved) {
+            if let Some((bytes, _)) = saving.job.advance(keys, workers, budget)? {
+                saving.fold.bytes.get_or_init(|| bytes);
+                self.saved += 1;
             }
             if budget.is_spent() {
                 return Ok(None);
             }
         }
         let answer = self.job.advance(keys, workers, budget)?;
-        if let Some((answer, (cache, print))) = answer.as_ref().zip(self.keep.as_ref()) {
-            cache.put(*print, Kept::Answer(answer.clone().into()));
+        if let Some((answer, print)) = answer.as_ref().zip(self.print) {
+            self.findings.push((print, Kept::Answer(answer.clone().into())));
         }
         Ok(answer)
+    }
+
+    fn findings(&mut self) -> Vec<Finding> {
+        self.findings.drain(..).chain(self.job.findings()).collect()
     }
 }
 

@@ -5,9 +5,8 @@ use std::fs;
 use std::path::Path;
 
 /// Each may use only those before it.
-const CORE: &str =
-    "span error limits cost decimal kernels format bitmap bloom query engine reports tasks";
-const MODULE: &str = "server workers settings request jobs commands module";
+const CORE: &str = "span error limits cost decimal kernels format bitmap bloom query engine reports tasks schedule";
+const MODULE: &str = "server workers settings memory request snapshot jobs commands module";
 
 /// A module's path below its crate, which is empty for `lib.rs`.
 type Module = Vec<String>;

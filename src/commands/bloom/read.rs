@@ -88,12 +88,10 @@ pub fn open_filters<'a>(
     most: usize,
 ) -> Result<Vec<(&'a [u8], Filter<'a>)>> {
     let mut filters = Vec::new();
-    for argument in arguments {
-        request.for_each_value(keyspace, argument, most, |name, bytes| {
-            filters.extend(bytes.map(Filter::open).transpose()?.map(|filter| (name, filter)));
-            Ok(())
-        })?;
-    }
+    request.for_each_value(keyspace, arguments, most, |name, bytes| {
+        filters.extend(bytes.map(Filter::open).transpose()?.map(|filter| (name, filter)));
+        Ok(())
+    })?;
     Ok(filters)
 }
 

@@ -92,6 +92,16 @@ impl Scratch {
         Row { start: buffer.as_ptr().addr().wrapping_neg() % LINE, len, buffer, scratch: self }
     }
 
+    /// About the bytes of its spare buffers.
+    pub fn size(&self) -> usize {
+        self.0
+            .borrow()
+            .iter()
+            .zip(0..)
+            .map(|(buffers, shelf)| buffers.len() * (LINE << shelf))
+            .sum()
+    }
+
     pub fn zeroed(&self, len: usize) -> Row<'_> {
         let mut row = self.row(len);
         row.fill(0);

@@ -1,46 +1,11 @@
 //! The kept results, within a number of bytes. The least recently used go first.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use lru::LruCache;
 
-use super::fingerprint::Fingerprint;
-use crate::engine::answer::Answer;
-use crate::engine::plan::SavedFold;
-
-/// About what the map and the allocator spend on an entry.
-const ENTRY_BYTES: usize = 192;
-
-#[derive(Clone)]
-pub enum Kept {
-    /// A fold that the request with this number could have used. The next to want it saves it.
-    Wanted(u64),
-    Fold(Arc<SavedFold>),
-    Cells(Arc<KeptCells>),
-    Answer(Arc<Answer>),
-}
-
-/// One row of a table. Each cell stands or falls by itself.
-pub struct KeptCells {
-    /// The [content](Fingerprint::content) of each cell.
-    pub contents: Vec<u128>,
-    /// Each segment that has any, and its cells.
-    pub segments: Vec<(usize, Vec<i128>)>,
-}
-
-impl Kept {
-    fn size(&self) -> usize {
-        ENTRY_BYTES
-            + match self {
-                Self::Wanted(_) => 0,
-                Self::Fold(fold) => fold.length as usize,
-                Self::Cells(cells) => {
-                    (size_of_val(&*cells.contents) + 48) * (1 + cells.segments.len())
-                }
-                Self::Answer(answer) => answer.size(),
-            }
-    }
-}
+use crate::engine::fingerprint::Fingerprint;
+use crate::engine::kept::{Finding, Kept};
 
 struct Filed {
     content: u128,
@@ -56,15 +21,14 @@ struct Store {
     misses: u64,
 }
 
-/// A handle: its clones share one store.
-#[derive(Clone)]
-pub struct Cache(Arc<Mutex<Store>>);
+/// Planning only looks things up. Results enter through [`Cache::file`] alone.
+pub struct Cache(Mutex<Store>);
 
 impl Cache {
     pub fn new(capacity: usize) -> Self {
         let store =
             Store { entries: LruCache::unbounded(), bytes: 0, capacity, hits: 0, misses: 0 };
-        Self(Arc::new(Mutex::new(store)))
+        Self(Mutex::new(store))
     }
 
     pub fn capacity(&self) -> usize {
@@ -76,6 +40,11 @@ impl Cache {
         let mut store = self.store();
         store.capacity = capacity;
         store.evict();
+    }
+
+    pub fn clear(&self) {
+        let store = &mut *self.store();
+        (store.entries, store.bytes) = (LruCache::unbounded(), 0);
     }
 
     pub fn bytes(&self) -> usize {
@@ -104,13 +73,19 @@ impl Cache {
         Some(store.entries.get(&print.place)?.kept.clone())
     }
 
-    pub(crate) fn put(&self, print: Fingerprint, kept: Kept) {
-        let (size, mut store) = (kept.size(), self.store());
-        if size <= store.capacity {
-            let replaced =
-                store.entries.put(print.place, Filed { content: print.content, size, kept });
-            store.bytes = store.bytes + size - replaced.map_or(0, |entry| entry.size);
-            store.evict();
+    /// Keeps what a task found. Its keys must have kept their versions from its start to its end.
+    pub fn file(&self, findings: Vec<Finding>) {
+        let store = &mut *self.store();
+        for (Fingerprint { place, content }, kept) in findings {
+            let (size, filed) = (kept.size(), store.entries.peek(&place));
+            // Another request may have saved the fold since this one found it missing.
+            let is_old_news = matches!(kept, Kept::Wanted(_))
+                && filed.is_some_and(|filed| filed.content == content);
+            if size <= store.capacity && !is_old_news {
+                let replaced = store.entries.put(place, Filed { content, size, kept });
+                store.bytes = store.bytes + size - replaced.map_or(0, |filed| filed.size);
+                store.evict();
+            }
         }
     }
 

@@ -4,15 +4,15 @@
 //! the rest. The keys are also saved in blocks of a few in a row, so a window that has moved on by
 //! a day still finds most of its work done. Nothing is saved until a second request wants it.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
-use super::cache::Kept;
-use super::fingerprint::Fingerprint;
 use super::request::Reuse;
-use super::save::Save;
 use crate::Span;
+use crate::engine::fingerprint::Fingerprint;
+use crate::engine::kept::{Finding, Kept};
 use crate::engine::plan::{Origin, Plan, Program, SavedFold, Source, Stretch};
-use crate::engine::scan::Job;
+use crate::engine::scan::{Job, PlainSink, Task};
 use crate::kernels::Op;
 use crate::query::inputs::Key;
 
@@ -21,22 +21,36 @@ const LEAST_GAIN: f64 = 3.0;
 const LEAST_KEYS: usize = 4;
 const SMALLEST_BLOCK: usize = 4;
 
-/// Rewrites `program`, whose scan is sure to take `work`, and returns the jobs that must run before
-/// it. If `only_saves`, the program goes on reading its keys, and the jobs serve later requests.
+/// A fold that a request computes before its own scan.
+pub struct Saving {
+    pub job: Job<PlainSink>,
+    pub fold: Arc<SavedFold>,
+    /// See [`Kept::Wanted`].
+    _claim: Arc<()>,
+}
+
+/// Rewrites `program` to read saved folds. Gives those that must be computed first, with at most
+/// `allowance` of work, and all that the cache should learn once they are.
 pub fn use_saved_folds(
     program: &mut Program,
-    work: u64,
+    allowance: u64,
     keys: &[Key],
     reuse: Reuse,
-    only_saves: bool,
-) -> Vec<Job<Save>> {
-    // A request may not push its own folds out of the cache, nor save keys that it hardly reads.
-    let (room, allowance) = (reuse.cache.capacity() as u64 / 2, work as f64 * 3.0);
-    let mut rewriter = FoldFinder { keys, reuse, room, allowance, only_saves, jobs: Vec::new() };
+) -> (Vec<Saving>, Vec<Finding>) {
+    let mut finder = FoldFinder {
+        keys,
+        reuse,
+        // A request may not push its own folds out of the cache.
+        room: reuse.cache.capacity() as u64 / 2,
+        allowance,
+        proposed: HashSet::new(),
+        savings: Vec::new(),
+        findings: Vec::new(),
+    };
     program.rewrite(|Stretch { outputs, sources, .. }| {
-        outputs.iter_mut().for_each(|plan| rewriter.visit(plan, sources));
+        outputs.iter_mut().for_each(|plan| finder.visit(plan, sources));
     });
-    rewriter.jobs
+    (finder.savings, finder.findings)
 }
 
 struct FoldFinder<'r> {
@@ -44,9 +58,11 @@ struct FoldFinder<'r> {
     reuse: Reuse<'r>,
     /// The bytes of folds that the request may still use, and the work that it may spend on them.
     room: u64,
-    allowance: f64,
-    only_saves: bool,
-    jobs: Vec<Job<Save>>,
+    allowance: u64,
+    /// The contents of the folds that this request is the first to want.
+    proposed: HashSet<u128>,
+    savings: Vec<Saving>,
+    findings: Vec<Finding>,
 }
 
 /// What the cache has for some keys.
@@ -77,7 +93,7 @@ impl FoldFinder<'_> {
         let others: Vec<_> =
             operands.iter().filter(|plan| settled_key(plan).is_none()).cloned().collect();
         let replacements = self.sources_for(*op, &settled);
-        if replacements.len() < settled.len() && !self.only_saves {
+        if replacements.len() < settled.len() {
             let numbers = sources.len()..sources.len() + replacements.len();
             sources.extend(replacements);
             *plan = Plan::fold(*op, numbers.map(Plan::Source).chain(others).collect());
@@ -94,14 +110,14 @@ impl FoldFinder<'_> {
         }
         let prints: Vec<_> = settled.iter().map(|&key| self.reuse.of_key(key, self.keys)).collect();
         let whole = Fingerprint::of(("whole", op)).then_all(prints.iter().copied());
-        let is_saved = matches!(self.reuse.cache.get(whole), Some(Kept::Fold(fold)) if fold.bytes.get().is_some());
+        let is_saved = matches!(self.reuse.cache.get(whole), Some(Kept::Fold(_)));
         if !is_saved {
             self.reuse.cache.record(false);
         }
         let parts = if is_saved { sources } else { self.in_blocks(op, &sources, &prints, length) };
         match self.find(op, whole, &parts) {
             Lookup::Saved(fold) => return vec![fold],
-            Lookup::Nothing => self.reuse.cache.put(whole, Kept::Wanted(self.reuse.request)),
+            Lookup::Nothing => self.propose(whole),
             Lookup::Pending => {}
         }
         parts
@@ -138,9 +154,7 @@ impl FoldFinder<'_> {
                     parts.push(sources[next].clone());
                     (next, loose) = (next + 1, (loose + 1) % size);
                     if loose == 0 {
-                        self.reuse
-                            .cache
-                            .put(name.then(windows[next - 1]), Kept::Wanted(self.reuse.request));
+                        self.propose(name.then(windows[next - 1]));
                     }
                     continue;
                 }
@@ -150,18 +164,24 @@ impl FoldFinder<'_> {
         parts
     }
 
+    fn propose(&mut self, print: Fingerprint) {
+        self.proposed.insert(print.content);
+        self.findings.push((print, Kept::Wanted(Arc::default())));
+    }
+
     /// The saved fold of `parts`. If an earlier request wanted it too, this one saves it.
     fn find(&mut self, op: Op, print: Fingerprint, parts: &[Source]) -> Lookup {
         let fold = match self.reuse.cache.get(print) {
-            Some(Kept::Fold(fold)) if fold.bytes.get().is_some() => {
+            Some(Kept::Fold(fold)) => {
                 self.reuse.cache.record(true);
                 Some(fold)
             }
-            // Besides the cache and this function, the job that is still computing it holds it.
-            Some(Kept::Fold(fold)) if Arc::strong_count(&fold) > 2 => None,
-            Some(Kept::Wanted(request)) if request == self.reuse.request => None,
-            Some(_) => self.save(op, print, parts),
-            None => return Lookup::Nothing,
+            // The cache and this function hold it. A third holder is computing the fold.
+            Some(Kept::Wanted(claim)) if Arc::strong_count(&claim) == 2 => {
+                self.save(op, print, parts, claim)
+            }
+            None if !self.proposed.contains(&print.content) => return Lookup::Nothing,
+            _ => None,
         };
         fold.map_or(Lookup::Pending, |fold| {
             self.room = self.room.saturating_sub(fold.length);
@@ -169,19 +189,25 @@ impl FoldFinder<'_> {
         })
     }
 
-    fn save(&mut self, op: Op, print: Fingerprint, parts: &[Source]) -> Option<Arc<SavedFold>> {
+    fn save(
+        &mut self,
+        op: Op,
+        print: Fingerprint,
+        parts: &[Source],
+        claim: Arc<()>,
+    ) -> Option<Arc<SavedFold>> {
         let (length, work) = self.length_and_work(parts);
-        if length == 0 || length > self.room || work > self.allowance || length as f64 * 2.0 > work
-        {
+        if length == 0 || length > self.room || length as f64 * 2.0 > work {
             return None;
         }
-        self.allowance -= work;
-        let fold = Arc::new(SavedFold { length, bytes: Default::default() });
-        self.reuse.cache.put(print, Kept::Fold(fold.clone()));
         let plan = Plan::fold(op, (0..parts.len()).map(Plan::Source).collect());
         let program =
             Program::of_selection(vec![Stretch::new(Span::ALL, parts.to_vec(), vec![plan])]);
-        self.jobs.push(Job::new(program, Save(fold.clone()), self.keys));
+        let job = Job::new(program, PlainSink::new(length), self.keys);
+        self.allowance = self.allowance.checked_sub(job.estimate().most)?;
+        let fold = Arc::new(SavedFold { length, bytes: Default::default() });
+        self.findings.push((print, Kept::Fold(fold.clone())));
+        self.savings.push(Saving { job, fold: fold.clone(), _claim: claim });
         Some(fold)
     }
 

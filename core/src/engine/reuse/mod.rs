@@ -5,13 +5,10 @@
 //! that is out of date can never be found again, and only waits to be replaced or evicted.
 
 mod cache;
-mod fingerprint;
 mod folds;
 mod request;
-mod save;
 
-pub use cache::{Cache, Kept, KeptCells};
-pub use fingerprint::Fingerprint;
-pub use folds::use_saved_folds;
+pub use super::fingerprint::Fingerprint;
+pub use cache::Cache;
+pub use folds::{Saving, use_saved_folds};
 pub use request::{Reuse, Version};
-pub use save::Save;

@@ -1,7 +1,7 @@
 //! The cache as one request sees it: with the versions of that request's keys.
 
 use super::cache::Cache;
-use super::fingerprint::Fingerprint;
+use crate::engine::fingerprint::Fingerprint;
 use crate::engine::plan::{Origin, Plan, Source, Stretch};
 use crate::query::inputs::Key;
 
@@ -18,13 +18,13 @@ pub struct Reuse<'a> {
     pub cache: &'a Cache,
     /// One for each key of the request.
     pub versions: &'a [Version],
-    /// Tells a request that is planned again from a new one.
-    pub request: u64,
+    /// The number of the keys' database.
+    pub db: i32,
 }
 
 impl Reuse<'_> {
     pub(crate) fn of_key(&self, index: usize, keys: &[Key]) -> Fingerprint {
-        Fingerprint::of_key(keys[index].name, self.versions[index].stamp)
+        Fingerprint::of_key(self.db, keys[index].name, self.versions[index].stamp)
     }
 
     /// A fingerprint for each output, over all the stretches. They must not yet use saved folds.

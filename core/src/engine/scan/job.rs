@@ -11,6 +11,7 @@ use super::sink::{Next, Pass, Sink};
 use super::task::{Budget, Task};
 use super::walk::walk;
 use super::workers::Workers;
+use crate::engine::kept::Finding;
 use crate::engine::ops::Scratch;
 use crate::engine::plan::{Estimate, Program};
 use crate::query::inputs::Key;
@@ -31,8 +32,6 @@ pub struct Job<S: Sink> {
     account: Account,
     /// `None` until the first pass starts.
     progress: Option<Progress<S::Partial>>,
-    /// One for each thread, kept so that a slice does not start by allocating its rows.
-    scratch: Mutex<Vec<Scratch>>,
 }
 
 impl<S: Sink> Job<S> {
@@ -42,20 +41,21 @@ impl<S: Sink> Job<S> {
             least: pass.least.saturating_mul(*passes.start()),
             most: pass.most.saturating_mul(*passes.end()),
         });
-        Self {
-            program,
-            sink,
-            pass_work: pass.most,
-            account,
-            progress: None,
-            scratch: Mutex::default(),
-        }
+        Self { program, sink, pass_work: pass.most, account, progress: None }
     }
 }
 
 impl<S: Sink> Task<S::Output> for Job<S> {
     fn estimate(&self) -> Estimate {
         self.account.estimate
+    }
+
+    fn memory(&self) -> usize {
+        self.sink.memory()
+    }
+
+    fn findings(&mut self) -> Vec<Finding> {
+        self.sink.findings()
     }
 
     fn admit(&mut self, limit: u64) -> Result<()> {
@@ -83,7 +83,7 @@ impl<S: Sink> Task<S::Output> for Job<S> {
         loop {
             let slice =
                 Slice { layouts: &layouts, sink: &self.sink, account: &self.account, budget };
-            slice.share(&mut progress, workers, &self.scratch);
+            slice.share(&mut progress, workers);
             if !progress.is_done()? {
                 break;
             }
@@ -127,23 +127,14 @@ struct Slice<'s, S> {
 
 impl<S: Sink> Slice<'_, S> {
     /// Has each thread take the next part, until none is left or the budget is spent.
-    fn share(
-        &self,
-        progress: &mut Progress<S::Partial>,
-        workers: &Workers,
-        spare: &Mutex<Vec<Scratch>>,
-    ) {
+    fn share(&self, progress: &mut Progress<S::Partial>, workers: &Workers) {
         let (threads, progress) = (progress.waiting(), Mutex::new(progress));
         let is_first = AtomicBool::new(true);
-        workers.run(threads, || {
-            let scratch = lock(spare).pop().unwrap_or_default();
+        workers.run(threads, |scratch| {
             while is_first.swap(false, Relaxed) || !self.budget.is_spent() {
                 let Some(part) = lock(&progress).take(self.sink) else { break };
-                let part = self.work_on(part, &scratch);
+                let part = self.work_on(part, scratch);
                 lock(&progress).put_back(self.sink, part);
-            }
-            if self.budget.is_limited() {
-                lock(spare).push(scratch);
             }
         });
     }

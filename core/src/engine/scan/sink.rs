@@ -3,6 +3,7 @@
 use std::ops::{ControlFlow, RangeInclusive};
 
 use super::tile::Tile;
+use crate::engine::kept::Finding;
 use crate::{Result, Span};
 
 /// Which ids one pass over a program visits.
@@ -33,6 +34,11 @@ pub trait Sink: Send + Sync {
         1..=1
     }
 
+    /// About the most bytes that its partial results and its output take, if that is much.
+    fn memory(&self) -> usize {
+        0
+    }
+
     fn start(&self, part: Span) -> Self::Partial;
 
     /// Breaking ends the part.
@@ -42,4 +48,9 @@ pub trait Sink: Send + Sync {
 
     /// `total` is `None` if the pass had no part.
     fn finish(&mut self, total: Option<Self::Partial>) -> Result<Next<Self::Output>>;
+
+    /// What the cache could keep, once the sink is done.
+    fn findings(&mut self) -> Vec<Finding> {
+        Vec::new()
+    }
 }

@@ -1,6 +1,7 @@
 //! Work that can stop and go on, as its caller sees it.
 
 use super::workers::Workers;
+use crate::engine::kept::Finding;
 use crate::engine::plan::Estimate;
 use crate::query::inputs::Key;
 use crate::{Limits, Result};
@@ -36,6 +37,11 @@ impl<'b> Budget<'b> {
 pub trait Task<T> {
     fn estimate(&self) -> Estimate;
 
+    /// About the most bytes that it will hold between slices, beyond its plan.
+    fn memory(&self) -> usize {
+        0
+    }
+
     /// Refuses a task that is sure to take more work than `limit`. One whose work shows only while
     /// it runs is admitted, and fails if it reaches the limit.
     fn admit(&mut self, limit: u64) -> Result<()>;
@@ -50,6 +56,11 @@ pub trait Task<T> {
     /// are those that it was planned over, wherever their bytes now are. It must not be called
     /// again after a result or an error.
     fn advance(&mut self, keys: &[Key], workers: &Workers, budget: Budget) -> Result<Option<T>>;
+
+    /// What the cache could keep. It may be asked only after the task has given its result.
+    fn findings(&mut self) -> Vec<Finding> {
+        Vec::new()
+    }
 
     /// Admits the task, and runs it to its end.
     fn run(&mut self, keys: &[Key], engine: &Engine) -> Result<T> {

@@ -1,16 +1,20 @@
 //! The threads that help the caller with a large scan.
 
 use std::io;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, PoisonError};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
+use crate::engine::ops::Scratch;
+
 /// About how long a thread may have to wait for another's last tile, and for the next slice.
 const LONGEST_TILE: Duration = Duration::from_micros(500);
 const BETWEEN_SLICES: Duration = Duration::from_micros(300);
+/// A thread's rows are kept for the next run, unless they take more than this.
+const MOST_KEPT_SCRATCH: usize = 12 << 20;
 
 #[derive(Default)]
 pub struct Workers {
@@ -18,6 +22,8 @@ pub struct Workers {
     helpers: Vec<JoinHandle<()>>,
     /// How many runs have used the helpers.
     runs: Arc<AtomicUsize>,
+    /// All scans share them, so that no run starts by allocating its rows.
+    scratch: Mutex<Vec<Scratch>>,
 }
 
 impl Workers {
@@ -42,7 +48,15 @@ impl Workers {
 
     /// Runs `work` on up to `threads` threads, and waits for them all. The caller is one of them
     /// and starts at once, so a busy machine costs little more than one thread would.
-    pub fn run(&self, threads: usize, work: impl Fn() + Sync) {
+    pub(crate) fn run(&self, threads: usize, work: impl Fn(&Scratch) + Sync) {
+        let spare = || self.scratch.lock().unwrap_or_else(PoisonError::into_inner);
+        let work = || {
+            let scratch = spare().pop().unwrap_or_default();
+            work(&scratch);
+            if scratch.size() <= MOST_KEPT_SCRATCH {
+                spare().push(scratch);
+            }
+        };
         let Some(pool) = self.pool.as_ref().filter(|_| threads > 1) else { return work() };
         let helping = AtomicUsize::new(threads.min(self.threads()) - 1);
         self.runs.fetch_add(1, Relaxed);

@@ -80,13 +80,10 @@ fn recall<R: Report>(sink: &mut TableSink<R>, stretches: &[Stretch], planner: &P
         let (own, scope) = prints.split_at(sink.scope);
         if let Some(rows) = sink.report.rows(own) {
             let kind = Fingerprint::of((std::any::type_name::<R>(), &sink.segments));
-            sink.recall.keep_in(reuse.cache, rows, kind.then_all(scope.iter().copied()));
+            sink.recall.take_kept(reuse.cache, rows, kind.then_all(scope.iter().copied()));
         }
     }
-    if !planner.is_live {
-        sink.recall.take_kept();
-        if stretches[0].outputs[sink.scope..] == [Plan::Constant(true)] {
-            sink.recall.take_recorded(&sink.report, stretches, planner.keys);
-        }
+    if !planner.is_live && stretches[0].outputs[sink.scope..] == [Plan::Constant(true)] {
+        sink.recall.take_recorded(&sink.report, stretches, planner.keys);
     }
 }

@@ -3,8 +3,9 @@
 use super::counts::Counts;
 use super::report::{CellGroup, Report};
 use crate::engine::Cache;
+use crate::engine::kept::{Finding, Kept, KeptCells};
 use crate::engine::plan::{Origin, Plan, Source, Stretch};
-use crate::engine::reuse::{Fingerprint, Kept, KeptCells};
+use crate::engine::reuse::Fingerprint;
 use crate::query::inputs::Key;
 use crate::{Bitmap, Span};
 
@@ -13,13 +14,14 @@ pub struct Recall {
     pub wanted: Vec<bool>,
     /// The values of the others, as segment, cell and value.
     known: Vec<(usize, usize, i128)>,
-    /// Where the cells go once they are all counted.
-    rows: Option<(Cache, Vec<CellGroup>)>,
+    /// How the cells are filed, if they are kept singly.
+    rows: Option<Vec<CellGroup>>,
+    pub findings: Vec<Finding>,
 }
 
 impl Recall {
     pub fn nothing(cells: usize) -> Self {
-        Self { wanted: vec![true; cells], known: Vec::new(), rows: None }
+        Self { wanted: vec![true; cells], known: Vec::new(), rows: None, findings: Vec::new() }
     }
 
     pub fn keeps_rows(&self) -> bool {
@@ -42,20 +44,15 @@ impl Recall {
         }
     }
 
-    /// Has the cells kept afterwards. `scope` stands for the report's filter and split.
-    pub fn keep_in(&mut self, cache: &Cache, mut rows: Vec<CellGroup>, scope: Fingerprint) {
-        // A row is found by its place and its scope. Its cells then answer for themselves.
+    /// Takes each cell whose keys have not changed since it was kept, and makes findings of the
+    /// others later. `scope` stands for the report's filter and split.
+    pub fn take_kept(&mut self, cache: &Cache, mut rows: Vec<CellGroup>, scope: Fingerprint) {
+        // A group is looked up by its keys' names alone. Each cell has their versions.
         for row in &mut rows {
             row.name = scope.then(Fingerprint { content: 0, ..row.name });
         }
-        self.rows = Some((cache.clone(), rows));
-    }
-
-    /// Takes each cell whose keys have not changed since it was kept.
-    pub fn take_kept(&mut self) {
-        let Some((cache, rows)) = &self.rows else { return };
         let mut first = 0;
-        for row in rows {
+        for row in &*self.rows.insert(rows) {
             let mut is_hit = false;
             if let Some(Kept::Cells(kept)) = cache.get(row.name) {
                 for (at, (cell, &content)) in row.cells.iter().zip(&kept.contents).enumerate() {
@@ -74,8 +71,8 @@ impl Recall {
         }
     }
 
-    /// Puts the known cells in `counts`, in place of whatever the scan left there, and keeps all.
-    pub fn complete(&self, counts: &mut Counts) {
+    /// Puts the known cells in `counts`, in place of whatever the scan left there.
+    pub fn complete(&mut self, counts: &mut Counts) {
         let segments: Vec<_> = counts.iter().map(|(segment, _)| segment).collect();
         for segment in segments.into_iter().filter(|_| self.wanted.contains(&false)) {
             let cells = counts.of(segment).unwrap_or_default().iter_mut().zip(&self.wanted);
@@ -83,7 +80,7 @@ impl Recall {
         }
         self.known.iter().for_each(|&(segment, cell, value)| counts.add(segment, cell, value));
 
-        let Some((cache, rows)) = self.rows.as_ref().filter(|_| !counts.is_overfull) else {
+        let Some(rows) = self.rows.as_ref().filter(|_| !counts.is_overfull) else {
             return;
         };
         let mut cells = 0..0;
@@ -96,7 +93,7 @@ impl Recall {
                     contents: row.cells.iter().map(|cell| cell.content).collect(),
                     segments: used.map(|(segment, cells)| (segment, cells.to_vec())).collect(),
                 };
-                cache.put(row.name, Kept::Cells(kept.into()));
+                self.findings.push((row.name, Kept::Cells(kept.into())));
             }
         }
     }

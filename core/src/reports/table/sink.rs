@@ -9,8 +9,8 @@ use super::recall::Recall;
 use super::report::Report;
 use super::scope::Segments;
 use super::tally::Tally;
-use crate::engine::Answer;
 use crate::engine::scan::{Next, Sink, Tile};
+use crate::engine::{Answer, Finding};
 use crate::{Result, Span, refuse};
 
 /// A split may count this many cells even where `max-cells` is lower, for `TOP` to choose among.
@@ -90,6 +90,12 @@ impl<R: Report> Sink for TableSink<R> {
     type Partial = Counts;
     type Output = Answer;
 
+    /// A few parts' counts, and the answer. How many values a field has shows only in the scan.
+    fn memory(&self) -> usize {
+        let segments = if let Segments::Keys(labels) = &self.segments { labels.len() } else { 1 };
+        segments * self.report.cells() * (4 * size_of::<i128>() + size_of::<Answer>())
+    }
+
     fn start(&self, _: Span) -> Counts {
         Counts::new(self.report.cells(), self.most_segments())
     }
@@ -115,5 +121,9 @@ impl<R: Report> Sink for TableSink<R> {
         self.recall.complete(&mut counts);
         self.check_room(&counts)?;
         self.answer(&counts).map(Next::Done)
+    }
+
+    fn findings(&mut self) -> Vec<Finding> {
+        std::mem::take(&mut self.recall.findings)
     }
 }

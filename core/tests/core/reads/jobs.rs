@@ -3,7 +3,7 @@
 use std::cell::Cell;
 use std::sync::atomic::{AtomicI32, Ordering::Relaxed};
 
-use bitmill_core::engine::{Answer, Budget, Planner, Read, Workers};
+use bitmill_core::engine::{Answer, Budget, Planner, Read, Task, Workers};
 use bitmill_core::format::portable::{Format, Text};
 use bitmill_core::query::inputs::Inputs;
 use bitmill_core::{Error, Excess, Result, Span, reports, tasks};
@@ -21,7 +21,15 @@ pub fn in_slices(
     rng: &mut Rng,
     stops: &Cell<u32>,
 ) -> Result<Answer> {
-    let mut read = read?;
+    advance_in_slices(request, &mut *read?, rng, stops)
+}
+
+pub fn advance_in_slices<T>(
+    request: &Request,
+    read: &mut dyn Task<T>,
+    rng: &mut Rng,
+    stops: &Cell<u32>,
+) -> Result<T> {
     read.admit(u64::MAX)?;
     let places = [0, rng.usize(1..64)].map(|padding| request.moved(&read.keys(), padding));
     let teams = [1, 3].map(|threads| Workers::new(threads).unwrap());

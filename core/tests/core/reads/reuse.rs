@@ -8,7 +8,7 @@ use bitmill_core::engine::{Budget, Cache, Planner, Reuse, Version, Workers};
 use bitmill_model::{Bitmap, Read, Schema, Shape, Unit};
 use fastrand::Rng;
 
-use super::jobs::in_slices;
+use super::jobs::advance_in_slices;
 use super::request::{Request, assert_right};
 use super::translate::plan;
 use crate::for_seeds;
@@ -60,23 +60,28 @@ fn interleave(seeds: u64) {
                 Version { stamp, is_settled: written == 0 || written + 5 < number }
             };
             let versions: Vec<_> = request.names.iter().map(version).collect();
-            let reuse = Some(Reuse { cache: &cache, versions: &versions, request: number });
-            let is_live = rng.u8(..6) == 0;
+            let reuse = Some(Reuse { cache: &cache, versions: &versions, db: 0 });
             let planned = request.with_inputs(|inputs| {
                 plan(
                     &read,
-                    &Planner { keys: inputs.keys, limits: Limits::NONE, reuse, is_live },
+                    &Planner { keys: inputs.keys, limits: Limits::NONE, reuse, is_live: false },
                     inputs,
                 )
             });
-            match rng.u8(..6) {
-                // Its client leaves after one slice, with something half saved.
-                0 => {
-                    let (workers, budget) = (Workers::default(), Budget::until(&|| true));
-                    planned.unwrap().advance(&request.keys(), &workers, budget).unwrap();
-                }
-                1 => assert_right(&read, &keys, in_slices(&request, planned, rng, &Cell::new(0))),
-                _ => assert_right(&read, &keys, request.run(planned, &Workers::default())),
+            let kind = rng.u8(..6);
+            let outcome = planned.and_then(|mut task| {
+                let answer = match kind {
+                    // Its client leaves after one slice, with something half saved.
+                    0 => {
+                        task.advance(&request.keys(), &Workers::default(), Budget::until(&|| true))?
+                    }
+                    1 => Some(advance_in_slices(&request, &mut *task, rng, &Cell::new(0))?),
+                    _ => task.advance(&request.keys(), &Workers::default(), Budget::UNLIMITED)?,
+                };
+                Ok(answer.inspect(|_| cache.file(task.findings())))
+            });
+            if let Some(outcome) = outcome.transpose() {
+                assert_right(&read, &keys, outcome);
             }
             assert!(cache.bytes() <= cache.capacity());
         }

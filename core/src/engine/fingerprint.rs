@@ -24,8 +24,8 @@ impl Fingerprint {
         Self { place: content as u64, content }
     }
 
-    pub fn of_key(name: &[u8], stamp: u64) -> Self {
-        Self { place: digest(name) as u64, content: digest(("key", stamp)) }
+    pub fn of_key(db: i32, name: &[u8], stamp: u64) -> Self {
+        Self { place: digest((db, name)) as u64, content: digest(("key", stamp)) }
     }
 
     /// Of this computation followed by `next`.
