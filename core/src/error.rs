@@ -55,8 +55,8 @@ pub enum Denial {
     Acl,
     /// Holds the argument whose keys lie in several slots.
     CrossSlot(Box<[u8]>),
-    /// Holds a whole `MOVED` or `ASK` reply.
-    Redirect(Box<str>),
+    /// Holds a whole reply with its code, such as `MOVED`.
+    Reply(Box<str>),
     Migrating,
     ClusterDown,
 }
@@ -186,7 +186,7 @@ impl fmt::Display for Denial {
                  brackets, as in active:{{7}}:[2024-06-01..2024-06-30]",
                 Quoted(argument)
             ),
-            Self::Redirect(reply) => f.write_str(reply),
+            Self::Reply(reply) => f.write_str(reply),
             Self::Migrating => f.write_str("TRYAGAIN the slot of the keys is being migrated"),
             Self::ClusterDown => f.write_str("CLUSTERDOWN The cluster is down"),
         }

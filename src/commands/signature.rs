@@ -6,26 +6,17 @@
 use bitmill_core::bitmap::fields::bitfield::{self, Action, Operation};
 use bitmill_core::format::plain;
 use bitmill_core::kernels::Op;
-use bitmill_core::{Bitmap, Encoding, Result, Span, refuse};
+use bitmill_core::{Bitmap, Encoding, Result, Span};
 
 use crate::request::Request;
 
 /// The ids whose bits lie where a signature would.
-pub const HEAD: Span = Span { first: 0, last: 127 };
+const HEAD: Span = Span { first: 0, last: 127 };
 
 /// Refuses a plain value that would begin with these bytes.
 pub fn check_head(request: &Request, head: &[u8]) -> Result<()> {
-    let encoding = Encoding::of(head);
     // What an older primary has written must still be followed.
-    if encoding != Encoding::Plain && !request.context.is_replaying() {
-        refuse!(
-            Argument,
-            "the first bytes of the plain string would spell the signature of a {} value; use the \
-             sparse encoding, which holds any ids",
-            encoding.name()
-        );
-    }
-    Ok(())
+    if request.context.is_replaying() { Ok(()) } else { plain::check_head(head) }
 }
 
 /// Checks setting or clearing ascending spans of ids.

@@ -1,25 +1,28 @@
 //! The commands that replace a key with the result of a formula.
 
-use bitmill_core::format::plain;
+use bitmill_core::engine::Planner;
 use bitmill_core::query::formula::{Formula, Query, Word};
 use bitmill_core::query::inputs::{Inputs, Key};
 use bitmill_core::query::ranges::Steps;
-use bitmill_core::tasks::{Rendered, Selection};
-use bitmill_core::{Encoding, Result, error};
+use bitmill_core::tasks::{self, Rendered};
+use bitmill_core::{Encoding, Quoted, Result, error, refuse};
 
-use super::signature;
+use crate::jobs::{self, Destination, Plan};
 use crate::request::spec::{Cost, DESTINATION, ENCODING, EXPIRY, OptionSpec, READ_RANGE, Term};
-use crate::request::{
-    Change, Command, Deadline, KeyArgument, Record, Reply, Request, Spec, number,
-};
-use crate::server::{Event, Keyspace, OwnedText, StringKey, Text};
+use crate::request::{Change, Command, KeyArgument, Options, Record, Reply, Request, Spec, number};
+use crate::server::{Event, Keyspace, OwnedText, Text};
+
+/// `snapshot` is a formula of one name where just one key follows, or the sizes of groups precede.
+pub const SNAPSHOT: OptionSpec = OptionSpec::flag(&["SNAPSHOT"]).only_if(|arguments, at| {
+    arguments.len() > at + 2 && !arguments[2..at].iter().any(|word| word.is("GROUP-SIZES"))
+});
 
 pub static STORE: Command = Spec::new(
     c"BM.STORE",
     Cost::SCAN,
     &[
         Term::Key(DESTINATION),
-        Term::Options(&[EXPIRY, ENCODING, OptionSpec::value(&["GROUP-SIZES"], "sizes")]),
+        Term::Options(&[EXPIRY, ENCODING, SNAPSHOT, OptionSpec::value(&["GROUP-SIZES"], "sizes")]),
         Term::Formula,
     ],
 )
@@ -28,32 +31,40 @@ pub static STORE: Command = Spec::new(
 
 fn store(request: &Request, keyspace: &mut Keyspace) -> Result<Reply> {
     let (dest, options) = (request.key()?, request.options()?);
-    let deadline = request.deadline(&options)?;
     let stated_sizes = options.value("GROUP-SIZES").map(parse_sizes).transpose()?;
-    let (text, sources) = (request.next()?, request.unread_keys());
+    let (text, encoding) = (request.next()?, options.encoding());
     let formula = Formula::parse(text.bytes())?;
 
-    let compute = |inputs: Inputs| {
-        let query = match &stated_sizes {
-            Some(sizes) => Query::bind_sized(formula, inputs, sizes)?,
-            None => Query::bind(formula, inputs)?,
-        };
-        let encoding = options.encoding().unwrap_or(default_encoding(inputs.keys));
-        let selection = Selection::new(&query, inputs.keys)?;
-        let length = selection.reach(encoding, &request.engine)?;
-        let output = Output::prepare(request, &selection, encoding, length)?;
-        // Ranges reach a replica as their keys, so it must be told how many each name takes.
+    let (own_formula, own_sizes) = (formula.clone(), stated_sizes.clone());
+    let plan = move |planner: &Planner, inputs: Inputs| {
+        let query = bind(own_formula.clone(), own_sizes.as_deref(), inputs)?;
+        tasks::store(planner, &query, encoding.unwrap_or(default_encoding(inputs.keys)), None)
+    };
+    // Ranges reach a replica as their keys, so it must be told how many each name takes.
+    let resolved = |inputs: Inputs, value: &Rendered| {
+        let query = bind(formula, stated_sizes.as_deref(), inputs)?;
         let named = query.groups.iter().take(query.formula.names.len());
         let sizes = named.map(|group| group.keys.len().to_string()).collect::<Vec<_>>().join(",");
-        Ok((output, (encoding, sizes)))
+        let grouping = if sizes.is_empty() { &[][..] } else { &["GROUP-SIZES", &sizes] };
+        let words: Vec<_> =
+            [value.encoding.name()].iter().chain(grouping).map(OwnedText::new).collect();
+        Ok(move |record: &mut Record, event| {
+            let head = words.iter().map(|word| &**word).chain([text]);
+            record.in_envelope(
+                event,
+                head.chain(request.unread_keys().iter().flat_map(KeyArgument::names)),
+            );
+        })
     };
-    let record = |record: &mut Record, event, (encoding, sizes): &(Encoding, String)| {
-        let grouping = if sizes.is_empty() { &[][..] } else { &["GROUP-SIZES", sizes] };
-        let words: Vec<_> = [encoding.name()].iter().chain(grouping).map(OwnedText::new).collect();
-        let head = words.iter().map(|word| &**word).chain([text]);
-        record.in_envelope(event, head.chain(sources.iter().flat_map(KeyArgument::names)));
-    };
-    Ok(replace(request, keyspace, dest, deadline, sources, compute, record)?.0.into())
+    Replacement { dest, options: Some(&options), reply: |value| value.count }
+        .run(request, keyspace, plan, resolved)
+}
+
+fn bind<'a>(formula: Formula, sizes: Option<&[usize]>, inputs: Inputs<'a>) -> Result<Query<'a>> {
+    match sizes {
+        Some(sizes) => Query::bind_sized(formula, inputs, sizes),
+        None => Query::bind(formula, inputs),
+    }
 }
 
 fn parse_sizes(text: &Text) -> Result<Vec<usize>> {
@@ -80,44 +91,80 @@ fn bitop(request: &Request, keyspace: &mut Keyspace) -> Result<Reply> {
     let operation = request.next()?;
     let word = Word::parse(operation.bytes()).ok_or_else(|| error!(Argument, "syntax error"))?;
     let (dest, sources) = (request.key()?, request.unread_keys());
-    let compute = |inputs: Inputs| {
-        let selection = Selection::new(&Query::of_word(word, inputs.flatten())?, inputs.keys)?;
+    let plan = move |planner: &Planner, inputs: Inputs| {
         let length = inputs.keys.iter().map(|key| key.bitmap().length()).max().unwrap_or(0);
-        let encoding = default_encoding(inputs.keys);
-        Ok((Output::prepare(request, &selection, encoding, length)?, length))
+        let query = Query::of_word(word, inputs.flatten())?;
+        tasks::store(planner, &query, default_encoding(inputs.keys), Some(length))
     };
-    let record = |record: &mut Record, event, _: &u64| {
+    let record = |record: &mut Record, event| {
         let names = sources.iter().flat_map(KeyArgument::names);
         record.as_whole_command(event, c"BM.BITOP", [operation, dest].into_iter().chain(names));
     };
-    Ok(replace(request, keyspace, dest, None, sources, compute, record)?.1.into())
+    Replacement { dest, options: None, reply: |value| value.length }.run(
+        request,
+        keyspace,
+        plan,
+        |_, _| Ok(record),
+    )
 }
 
-/// Replaces `dest` with what `compute` makes of the sources, and calls `record_change` if that
-/// changed anything. Returns the number of ids, and whatever else `compute` gave.
-fn replace<T>(
-    request: &Request,
-    keyspace: &mut Keyspace,
-    dest: &Text,
-    deadline: Option<Deadline>,
-    sources: &[KeyArgument],
-    compute: impl FnOnce(Inputs) -> Result<(Output, T)>,
-    record_change: impl FnOnce(&mut Record, Event, &T),
-) -> Result<(u64, T)> {
-    let finish = |(output, more): (Output, T), key: &mut StringKey, record: &mut Record| {
-        let (count, event) = output.write(key);
-        let Some(event) = event else { return Ok((count, more)) };
-        // A replica gets a range as a list, which cannot say that two keys are one step.
-        if sources.iter().any(|source| source.steps.is_some_and(Steps::has_split_step)) {
-            record.as_value(event, key.value());
-        } else {
-            record_change(record, event, &more);
+/// Replacing a key with a value that is made from the request's unread keys.
+pub struct Replacement<'a, 'o> {
+    pub dest: &'a Text,
+    /// They may hold `EX` and `SNAPSHOT`.
+    pub options: Option<&'a Options<'o>>,
+    pub reply: fn(&Rendered) -> u64,
+}
+
+impl Replacement<'_, '_> {
+    /// A long write reaches replicas as its value. For a short one, `recorder` is shown the sources
+    /// and the value, and gives the function that records the write.
+    pub fn run<R: FnOnce(&mut Record, Event)>(
+        self,
+        request: &Request,
+        keyspace: &mut Keyspace,
+        plan: impl Plan<Rendered>,
+        recorder: impl FnOnce(Inputs, &Rendered) -> Result<R>,
+    ) -> Result<Reply> {
+        let (Self { dest, options, reply }, sources) = (self, request.unread_keys());
+        let deadline = options.map_or(Ok(None), |options| request.deadline(options))?;
+        let seconds = options.map_or(Ok(None), |options| options.number("EX"))?;
+        let is_snapshot = options.is_some_and(|options| options.has("SNAPSHOT"));
+        let is_dest = |name: &Text| name.bytes() == dest.bytes();
+        if is_snapshot && sources.iter().flat_map(KeyArgument::names).any(is_dest) {
+            refuse!(
+                Argument,
+                "with SNAPSHOT, the destination {} may not be a source, since writes to it meanwhile \
+                 would be lost; leave SNAPSHOT out, or store under another name",
+                Quoted(dest.bytes())
+            );
         }
-        record.expires(deadline);
-        Ok((count, more))
-    };
-    let result = request.with_inputs(keyspace, sources, compute)?;
-    Change::of_any(request, keyspace, dest).commit(|key, record| finish(result, key, record))
+        let destination = Destination { name: dest, seconds, is_snapshot, reply };
+        let done = request.with_inputs(keyspace, sources, |inputs| {
+            let value = jobs::store(request, sources, inputs, &destination, plan)?;
+            value.map(|value| Ok((recorder(inputs, &value)?, value))).transpose()
+        })?;
+        let Some((record_write, value)) = done else { return Ok(Reply::Later) };
+        Change::of_any(request, keyspace, dest).commit(|key, record| {
+            let event = if value.length > 0 {
+                key.overwrite(value.bytes.len()).copy_from_slice(&value.bytes);
+                Event::SET
+            } else if key.delete() {
+                Event::DEL
+            } else {
+                return Ok(());
+            };
+            // A replica gets a range as a list, which cannot say that two keys are one step.
+            if sources.iter().any(|source| source.steps.is_some_and(Steps::has_split_step)) {
+                record.as_value(event, key.value());
+            } else {
+                record_write(record, event);
+            }
+            record.expires(deadline);
+            Ok(())
+        })?;
+        Ok(reply(&value).into())
+    }
 }
 
 /// A result is plain if at least one source exists, and all that do are plain.
@@ -126,48 +173,4 @@ fn default_encoding(sources: &[Key]) -> Encoding {
     let is_plain =
         encodings.peek().is_some() && encodings.all(|encoding| encoding == Encoding::Plain);
     if is_plain { Encoding::Plain } else { Encoding::Sparse }
-}
-
-/// Refuses to write a selection as a plain string, if its first bytes would spell a signature.
-pub fn check_plain_head(request: &Request, selection: &Selection) -> Result<()> {
-    let mut head = [0; 16];
-    for id in selection.lowest(signature::HEAD, 128)? {
-        head[id as usize / 8] |= plain::mask(id);
-    }
-    signature::check_head(request, &head)
-}
-
-/// A result on its way to the destination.
-enum Output {
-    Empty,
-    Rendered(Rendered),
-}
-
-impl Output {
-    fn prepare(
-        request: &Request,
-        selection: &Selection,
-        encoding: Encoding,
-        length: u64,
-    ) -> Result<Self> {
-        if length == 0 {
-            return Ok(Self::Empty);
-        }
-        if encoding == Encoding::Plain {
-            selection.check_plain(length, &request.engine)?;
-            check_plain_head(request, selection)?;
-        }
-        Ok(Self::Rendered(selection.render(encoding, length, &request.engine)?))
-    }
-
-    /// Returns the number of ids, and what happened to the key if anything did.
-    fn write(self, key: &mut StringKey) -> (u64, Option<Event>) {
-        match self {
-            Self::Empty => (0, key.delete().then_some(Event::DEL)),
-            Self::Rendered(result) => {
-                result.write(key.overwrite(result.size()));
-                (result.count(), Some(Event::SET))
-            }
-        }
-    }
 }

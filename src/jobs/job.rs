@@ -11,15 +11,15 @@ use std::time::{Duration, Instant};
 use bitmill_core::engine::{Budget, Planner, Task, Workers};
 use bitmill_core::query::inputs::Inputs;
 use bitmill_core::schedule::Ticket;
-use bitmill_core::{Error, Excess, Limits, Result, cost, error};
+use bitmill_core::{Error, Excess, Limits, Result, cost, error, refuse};
 
-use super::statistics::READS;
+use super::statistics::{Counters, READS, WRITES};
 use crate::memory;
 use crate::server::{Context, Keyspace, allocated};
 use crate::settings::SLICED_WORK_FACTOR;
 use crate::snapshot::{Blanks, KeyList, Snapshot, Unchanged, is_worth_reusing};
 
-/// After this many, a job that `max-work` allows runs at once.
+/// After this many, an atomic write runs at once, and so does a read that `max-work` allows.
 const MOST_RESTARTS: u32 = 3;
 /// With very many keys, opening them would otherwise leave no time to read them.
 const LEAST_TIME_PER_KEY: Duration = Duration::from_nanos(600);
@@ -35,6 +35,20 @@ pub enum Promise {
     LiveRead,
     /// The reply of one instant.
     SnapshotRead,
+    /// The value of one instant, which may be before the commit.
+    SnapshotWrite,
+    /// The value of the instant of the commit.
+    AtomicWrite,
+}
+
+impl Promise {
+    pub fn writes(self) -> bool {
+        matches!(self, Self::SnapshotWrite | Self::AtomicWrite)
+    }
+
+    pub fn counters(self) -> &'static Counters {
+        if self.writes() { &WRITES } else { &READS }
+    }
 }
 
 /// What a job may use during one turn.
@@ -71,6 +85,8 @@ enum Phase<T> {
     /// It reads these keys as they are in each slice.
     Live(Attempt<T>, Vec<usize>),
     Reading(Attempt<T>, Snapshot),
+    /// A write has its value. Copying that into the key deserves a turn of its own.
+    Committing(T, Snapshot),
 }
 
 type Step<T> = ControlFlow<T, Phase<T>>;
@@ -131,8 +147,15 @@ impl<T: 'static> Job<T> {
         })
     }
 
-    /// Works for one slice, and gives the result once there is one.
+    /// Works for one slice, and gives the result once there is one. A write must commit that in the
+    /// same turn.
     pub fn advance(&mut self, slice: &mut Slice, keyspace: &Keyspace) -> Result<Option<T>> {
+        if self.terms.promise.writes() && slice.context.are_writes_paused() {
+            if slice.ticket.give_way() {
+                self.phase = Phase::Unplanned;
+            }
+            return Ok(None);
+        }
         loop {
             let phase = std::mem::replace(&mut self.phase, Phase::Unplanned);
             match self.step(phase, slice, keyspace)? {
@@ -167,7 +190,7 @@ impl<T: 'static> Job<T> {
                     None => Continue(Phase::Unplanned),
                 })
             }
-            Phase::Reading(mut attempt, snapshot) => {
+            Phase::Reading(mut attempt, mut snapshot) => {
                 let keys = snapshot.open(names, keyspace)?;
                 let keys = match snapshot.check(&keys) {
                     Ok(keys) => keys,
@@ -176,11 +199,23 @@ impl<T: 'static> Job<T> {
                 let result = attempt
                     .work_until(deadline(), |task, budget| keys.advance(task, workers, budget))?;
                 Ok(match result {
+                    Some(value) if terms.promise.writes() => {
+                        if terms.promise == Promise::SnapshotWrite {
+                            snapshot.hold(Vec::new());
+                        }
+                        Continue(Phase::Committing(value, snapshot))
+                    }
                     Some(result) => Break(result),
                     None if terms.affords(&attempt, slice) => {
                         Continue(Phase::Reading(attempt, snapshot))
                     }
                     None => Continue(Phase::Unplanned),
+                })
+            }
+            Phase::Committing(value, snapshot) => {
+                Ok(match snapshot.check(&snapshot.open(names, keyspace)?) {
+                    Ok(_) => Break(value),
+                    Err(changed) => terms.restart(changed),
                 })
             }
         }
@@ -216,7 +251,8 @@ impl<T: 'static> Terms<T> {
             }));
         }
         let (snapshot, unchanged) = Snapshot::take(slice.context, &keys);
-        let reuse = is_worth_reusing(&keys).then(|| snapshot.reuse(slice.context));
+        let reuses = !self.promise.writes() && is_worth_reusing(&keys);
+        let reuse = reuses.then(|| snapshot.reuse(slice.context));
         let attempt = plan(Planner { reuse, ..planner })?;
         self.begin(attempt, (snapshot, unchanged), blanks, slice)
     }
@@ -229,11 +265,14 @@ impl<T: 'static> Terms<T> {
         blanks: Option<Blanks>,
         slice: &mut Slice,
     ) -> Result<Step<T>> {
-        snapshot.hold(attempt.task.keys());
+        match self.promise {
+            Promise::AtomicWrite => snapshot.hold_all_in_place(),
+            _ => snapshot.hold(attempt.task.keys()),
+        }
         let to_copy = snapshot.to_copy(|index| self.restless.contains(&index));
         let lens = || to_copy.iter().map(|&(_, len)| len);
-        if self.is_better_at_once(attempt.task.estimate().most, lens().sum()) {
-            READS.held.count();
+        if self.is_better_at_once(attempt.task.estimate().most, lens().sum())? {
+            self.promise.counters().held.count();
             let run = |task: &mut dyn Task<T>| {
                 task.admit(self.limits.work)?;
                 keys.advance(task, slice.workers, Budget::UNLIMITED)
@@ -258,14 +297,31 @@ impl<T: 'static> Terms<T> {
     }
 
     /// Whether to hold the server for `work`, rather than copy so many bytes and go on in slices.
-    fn is_better_at_once(&self, work: u64, copied: usize) -> bool {
-        let is_futile = self.restarts > MOST_RESTARTS || copied as u64 * cost::COPIED_BYTE >= work;
-        (is_futile && work <= self.limits.work) || copied > memory::ledger().bound()
+    fn is_better_at_once(&self, work: u64, copied: usize) -> Result<bool> {
+        let (is_allowed, has_given_up) = (work <= self.limits.work, self.restarts > MOST_RESTARTS);
+        let is_quicker = is_allowed && copied > 0 && copied as u64 * cost::COPIED_BYTE >= work;
+        let lacks_memory = copied > memory::ledger().bound();
+        Ok(match self.promise {
+            Promise::AtomicWrite => has_given_up,
+            Promise::SnapshotWrite if lacks_memory && !is_quicker => refuse!(
+                Report,
+                "the sources are being written, and copying them for SNAPSHOT takes {copied} bytes, \
+                 more than jobs may have; leave those keys or SNAPSHOT out, or raise \
+                 bitmill.job-bytes"
+            ),
+            Promise::SnapshotWrite => is_quicker,
+            _ => is_quicker || lacks_memory || (is_allowed && has_given_up),
+        })
     }
 
     /// Says why a job that could not be sliced had to keep to `max-work`.
     fn explain(&self, error: Error) -> Error {
         match error {
+            Error::Exceeds(Excess::Work { .. }) if self.promise.writes() => error!(
+                Report,
+                "the sources keep changing, and the write is too long for bitmill.max-work to let \
+                 it hold the server; leave those keys out, or store a SNAPSHOT"
+            ),
             Error::Exceeds(Excess::Work { .. }) => error!(
                 Report,
                 "the keys are being written, there is no memory to copy them, and the read is too \
@@ -277,7 +333,7 @@ impl<T: 'static> Terms<T> {
     }
 
     fn restart(&mut self, changed: Vec<usize>) -> Step<T> {
-        READS.restarted.count();
+        self.promise.counters().restarted.count();
         self.restarts += 1;
         self.restless.extend(changed);
         Continue(Phase::Unplanned)

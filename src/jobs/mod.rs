@@ -1,15 +1,20 @@
-//! Long reads that pause nobody.
+//! Long reads and writes that pause nobody.
 //!
-//! A handler gives [`read`] its keys and a way to plan. `start` runs a short request at once. A long
-//! one becomes a `job`: its client is blocked, and the `scheduler` gives it a slice of time in each
-//! turn, once the ledger has its memory.
+//! A handler gives [`read`] or [`store`] its keys and a way to plan. `start` runs a short request at
+//! once. A long one becomes a `job`: its client is blocked, and the `scheduler` gives it a slice of
+//! time in each turn, once the ledger has its memory. It ends in a reply, or in a commit.
 
+mod convert;
 mod job;
 mod read;
 mod scheduler;
 mod start;
 mod statistics;
+mod write;
 
+pub use convert::Converter;
+pub use job::Plan;
 pub use read::{read, read_inputs, read_then};
 pub use scheduler::info;
 pub use statistics::reset;
+pub use write::{Destination, store};

@@ -5,7 +5,7 @@ use bitmill_core::engine::Answer;
 use bitmill_core::query::inputs::Inputs;
 use bitmill_core::schedule::Ticket;
 
-use super::job::{Job, Plan};
+use super::job::{Job, Plan, Promise, Slice};
 use super::scheduler;
 use super::start::{Start, start};
 use crate::request::{Reply, Request};
@@ -18,7 +18,7 @@ pub fn read(request: &Request, keyspace: &Keyspace, plan: impl Plan<Answer>) -> 
 
 /// The same, for a handler that has already opened all the request's keys.
 pub fn read_inputs(request: &Request, inputs: Inputs, plan: impl Plan<Answer>) -> Result<Reply> {
-    match start(request, request.all_keys(), inputs, plan)? {
+    match start(request, request.all_keys(), inputs, Promise::SnapshotRead, plan)? {
         Start::Done(answer) => Ok(answer.into()),
         Start::Long(ticket, job) => later(request, ticket, job, |_, answer| Ok(answer.into())),
     }
@@ -32,9 +32,9 @@ pub fn read_then(
     finish: impl Fn(&Keyspace, Answer) -> Result<Reply> + 'static,
 ) -> Result<Reply> {
     let arguments = request.all_keys();
-    match request
-        .with_inputs(keyspace, arguments, |inputs| start(request, arguments, inputs, plan))?
-    {
+    match request.with_inputs(keyspace, arguments, |inputs| {
+        start(request, arguments, inputs, Promise::SnapshotRead, plan)
+    })? {
         Start::Done(answer) => finish(keyspace, answer),
         Start::Long(ticket, job) => later(request, ticket, job, finish),
     }
@@ -46,7 +46,12 @@ fn later(
     mut job: Box<Job<Answer>>,
     finish: impl Fn(&Keyspace, Answer) -> Result<Reply> + 'static,
 ) -> Result<Reply> {
-    scheduler::submit(request.context, ticket, move |slice, keyspace| {
-        job.advance(slice, keyspace)?.map(|answer| finish(keyspace, answer)).transpose()
-    })
+    scheduler::submit(
+        request.context,
+        ticket,
+        Promise::SnapshotRead,
+        move |slice: &mut Slice, keyspace: &mut Keyspace| {
+            job.advance(slice, keyspace)?.map(|answer| finish(keyspace, answer)).transpose()
+        },
+    )
 }

@@ -7,22 +7,40 @@ use std::mem::ManuallyDrop;
 use std::time::{Duration, Instant};
 
 use bitmill_core::schedule::{Queue, Ticket};
-use bitmill_core::{Result, error};
+use bitmill_core::{Error, Result, error};
 
-use super::job::Slice;
-use super::statistics::READS;
+use super::job::{Promise, Slice};
+use super::statistics::{READS, WRITES};
 use crate::request::Reply;
 use crate::server::{Blocked, ClientId, Context, Keyspace, OnLeaving, OnTurn, Turn, Turns};
 use crate::settings::SLICE_US;
 use crate::{memory, workers};
 
-/// Works for one slice, and gives the reply once there is one.
-pub trait Work: FnMut(&mut Slice, &mut Keyspace) -> Result<Option<Reply>> + 'static {}
-impl<F: FnMut(&mut Slice, &mut Keyspace) -> Result<Option<Reply>> + 'static> Work for F {}
+const DEMOTED: Error = Error::Verbatim("READONLY the server became a replica during the write");
+
+/// What a blocked client waits for.
+pub trait Work: 'static {
+    /// Works for one slice, and gives the reply once there is one.
+    fn advance(&mut self, slice: &mut Slice, keyspace: &mut Keyspace) -> Result<Option<Reply>>;
+
+    /// What to tell the client, if `error` stops the work.
+    fn explain(&self, error: Error) -> Error {
+        error
+    }
+}
+
+impl<F: FnMut(&mut Slice, &mut Keyspace) -> Result<Option<Reply>> + 'static> Work for F {
+    fn advance(&mut self, slice: &mut Slice, keyspace: &mut Keyspace) -> Result<Option<Reply>> {
+        self(slice, keyspace)
+    }
+}
 
 struct Entry {
     client: Blocked,
     db: i32,
+    writes: bool,
+    /// A replica that allows writes may go on with its own.
+    came_to_replica: bool,
     work: Box<dyn Work>,
 }
 
@@ -48,68 +66,119 @@ pub fn arrive(context: &Context) -> Ticket {
 }
 
 /// Blocks the client until `work` has its reply.
-pub fn submit(context: &Context, ticket: Ticket, work: impl Work) -> Result<Reply> {
+pub fn submit(
+    context: &Context,
+    ticket: Ticket,
+    promise: Promise,
+    work: impl Work,
+) -> Result<Reply> {
     with(|scheduler| {
-        if scheduler.turns.is_none() {
-            let turns = Turns::start::<Scheduler>(context);
-            scheduler.turns =
-                Some(turns.map_err(|why| error!(Internal, "cannot start a long job: {why}"))?);
+        scheduler
+            .start_turns(context)
+            .map_err(|why| error!(Internal, "cannot start a long job: {why}"))?;
+        let (db, writes, came_to_replica) = (context.db(), promise.writes(), context.is_replica());
+        if writes {
+            context.notice_disconnections();
         }
-        let client = context.block::<Scheduler>();
-        scheduler.queue.put(ticket, Entry { client, db: context.db(), work: Box::new(work) });
-        READS.sliced.count();
+        let (client, work) = (context.block::<Scheduler>(), Box::new(work));
+        scheduler.queue.put(ticket, Entry { client, db, writes, came_to_replica, work });
+        promise.counters().sliced.count();
         Ok(Reply::Later)
     })
+}
+
+impl Scheduler {
+    /// It fails only if the server has no file descriptor to spare.
+    fn start_turns(&mut self, context: &Context) -> std::io::Result<()> {
+        if self.turns.is_none() {
+            self.turns = Some(Turns::start::<Self>(context)?);
+        }
+        Ok(())
+    }
+}
+
+impl Entry {
+    fn take_turn(&mut self, turn: &mut Turn, ticket: &mut Ticket) -> Result<Option<Reply>> {
+        if self.writes && !self.came_to_replica && turn.context().is_replica() {
+            return Err(DEMOTED);
+        }
+        let deadline = Instant::now() + Duration::from_micros(SLICE_US.get());
+        let work = |context: &Context, keyspace: &mut Keyspace| {
+            workers::with(context, |workers| {
+                self.work.advance(&mut Slice { context, workers, ticket, deadline }, keyspace)
+            })
+        };
+        let outcome = self.client.timed(|| turn.within(self.db, work));
+        outcome.unwrap_or_else(|why| Err(error!(Internal, "{why}; this is a bug in bitmill")))
+    }
 }
 
 impl OnTurn for Scheduler {
     fn take(turn: &mut Turn) {
         memory::fit_jobs(turn.context());
         // The job is out of the queue while it works, since what it does can call back into it.
-        if let Some((mut ticket, Entry { client, db, mut work })) = with(|it| it.queue.take()) {
-            let deadline = Instant::now() + Duration::from_micros(SLICE_US.get());
-            let outcome = client.timed(|| {
-                turn.within(db, |context, keyspace| {
-                    workers::with(context, |workers| {
-                        work(
-                            &mut Slice { context, workers, ticket: &mut ticket, deadline },
-                            keyspace,
-                        )
-                    })
-                })
-            });
-            let bug = |why| Err(error!(Internal, "{why}; this is a bug in bitmill"));
-            match outcome.unwrap_or_else(bug).unwrap_or_else(|error| Some(Reply::Error(error))) {
-                Some(reply) => client.reply(move |context| reply.send(context)),
-                None => with(|it| it.queue.put(ticket, Entry { client, db, work })),
+        if let Some((mut ticket, mut entry)) = with(|scheduler| scheduler.queue.take()) {
+            let outcome = entry.take_turn(turn, &mut ticket);
+            match outcome.unwrap_or_else(|error| Some(Reply::Error(entry.work.explain(error)))) {
+                Some(reply) => entry.client.reply(move |context| reply.send(context)),
+                None => with(|scheduler| scheduler.queue.put(ticket, entry)),
             }
         }
         with(|scheduler| {
-            if scheduler.queue.iter().next().is_none() {
+            let is_paused = turn.context().are_writes_paused();
+            let has_work = scheduler.queue.iter().any(|(entry, _)| !(entry.writes && is_paused));
+            if !has_work || scheduler.start_turns(turn.context()).is_err() {
                 scheduler.turns = None;
+                if scheduler.queue.iter().next().is_some() {
+                    turn.rest::<Self>();
+                }
             }
         });
     }
 }
 
 impl OnLeaving for Scheduler {
-    fn left(client: ClientId) {
-        with(|scheduler| scheduler.queue.retain(|entry| entry.client.id() != client));
+    fn left(client: ClientId, was_answered: bool) {
+        // A write happens even if nobody waits for it, unless its client was told that it failed.
+        let goes_on =
+            |entry: &Entry| entry.client.id() != client || (entry.writes && !was_answered);
+        with(|scheduler| scheduler.queue.retain(goes_on));
+    }
+
+    fn cancellation(client: ClientId) -> String {
+        with(|scheduler| {
+            let entry =
+                scheduler.queue.iter().map(|(entry, _)| entry).find(|it| it.client.id() == client);
+            match entry.filter(|entry| entry.writes) {
+                Some(entry) => entry
+                    .work
+                    .explain(Error::Verbatim("UNBLOCKED the write was cancelled by CLIENT UNBLOCK"))
+                    .to_string(),
+                None => "UNBLOCKED the read was cancelled by CLIENT UNBLOCK".into(),
+            }
+        })
     }
 }
 
 /// What `INFO` says of jobs.
-pub fn info() -> [(&'static CStr, u64); 7] {
-    let count = |is_running| {
-        with(|it| it.queue.iter().filter(|&(_, runs)| runs == is_running).count() as u64)
+pub fn info() -> [(&'static CStr, u64); 12] {
+    let count = |writes: bool, is_running: bool| {
+        let is_counted =
+            |&(entry, runs): &(&Entry, bool)| (entry.writes, runs) == (writes, is_running);
+        with(|scheduler| scheduler.queue.iter().filter(is_counted).count() as u64)
     };
     let ledger = memory::ledger();
     [
         (c"sliced_reads", READS.sliced.get()),
-        (c"running_reads", count(true)),
-        (c"waiting_reads", count(false)),
+        (c"running_reads", count(false, true)),
+        (c"waiting_reads", count(false, false)),
         (c"restarted_reads", READS.restarted.get()),
         (c"held_reads", READS.held.get()),
+        (c"sliced_writes", WRITES.sliced.get()),
+        (c"running_writes", count(true, true)),
+        (c"waiting_writes", count(true, false)),
+        (c"restarted_writes", WRITES.restarted.get()),
+        (c"held_writes", WRITES.held.get()),
         (c"job_bytes", ledger.reserved() as u64),
         (c"job_bytes_limit", ledger.bound() as u64),
     ]

@@ -12,6 +12,7 @@ pub struct Counters {
 }
 
 pub static READS: Counters = Counters::new();
+pub static WRITES: Counters = Counters::new();
 
 impl Counter {
     pub fn count(&self) {
@@ -33,7 +34,7 @@ impl Counters {
 }
 
 pub fn reset() {
-    for Counters { sliced, restarted, held } in [&READS] {
+    for Counters { sliced, restarted, held } in [&READS, &WRITES] {
         [sliced, restarted, held].into_iter().for_each(|counter| counter.0.store(0, Relaxed));
     }
 }

@@ -76,7 +76,7 @@ pub fn redirection(context: &Context, slot: u16, may_have_left: bool) -> Denial 
     let Some(owner) = nodes().find(|node| node.owns(slot)) else { return Denial::ClusterDown };
     let redirect = |code, node: Node| {
         let endpoint = node.endpoint(context.server_setting("cluster-preferred-endpoint-type"));
-        Denial::Redirect(format!("{code} {slot} {endpoint}").into())
+        Denial::Reply(format!("{code} {slot} {endpoint}").into())
     };
     if !owner.is_myself {
         return redirect("MOVED", owner);

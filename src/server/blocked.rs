@@ -1,5 +1,6 @@
 //! A client that waits for its reply while the server goes on with others.
 
+use std::cell::Cell;
 use std::ffi::c_void;
 
 use libc::c_int;
@@ -10,9 +11,19 @@ use super::context::Context;
 
 type Sender = Box<dyn Fn(&Context)>;
 
-/// Told when a client no longer waits: it has gone, or `CLIENT UNBLOCK` has answered it.
 pub trait OnLeaving {
-    fn left(client: ClientId);
+    /// The client no longer waits. Either it has disconnected, or it `was_answered` with an error:
+    /// for `CLIENT UNBLOCK`, a change of role, or a cluster that is down. To tell these apart takes
+    /// [`Context::notice_disconnections`].
+    fn left(client: ClientId, was_answered: bool);
+
+    /// The error with which `CLIENT UNBLOCK` answers the client.
+    fn cancellation(client: ClientId) -> String;
+}
+
+thread_local! {
+    /// The server announces a disconnection just before it releases the client.
+    static LAST_TO_DISCONNECT: Cell<Option<u64>> = const { Cell::new(None) };
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -34,6 +45,10 @@ impl Context {
                 | raw::REDISMODULE_CTX_FLAGS_LUA
                 | raw::REDISMODULE_CTX_FLAGS_ASYNC_LOADING,
         )
+    }
+
+    pub fn notice_disconnections(&self) {
+        self.subscribe_to(raw::REDISMODULE_EVENT_CLIENT_CHANGE, Some(on_client_change));
     }
 
     /// The command must send no reply of its own.
@@ -89,7 +104,7 @@ unsafe extern "C" fn on_reply(
         (Context::new(raw), &*reply)
     };
     if reply.as_ref().is_none_or(|send| contained(|| send(&context)).is_err()) {
-        context.send_error("ERR the read was lost; this is a bug in bitmill");
+        context.send_error("ERR the reply was lost; this is a bug in bitmill");
     }
     OK
 }
@@ -106,16 +121,34 @@ unsafe extern "C" fn on_unblock<L: OnLeaving>(
     _: c_int,
 ) -> c_int {
     // SAFETY: the server gives the live context of a blocked client.
-    unsafe {
-        Context::new(raw).send_error("UNBLOCKED the read was cancelled by CLIENT UNBLOCK");
-        on_disconnect::<L>(raw, api!(RedisModule_GetBlockedClientHandle)(raw));
-    }
+    let (context, handle) =
+        unsafe { (Context::new(raw), api!(RedisModule_GetBlockedClientHandle)(raw)) };
+    let client = ClientId(handle.addr());
+    context.send_error(
+        &contained(|| L::cancellation(client)).unwrap_or_else(|why| format!("ERR {why}")),
+    );
+    let _ = contained(|| L::left(client, true));
     OK
 }
 
+/// The server also calls this when it has answered the client itself.
 unsafe extern "C" fn on_disconnect<L: OnLeaving>(
-    _: *mut RedisModuleCtx,
+    raw: *mut RedisModuleCtx,
     client: *mut RedisModuleBlockedClient,
 ) {
-    let _ = contained(|| L::left(ClientId(client.addr())));
+    // SAFETY: the server gives the context of the client.
+    let has_gone = LAST_TO_DISCONNECT.get() == Some(unsafe { api!(RedisModule_GetClientId)(raw) });
+    let _ = contained(|| L::left(ClientId(client.addr()), !has_gone));
+}
+
+unsafe extern "C" fn on_client_change(
+    _: *mut RedisModuleCtx,
+    _: raw::RedisModuleEvent,
+    change: u64,
+    data: *mut c_void,
+) {
+    if change == raw::REDISMODULE_SUBEVENT_CLIENT_CHANGE_DISCONNECTED {
+        // SAFETY: that is the data of this event.
+        LAST_TO_DISCONNECT.set(Some(unsafe { (*data.cast::<raw::RedisModuleClientInfoV1>()).id }));
+    }
 }

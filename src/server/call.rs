@@ -18,6 +18,7 @@ pub enum Refusal {
     Acl,
     NotServedHere,
     ClusterDown,
+    /// Holds the whole error.
     Other(String),
 }
 
@@ -61,6 +62,13 @@ unsafe fn call<'t>(
     let reply = unsafe {
         api!(RedisModule_Call)(context, command, format, arguments.as_ptr(), arguments.len())
     };
+    // SAFETY: the call has just given it.
+    unsafe { outcome(reply) }
+}
+
+/// # Safety
+/// `reply` is what `RedisModule_Call` has just returned, with nothing done since.
+unsafe fn outcome(reply: *mut RedisModuleCallReply) -> Result<Option<CallReply>, Refusal> {
     let cause = io::Error::last_os_error();
     let Some(reply) = NonNull::new(reply).map(CallReply) else { return Ok(None) };
     // SAFETY: the reply is live.
@@ -70,7 +78,10 @@ unsafe fn call<'t>(
         Some(libc::EACCES) => Err(Refusal::Acl),
         Some(libc::EPERM) => Err(Refusal::NotServedHere),
         Some(libc::ENETDOWN | libc::EROFS) => Err(Refusal::ClusterDown),
-        _ => Err(Refusal::Other(cause.to_string())),
+        _ => {
+            let text = reply.text().map(|text| String::from_utf8_lossy(text.bytes()).into());
+            Err(Refusal::Other(text.unwrap_or_else(|| format!("ERR {cause}"))))
+        }
     }
 }
 
@@ -94,6 +105,36 @@ impl Keyspace {
     ) -> Result<(), Refusal> {
         // SAFETY: the context is live, and no key is lent.
         unsafe { call(self.raw, command, c"vCED", arguments) }.map(drop)
+    }
+
+    /// Runs `SET` as a client would: it is replicated, and refused on a replica, with too few
+    /// replicas, or after a disk error. The server copies the value once, and keeps that copy.
+    pub fn set(&mut self, name: &Text, value: &[u8], options: &[String]) -> Result<(), Refusal> {
+        let options: Vec<_> = options.iter().map(OwnedText::new).collect();
+        let options: Vec<_> = options.iter().map(|option| option.raw()).collect();
+        // SAFETY: the context is live, and no key is lent. "s" takes a live string, "b" bytes and
+        // their length, and "v" an array of live strings and its length.
+        let outcome = unsafe {
+            let (set, format, call) = (c"SET".as_ptr(), c"sbv!SE".as_ptr(), api!(RedisModule_Call));
+            let (bytes, rest) = (value.as_ptr(), options.as_ptr());
+            outcome(call(
+                self.raw,
+                set,
+                format,
+                name.raw(),
+                bytes,
+                value.len(),
+                rest,
+                options.len(),
+            ))
+        };
+        outcome.map(drop)
+    }
+
+    /// The same for `DEL`.
+    pub fn delete(&mut self, name: &Text) -> Result<(), Refusal> {
+        // SAFETY: the context is live, and no key is lent.
+        unsafe { call(self.raw, c"DEL", c"v!SE", [name]) }.map(drop)
     }
 
     /// Runs `EXISTS`, for what the server does on the way: it checks that this node serves the

@@ -68,6 +68,16 @@ impl Context {
         self.has_flag(raw::REDISMODULE_CTX_FLAGS_CLUSTER)
     }
 
+    pub fn is_replica(&self) -> bool {
+        self.has_flag(raw::REDISMODULE_CTX_FLAGS_SLAVE)
+    }
+
+    /// Whether `CLIENT PAUSE`, a failover or a migration has stopped all writes for now.
+    pub fn are_writes_paused(&self) -> bool {
+        // SAFETY: it takes no arguments.
+        unsafe { api!(RedisModule_AvoidReplicaTraffic)() != 0 }
+    }
+
     pub fn is_resp3(&self) -> bool {
         self.has_flag(raw::REDISMODULE_CTX_FLAGS_RESP3)
     }

@@ -95,6 +95,21 @@ impl Turn {
         &self.0
     }
 
+    /// Has one more turn come after a pause, for when turns have been stopped to let the server sleep.
+    pub fn rest<T: OnTurn>(&self) {
+        const MILLISECONDS: i64 = 2;
+        IS_TIMER_SET.set(true);
+        // SAFETY: the context is live.
+        unsafe {
+            api!(RedisModule_CreateTimer)(
+                self.0.raw,
+                MILLISECONDS,
+                Some(on_timer::<T>),
+                std::ptr::null_mut(),
+            )
+        };
+    }
+
     /// Lends a database to `work`. A panic becomes its message.
     pub fn within<T>(
         &mut self,

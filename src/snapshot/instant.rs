@@ -54,6 +54,11 @@ impl Snapshot {
         self.held = indexes.into_iter().map(with_value).collect();
     }
 
+    /// Has [`Snapshot::check`] cover every key, the missing ones too, with no copy to stand in.
+    pub fn hold_all_in_place(&mut self) {
+        self.held = (0..self.seen.len()).map(|index| (index, None)).collect();
+    }
+
     /// The held keys that have no copy.
     fn in_place(&self) -> impl Iterator<Item = usize> + Clone {
         let has_no_copy =

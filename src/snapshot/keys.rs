@@ -7,7 +7,7 @@ use bitmill_core::query::ranges::Steps;
 use bitmill_core::{Bitmap, Denial, Quoted, Result, refuse};
 
 use crate::request::{KeyArgument, cluster};
-use crate::server::{Context, Keyspace, OwnedText};
+use crate::server::{Context, Keyspace, OwnedText, Text};
 use crate::settings::REFUSES_EMPTY_RANGES;
 
 pub struct KeyList {
@@ -31,6 +31,11 @@ impl KeyList {
             exists: RefCell::new(keys.iter().map(|key| key.value.is_some()).collect()),
             arguments: arguments.iter().map(describe).collect(),
         }
+    }
+
+    /// For a key that is known to have existed.
+    pub fn of_one(name: &Text) -> Self {
+        Self::new(&[], &[Key { name: name.bytes(), value: Some(Bitmap::EMPTY) }])
     }
 
     pub fn indexes(&self) -> std::ops::Range<usize> {

@@ -1,6 +1,6 @@
 //! Results of unchanged keys are kept, and a stale one is never given.
 
-use bitmill_harness::{Client, Flavor, Line, Reply, Server, eventually, split};
+use bitmill_harness::{Client, Flavor, Line, Reply, Server, split};
 use bitmill_model::{
     By, Expr, FieldType, Funnel, Histogram, Keys, Name, Order, Read, Report, Retention, Schema,
     Scope, Segments, Series, Split, Values,
@@ -259,11 +259,11 @@ fn the_cache_keeps_to_its_size() {
 }
 
 #[test]
-fn the_cache_is_given_up_near_maxmemory() {
+fn the_cache_keeps_to_a_tenth_of_maxmemory() {
     with_a_warm_cache("--maxmemory-policy noeviction", |_, client, days| {
-        assert!(client.stat("bitmill_cache_bytes") > 0);
-        client.ok("CONFIG SET maxmemory 3mb");
-        eventually("the cache is empty", || client.stat("bitmill_cache_bytes") == 0);
+        assert!(client.stat("bitmill_cache_bytes") > 1000);
+        client.ok("CONFIG SET maxmemory 10000");
+        assert!(client.stat("bitmill_cache_bytes") <= 1000);
         check_all(client, days, &dashboard(&days.schema), "lowering maxmemory");
     });
 }

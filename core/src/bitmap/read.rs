@@ -94,6 +94,12 @@ impl<'a> Bitmap<'a> {
         }
     }
 
+    /// The first bytes of the plain string with the same bits, where a signature would be.
+    pub fn head(&self) -> Result<[u8; 16], Damage> {
+        Ok((u128::from(self.read_field(0, 64)?) << 64 | u128::from(self.read_field(64, 64)?))
+            .to_be_bytes())
+    }
+
     /// How many members lie in `span`.
     pub fn count(&self, span: Span) -> Result<u64, Damage> {
         match self {

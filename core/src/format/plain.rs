@@ -1,7 +1,9 @@
 //! Bits in a byte string, in Redis's order. Reads past the end see zeros.
 
+use super::signature::Encoding;
 pub use crate::kernels::read_field;
 use crate::kernels::{Kernels, Op, word};
+use crate::refuse;
 use crate::span::Span;
 
 #[inline]
@@ -90,4 +92,17 @@ pub fn ones(bytes: &[u8]) -> impl Iterator<Item = u64> {
             Some(at as u64 * 8 + u64::from(lowest))
         })
     })
+}
+
+/// Refuses a plain string that begins with `head`, if it would be read as a value of another kind.
+pub fn check_head(head: &[u8]) -> crate::Result<()> {
+    match Encoding::of(head) {
+        Encoding::Plain => Ok(()),
+        other => refuse!(
+            Argument,
+            "the first bytes of the plain string would spell the signature of a {} value; use the \
+             sparse encoding, which holds any ids",
+            other.name()
+        ),
+    }
 }

@@ -18,7 +18,8 @@ pub fn export(planner: &Planner, format: Format, text: Text) -> Result<Read> {
     let cost = export_cost(bitmap, text);
     planner.limits.check_new_bytes(cost.new_bytes)?;
     let (mut writer, mut next) = (Writer::default(), 0);
-    Ok(Stepwise::read(Estimate::exactly(cost.work), move |bitmap| {
+    // The containers are written, then framed, and then perhaps turned into text.
+    Ok(Stepwise::read(Estimate::exactly(cost.work), 3 * cost.new_bytes, move |bitmap| {
         let Some(end) = export_some(bitmap, next, &mut writer)? else {
             return Ok(Some(text.encode(std::mem::take(&mut writer).finish(format)?).into()));
         };
@@ -62,7 +63,7 @@ pub fn export_numbers(planner: &Planner, text: Text) -> Result<Read> {
         + len as u64 * cost::NEW_BYTE
         + text_len as u64 * cost::ENCODED_BYTE;
     let (mut records, mut next, mut unwritten) = (None, 0, count as u64);
-    Ok(Stepwise::read(Estimate::exactly(work), move |bitmap| {
+    Ok(Stepwise::read(Estimate::exactly(work), len + text_len, move |bitmap| {
         let mut cursor = bitmap.numbers().ok_or_else(Error::not_numbers)?.sparse().cursor();
         let mut out = records.take().unwrap_or_else(|| Records::with_capacity(decimals, count));
         let mut written = 0;

@@ -56,5 +56,5 @@ fn in_blocks(
         rest = rest.zip(block).and_then(|(rest, block)| rest.after(block.last));
         visit(bitmap, block)
     };
-    Stepwise::read(Estimate { least: 0, most: bitmap.size() as u64 }, step)
+    Stepwise::read(Estimate { least: 0, most: bitmap.size() as u64 }, 0, step)
 }

@@ -168,8 +168,10 @@ fn a_type_name_has_one_meaning_in_its_crate() {
         for (module, source) in sources_in(folder) {
             // An indented `type` belongs to a trait, and is named by it.
             for line in source.lines().filter(|line| !line.starts_with(' ')) {
-                let is_definition =
-                    |pair: &&[String]| ["struct", "enum", "trait", "type"].contains(&&*pair[0]);
+                let is_definition = |pair: &&[String]| {
+                    ["struct", "enum", "trait", "type"].contains(&&*pair[0])
+                        && pair[1].starts_with(char::is_uppercase)
+                };
                 if let Some(pair) = tokens(line).windows(2).find(is_definition) {
                     homes.entry(pair[1].clone()).or_default().push(module.join("::"));
                 }

@@ -10,6 +10,7 @@ mod portable;
 mod ranges;
 mod reads;
 mod repair;
+mod schedule;
 mod sparse;
 
 /// Runs `test` once for each seed, and names the seed that fails.

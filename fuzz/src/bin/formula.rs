@@ -6,8 +6,8 @@ use bitmill_core::query::formula::{Formula, Query};
 use bitmill_core::query::inputs::{Argument, Inputs, Key};
 use bitmill_core::query::periods::Merging;
 use bitmill_core::reports::{self, MemberPage, Scope};
-use bitmill_core::tasks::Selection;
-use bitmill_core::{Bitmap, Result, Span};
+use bitmill_core::{Bitmap, Result};
+use bitmill_core::{Encoding, tasks};
 use bitmill_fuzz::{check_message, with_engine};
 
 const VALUES: [&[u8]; 4] = [b"\xf0\x0f\x55", b"", b"\xcc\xff\0\0\0\0\0\0\x81\x7e", b"\xaa"];
@@ -36,12 +36,17 @@ libfuzzer_sys::fuzz_target!(|text: &[u8]| {
             read.and_then(|mut read| read.run(&keys, engine)).inspect_err(check_message)
         };
         let _ = run(reports::series(&planner, Scope::default(), &query, Merging::default()));
-        let Ok(selection) = Selection::new(&query, &keys).inspect_err(check_message) else {
+        let Ok(mut store) =
+            tasks::store(&planner, &query, Encoding::Sparse, None).inspect_err(check_message)
+        else {
             return;
         };
         let holds = |id: &u64| reports::contains(&planner, &query, *id).unwrap();
         let expected: Vec<_> = (0..90).filter(holds).collect();
-        assert_eq!(selection.lowest(Span { first: 0, last: 89 }, 100).unwrap(), expected);
+        if let Ok(value) = store.run(&keys, engine).inspect_err(check_message) {
+            let stored = Bitmap::open(&value.bytes).unwrap();
+            assert!((0..90).filter(|&id| stored.get(id).unwrap()).eq(expected.iter().copied()));
+        }
         let page =
             MemberPage { after: Some(90), limit: 100, is_descending: true, as_strings: false };
         if let Ok(answer) = run(page.plan(&planner, &query)) {

@@ -12,7 +12,7 @@ use bitmill_core::format::sparse::{Builder, Repair, Sparse};
 use bitmill_core::query::formula::{Formula, Query};
 use bitmill_core::query::inputs::{Argument, Group, Inputs, Key};
 use bitmill_core::reports::{self, MemberPage, Scope};
-use bitmill_core::tasks::Selection;
+use bitmill_core::tasks;
 use bitmill_core::{Bitmap, Encoding, Limits, Result, Span};
 use bitmill_fuzz::{LIMITS, Patches, patch, reseal, with_engine};
 use libfuzzer_sys::arbitrary::{self, Arbitrary};
@@ -116,7 +116,7 @@ fn query(bitmap: Bitmap, choice: usize) -> Result<()> {
     let arguments = [0..1, 1..2].map(|keys| Argument { text: b"", keys, steps: None });
     let formula = Formula::parse(FORMULAS[choice % FORMULAS.len()].as_bytes())?;
     let query = Query::bind(formula, Inputs { keys: &keys, arguments: &arguments })?;
-    let (selection, planner) = (Selection::new(&query, &keys)?, Planner::new(&keys, LIMITS));
+    let planner = Planner::new(&keys, LIMITS);
     let (all, kind) = (Scope::default(), FieldType { signed: true, width: 7 });
     let group = |keys| Group::new(keys, None, false);
     let page = MemberPage { after: None, limit: 300, is_descending: true, as_strings: false };
@@ -141,9 +141,8 @@ fn query(bitmap: Bitmap, choice: usize) -> Result<()> {
         ),
         kind => {
             let encoding = if kind == 3 { Encoding::Sparse } else { Encoding::Plain };
-            let length = selection.reach(encoding, engine);
-            let _ = length
-                .and_then(|length| Ok(selection.render(encoding, length, engine)?.into_vec()));
+            let _ = tasks::store(&planner, &query, encoding, None)
+                .map(|mut task| task.run(&keys, engine));
         }
     });
     Ok(())

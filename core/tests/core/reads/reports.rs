@@ -1,11 +1,14 @@
 //! Each report, run at once.
 
-use bitmill_core::engine::{Engine, Planner, Workers};
-use bitmill_core::tasks::Selection;
+use std::cell::Cell;
+
+use bitmill_core::engine::{Planner, Workers};
+use bitmill_core::tasks;
 use bitmill_core::{Bitmap, Encoding, Error, Excess, Limits};
 use bitmill_model::{Keyspace, Motion, Read, Report, Schema, Shape, Unit};
 use fastrand::Rng;
 
+use super::jobs::advance_in_slices;
 use super::request::{Request, assert_right};
 use super::translate::{bind, plan};
 use crate::for_seeds;
@@ -93,25 +96,25 @@ fn a_selection_is_stored_in_either_encoding() {
     for_seeds(40, |rng| {
         let schema = Schema::random(rng);
         let (keys, query) = (schema.keyspace(rng), schema.query(rng, Motion::Still));
-        let (ids, workers) = (query.ids(&keys).unwrap(), Workers::new(2).unwrap());
-        let engine = Engine { workers: &workers, limits: Limits::NONE };
+        let (ids, request) = (query.ids(&keys).unwrap(), Request::of(&query, &keys));
         let length = ids.last().map_or(0, |last| last / 8 + 1);
         let encodings = [Encoding::Sparse, Encoding::Plain];
-        Request::of(&query, &keys).with_inputs(|inputs| {
-            let selection = Selection::new(&bind(&query, inputs).unwrap(), inputs.keys).unwrap();
-            for &encoding in &encodings[..if length < 1 << 23 { 2 } else { 1 }] {
-                assert_eq!(selection.reach(encoding, &engine), Ok(length), "{query}");
-                let value = selection.render(encoding, length, &engine).unwrap().into_vec();
-                let stored = Bitmap::open(&value).unwrap();
-                assert_eq!((stored.encoding(), stored.length()), (encoding, length));
-                assert_eq!(stored.select(ids.len() as u64), Ok(None), "{query}");
-                assert!(ids.iter().all(|&id| stored.get(id) == Ok(true)), "{query}");
-            }
-        });
+        for &encoding in &encodings[..if length < 1 << 23 { 2 } else { 1 }] {
+            let task = request.with_inputs(|inputs| {
+                let planner = Planner::new(inputs.keys, Limits::NONE);
+                tasks::store(&planner, &bind(&query, inputs)?, encoding, None)
+            });
+            let value =
+                advance_in_slices(&request, &mut *task.unwrap(), rng, &Cell::new(0)).unwrap();
+            assert_eq!((value.length, value.count), (length, ids.len() as u64), "{query}");
+            let stored = Bitmap::open(&value.bytes).unwrap();
+            assert_eq!((stored.encoding(), stored.length()), (encoding, length));
+            assert_eq!(stored.select(ids.len() as u64), Ok(None), "{query}");
+            assert!(ids.iter().all(|&id| stored.get(id) == Ok(true)), "{query}");
+        }
     });
 }
 
-/// A reply has the right numbers or is refused for their count. It is never cut short.
 #[test]
 fn max_cells_refuses_and_never_truncates() {
     let refused = std::cell::Cell::new(0);
