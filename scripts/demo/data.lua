@@ -1,38 +1,62 @@
--- A made-up month of a small product, written with stock SETBIT alone.
+-- A made-up quarter of a small shop. All but the amounts is written with stock SETBIT.
 math.randomseed(6)
 
-local function mark(event, day, user)
-  redis.call('SETBIT', string.format('%s:2024-06-%02d', event, day), user, 1)
+-- From Monday, April 1 to Sunday, June 30.
+local dates = {}
+for month, length in ipairs({30, 31, 30}) do
+  for day = 1, length do
+    table.insert(dates, string.format('2024-%02d-%02d', month + 3, day))
+  end
 end
 
-for user = 0, 39999 do
-  -- Half signed up before June, and sign-ups quicken through the month.
-  local joined = user < 20000 and 0 or 1 + math.floor(30 * ((user - 20000) / 20000) ^ 0.8)
-  local keenness = math.random() ^ 2
-  if joined > 0 then
-    mark('signup', joined, user)
-    mark('active', joined, user)
+local function mark(kind, name, user)
+  redis.call('SETBIT', kind .. ':' .. name, user, 1)
+end
+
+-- The first in a list are the commonest.
+local function one_of(list)
+  return 1 + math.floor(#list * math.random() ^ 1.6)
+end
+
+local countries, loyalty = {'us', 'in', 'br', 'de', 'jp', 'ng'}, {1, 0.55, 0.8, 1.35, 1.9, 0.4}
+local platforms = {'android', 'ios', 'web'}
+-- One variant of the checkout sells more, and the other makes no difference.
+local arms, checkout = {'control', 'one-page', 'wallet'}, {0.3, 0.34, 0.3}
+local USERS, EARLIER = 56000, 8000
+
+for user = 0, USERS - 1 do
+  local country, arm, keenness = one_of(countries), math.random(#arms), math.random() ^ 2
+  mark('country', countries[country], user)
+  mark('platform', platforms[one_of(platforms)], user)
+  mark('plan', math.random() < keenness / 2 and 'premium' or 'free', user)
+  mark('experiment:checkout', arms[arm], user)
+
+  -- Some signed up before April, and sign-ups quicken through the quarter.
+  local joined = 0
+  if user >= EARLIER then
+    joined = 1 + math.floor(#dates * ((user - EARLIER) / (USERS - EARLIER)) ^ 0.75)
+    mark('signup', dates[joined], user)
   end
-  if math.random() < keenness / 2 then
-    redis.call('SETBIT', 'plan:premium', user, 1)
-  end
-  for day = joined + 1, 30 do
+  -- Later users stay longer, as they would with a product that improves.
+  local habit = joined > 0 and 5 + joined / 10 or 90
+  local stays = loyalty[country] * habit * (math.random() ^ -1.5 - 0.9)
+  for day = math.max(joined, 1), math.min(joined + stays, #dates) do
     local novelty = joined > 0 and 0.5 ^ ((day - joined) / 2) or 0
-    local weekday = (day - 1) % 7 < 2 and 0.7 or 1
-    if math.random() < (keenness * 0.8 + novelty * 0.7) * weekday then
-      mark('active', day, user)
+    local weekday = (day - 1) % 7 < 5 and 1 or 0.75
+    if day == joined or math.random() < (0.05 + keenness * 0.75 + novelty * 0.5) * weekday then
+      mark('active', dates[day], user)
+      if math.random() < 0.12 then
+        mark('cart', dates[day], user)
+        if math.random() < checkout[arm] then
+          local amount = string.format('%.2f', 4 + 22 * (math.random() ^ -0.45 - 0.8))
+          redis.call('BM.NUMINCRBY', 'purchase:' .. dates[day], 'DECIMALS', 2, user, amount)
+        end
+      end
     end
   end
 end
 
--- Each user has one country, and the first in the list are the commonest.
-local countries = {'us', 'in', 'br', 'de', 'jp', 'ng'}
-for user = 0, 39999 do
-  local country = countries[1 + math.floor(#countries * math.random() ^ 1.6)]
-  redis.call('SETBIT', 'country:' .. country, user, 1)
-end
-
--- One user's own key for the month, in which the offset is the day.
+-- One user's own key for a month, in which the offset is the day.
 for _, day in ipairs({3, 4, 5, 7, 10, 11, 12, 13, 14, 15, 16, 20, 24, 25, 27, 28, 29, 30}) do
   redis.call('SETBIT', 'sign:1001:202406', day - 1, 1)
 end
