@@ -17,18 +17,14 @@ pub static INFO: Command = Spec::new(c"BM.INFO", Cost::SCAN, &[Term::Key(READ_KE
 fn info(request: &Request, keyspace: &Keyspace) -> Result<Reply> {
     let name = request.key()?;
     let Some(bytes) = keyspace.read(name)? else { return Ok(Reply::Nil) };
-    let encoding = Encoding::of(bytes);
-    let (count, particulars) = if encoding == Encoding::Bloom {
-        of_filter(Filter::open(bytes)?)?
+    let (encoding, (count, particulars)) = if Encoding::of(bytes) == Encoding::Bloom {
+        (Encoding::Bloom.name(), of_filter(Filter::open(bytes)?)?)
     } else {
-        of_bitmap(Bitmap::open(bytes)?)?
+        let bitmap = Bitmap::open(bytes)?;
+        (bitmap.encoding_name(), of_bitmap(bitmap)?)
     };
-    let has_numbers = particulars.iter().any(|&(name, _)| name == "decimals");
-    let common = [
-        ("encoding", if has_numbers { "numbers" } else { encoding.name() }.into()),
-        ("count", count.into()),
-        ("bytes", bytes.len().into()),
-    ];
+    let common =
+        [("encoding", encoding.into()), ("count", count.into()), ("bytes", bytes.len().into())];
     let notes = ("notes", notes::on_value(name.bytes(), bytes));
     Ok(Reply::map(common.into_iter().chain(particulars).chain([notes])))
 }

@@ -139,7 +139,7 @@ pub static EXPLAIN: Command = Spec::new(c"BM.EXPLAIN", Cost::EACH_KEY, &[Term::F
 fn explain(request: &Request, keyspace: &Keyspace) -> Result<Reply> {
     let describe = |key: &Key| {
         let bitmap = key.value?;
-        let (encoding, bytes) = (bitmap.encoding().name().into(), bitmap.size().into());
+        let (encoding, bytes) = (bitmap.encoding_name().into(), bitmap.size().into());
         Some(Reply::map([("key", key.name.into()), ("encoding", encoding), ("bytes", bytes)]))
     };
     with_query(request, keyspace, |planner, query, inputs| {

@@ -1,7 +1,8 @@
 //! Writes to one bitmap, on either encoding.
 //!
 //! A write is planned against the bitmap as it is, which may refuse it, and then applied to its
-//! buffer. So a command can check all its keys before it changes any.
+//! buffer. So a command can check all its keys before it changes any. A write that changes nothing
+//! only reads its buffer.
 
 use super::read::Bitmap;
 use crate::format::sparse::{self, Editor};
@@ -73,12 +74,13 @@ impl<'s> SpanEdit<'s> {
         if let Some(highest) = spans.last().filter(|_| on) {
             reach_plain(buffer, highest.last);
         }
-        let bytes = buffer.bytes_mut();
         let mut changed = 0;
-        for span in clipped(spans, bytes.len()) {
-            let members = plain::count(bytes, span);
-            changed += if on { span.count() as u64 - members } else { members };
-            plain::paint(bytes, Op::setting(on), span);
+        for span in clipped(spans, buffer.bytes().len()) {
+            let alterations = plain::alterations(buffer.bytes(), span, on);
+            if alterations > 0 {
+                plain::paint(buffer.bytes_mut(), Op::setting(on), span);
+            }
+            changed += alterations;
         }
         Ok(changed)
     }
@@ -122,10 +124,9 @@ pub fn write_bits(
         return Ok(Written { flipped, lengthened });
     }
     let lengthened = reach_plain(buffer, highest);
-    let bytes = buffer.bytes_mut();
     for (id, on) in bits {
-        if plain::get(bytes, id) != on {
-            bytes[id as usize / 8] ^= plain::mask(id);
+        if plain::get(buffer.bytes(), id) != on {
+            buffer.bytes_mut()[id as usize / 8] ^= plain::mask(id);
             flipped = true;
         }
     }

@@ -89,7 +89,11 @@ impl<'a> Merge<'a> {
         if let Some(id) = self.import.highest() {
             reach_plain(buffer, id);
         }
-        Ok(paint(&self.import, buffer.bytes_mut()))
+        let mut adds = false;
+        self.import.for_each(|chunk, container| {
+            adds = adds || container.alters(&buffer.bytes()[chunk as usize * CHUNK_BYTES..], true);
+        });
+        Ok(if adds { paint(&self.import, buffer.bytes_mut()) } else { 0 })
     }
 }
 

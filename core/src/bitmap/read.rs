@@ -32,6 +32,11 @@ impl<'a> Bitmap<'a> {
         }
     }
 
+    /// What users see as its encoding, where a number key has one of its own.
+    pub fn encoding_name(&self) -> &'static str {
+        if self.numbers().is_some() { "numbers" } else { self.encoding().name() }
+    }
+
     /// Its numbers, if it is a number key.
     #[inline]
     pub fn numbers(&self) -> Option<NumberKey<'a>> {

@@ -180,6 +180,21 @@ impl<'a> Container<'a> {
         }
     }
 
+    /// Whether setting its members in `bits`, or clearing them, would change any. Bits past the end
+    /// are clear.
+    pub fn alters(self, bits: &[u8], on: bool) -> bool {
+        match self {
+            Self::Array(members) => members.iter().any(|m| plain::get(bits, m.get().into()) != on),
+            Self::Runs(_) => self.runs().any(|run| plain::alterations(bits, run, on) > 0),
+            Self::Bitset(own) => {
+                let settled = if on { 0xff } else { 0 };
+                let altered = own.iter().zip(bits).map(|(own, bits)| own & (bits ^ settled));
+                altered.fold(0, |any, byte| any | byte) != 0
+                    || (on && plain::find(own, true, bits.len() as u64 * 8).is_some())
+            }
+        }
+    }
+
     /// The members, as maximal runs.
     pub fn runs(self) -> impl Iterator<Item = Span> {
         let mut next = 0;

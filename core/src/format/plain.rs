@@ -43,6 +43,11 @@ pub fn count(bytes: &[u8], span: Span) -> u64 {
     Kernels::active().count(covered) - u64::from(before.count_ones() + after.count_ones())
 }
 
+/// How many bits it would change to set `span`, or to clear it.
+pub fn alterations(bytes: &[u8], span: Span, on: bool) -> u64 {
+    if on { span.count() as u64 - count(bytes, span) } else { count(bytes, span) }
+}
+
 /// The first position from `from` on, inside `bytes`, whose bit is `bit`.
 #[inline]
 pub fn find(bytes: &[u8], bit: bool, from: u64) -> Option<u64> {

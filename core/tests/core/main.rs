@@ -2,6 +2,7 @@
 
 mod bloom;
 mod bloom_adoption;
+mod idle_writes;
 mod kernels;
 mod layers;
 mod numbers;

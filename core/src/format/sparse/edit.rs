@@ -112,7 +112,9 @@ impl<'b, B: Buffer> Editor<'b, B> {
         let (place, flavor) = (self.space.locate(chunk)?, self.space.header.flavor());
         let is_bitset = |old: &_| Entry::shape(old, flavor).kind() == Kind::Bitset;
         if let Some(old) = place.entry.filter(|old| flavor == Flavor::Bitmap && is_bitset(old)) {
-            old.container(flavor, self.space.buffer.bytes())?;
+            if !changes.alters(old.contents(flavor, self.space.buffer.bytes())?, on) {
+                return Ok(0);
+            }
             let bits = &mut self.space.buffer.bytes_mut()[old.block(flavor).used()];
             changes.paint(Op::setting(on), bits, 0);
             let shape = shape_of(Container::Bitset(bits));
@@ -137,7 +139,9 @@ impl<'b, B: Buffer> Editor<'b, B> {
             let old = sound_numbers(old, value)?;
             renumber::without(old, changes, &mut self.draft, &mut self.contents)
         };
-        self.space.store(place, shape, &self.contents)?;
+        if shape.count != count {
+            self.space.store(place, shape, &self.contents)?;
+        }
         Ok(shape.count.abs_diff(count).into())
     }
 

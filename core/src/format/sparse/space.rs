@@ -10,6 +10,8 @@
 //! room moves to the top of the pool. When the pool runs out, the value grows if it is still small
 //! for its contents, and otherwise its blocks slide together.
 
+use zerocopy::IntoBytes;
+
 use super::block::Block;
 use super::build::Builder;
 use super::compact::Compaction;
@@ -31,9 +33,11 @@ fn is_wasteful(size: usize, header: &Header) -> bool {
     size * 2 > header.packed_size() * 3 && size > live_size(header.packed_size())
 }
 
-/// An edit begins by compacting a wasteful value. This finds any damage that would stop it there.
+/// No release leaves a sound value over 1.75 times its packed size. One that has grown so far has
+/// damage that stops its compaction, and this reports it.
+#[inline]
 pub fn check_compaction(sparse: Sparse) -> Result<(), Damage> {
-    if is_wasteful(sparse.size(), sparse.header) {
+    if sparse.size() * 4 > sparse.packed_size() * 7 && is_wasteful(sparse.size(), sparse.header) {
         Compaction::plan(sparse)?;
         sparse.check_containers()?;
     }
@@ -52,16 +56,17 @@ pub struct Space<'b, B> {
 impl<'b, B: Buffer> Space<'b, B> {
     #[inline]
     pub fn open(buffer: &'b mut B) -> Result<Self, Damage> {
-        let header = *Sparse::open(buffer.bytes())?.header;
-        let mut space = Self { buffer, header, met_damage: false };
-        if is_wasteful(space.buffer.bytes().len(), &header) {
-            space.compact(0)?;
-        }
-        Ok(space)
+        let sparse = Sparse::open(buffer.bytes())?;
+        check_compaction(sparse)?;
+        Ok(Self { header: *sparse.header, buffer, met_damage: false })
     }
 
+    /// An edit that changed nothing never asks the buffer for leave to write.
     #[inline]
     pub fn finish(mut self) {
+        if self.buffer.bytes().starts_with(self.header.as_bytes()) {
+            return;
+        }
         if is_wasteful(self.buffer.bytes().len(), &self.header) {
             self.try_to_compact(0);
         }
