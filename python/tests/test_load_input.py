@@ -6,45 +6,19 @@ import lzma
 import re
 import zipfile
 from datetime import UTC, datetime
+from itertools import count
 from pathlib import Path
 from typing import Any
 
-import duckdb
 import pyarrow
 import pyarrow.parquet
 import pytest
+from loading import CLEAN, EXPECTED, IN_EMPTY_FOLDER, loaded, parquet, refusal, zipped
 
-from bitmill import Bitmill, InputError, escape
-from bitmill.load import load, rows
+from bitmill import Bitmill
+from bitmill.load import rows
 
-CLEAN = "user,at,event\n1,2024-06-01 10:00:00,buy\n2,2024-06-01 23:59:59,buy\n7,2024-06-13,see\n"
-EXPECTED = {"buy:2024-06-01": [1, 2], "see:2024-06-13": [7]}
-
-
-@pytest.fixture(autouse=True)
-def _in_empty_folder(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> None:
-    monkeypatch.chdir(tmp_path)
-
-
-def loaded(mill: Bitmill, *contents: str | bytes, **options: Any) -> dict[str, list[int]]:
-    files = [Path(f"part[{number}].data") for number in range(len(contents))]
-    for file, content in zip(files, contents, strict=True):
-        file.write_bytes(content.encode() if isinstance(content, str) else content)
-    options = {"id": "user", "time": "at", "key": "<event>:%Y-%m-%d"} | options
-    return {k: mill.members("OR", escape(k)).ids for k in load(mill, files, **options).keys}
-
-
-def refusal(mill: Bitmill, *contents: str | bytes, **options: Any) -> str:
-    with pytest.raises(InputError) as caught:
-        loaded(mill, *contents, **options)
-    assert mill.redis.dbsize() == 0
-    return str(caught.value)
-
-
-def parquet(query: str) -> bytes:
-    with duckdb.connect() as database:
-        database.execute(f"COPY ({query}) TO 'made.parquet'")
-    return Path("made.parquet").read_bytes()
+pytestmark = IN_EMPTY_FOLDER
 
 
 @pytest.mark.parametrize(
@@ -120,7 +94,8 @@ def test_parquet_and_archives(mill: Bitmill) -> None:
     ],
 )
 def test_times_in_text(mill: Bitmill, time: str, expected: str) -> None:
-    keys = loaded(mill, f'user,at\n1,"{time}"', key="%FT%H:%M", tz="america/new_york")
+    zones = {"tz": "america/new_york", "source_tz": "America/New_York"}
+    keys = loaded(mill, f'user,at\n1,"{time}"', key="%FT%H:%M", **zones)
     assert keys == {expected: [1]}
 
 
@@ -138,7 +113,7 @@ def test_times_in_text(mill: Bitmill, time: str, expected: str) -> None:
 def test_typed_times(mill: Bitmill, zone: str, time: str, is_instant: bool) -> None:
     day = "02" if is_instant and zone != "UTC" else "01"
     content = parquet(f'SELECT 5::DOUBLE AS user, {time} AS "at"')
-    assert loaded(mill, content, key="%d", tz=zone) == {day: [5]}
+    assert loaded(mill, content, key="%d", tz=zone, source_tz=zone) == {day: [5]}
 
 
 @pytest.mark.parametrize(
@@ -149,12 +124,17 @@ def test_typed_times(mill: Bitmill, zone: str, time: str, is_instant: bool) -> N
         ("03/04/2024 23h +0000", "%d/%m/%Y %Hh %z", "04-04T08"),
         ("2024-04-03T23:00Z", "%Y-%m-%dT%H:%MZ", "04-04T08"),
         ("2024060113", "%Y%m%d%H", "06-01T13"),
+        ("2024-06-01 13:05:00", "%F %T", "06-01T13"),
+        ("06/01/24 13:05", "%D %R", "06-01T13"),
+        ("2024-07-01 03:30 Europe/London", "%F %R %Z", "07-01T11"),
+        ("2024-07-01 03:30 EST", "%F %R %Z", "07-01T17"),
         ("3600", "%s", "01-01T10"),
     ],
 )
 def test_date_formats(mill: Bitmill, time: str, format: str, expected: str) -> None:
     content = f"user,at\n1,{time}"
-    keys = loaded(mill, content, key="%m-%dT%H", date_format=format, tz="Asia/Tokyo")
+    zones = {"tz": "Asia/Tokyo", "source_tz": "Asia/Tokyo"}
+    keys = loaded(mill, content, key="%m-%dT%H", date_format=format, **zones)
     assert keys == {expected: [1]}
 
 
@@ -180,14 +160,16 @@ def test_any_date_of_the_input_settles_the_order(
         ("1.000,2024-06-01,buy", "user '1.000' is not a whole number"),
         ("18446744073709551616,2024-06-01,buy", "user '18446744073709551616' is not a whole"),
         ("1.23E+17,2024-06-01,buy", "user .* may have lost digits"),
-        (",2024-06-01,buy", "user is empty"),
-        ("1,2024-06-01, ", "event is empty"),
+        (",2024-06-01,buy", "user is empty; .* --skip-empty"),
+        ("1,2024-06-01, ", "event is empty; .* --skip-empty"),
         ("1,,buy", "at is empty"),
         ("1,2024-02-30,buy", "at '2024-02-30' is not a real date"),
         ("1,03/04/24,buy", "at '03/04/24' .* --date-format"),
-        ("1,2024-06-01 10:00 IST,buy", "at .* --date-format"),
+        ("1,2024-06-01 10:00 IST,buy", "at .* has the zone IST, .* --date-format"),
         ("1,2024060113,buy", "at '2024060113' is not plainly"),
-        ("1,45444,buy", "at '45444' is not plainly"),
+        ("1,45444,buy", "at '45444' looks like a spreadsheet's day number, for 2024-06-01"),
+        ("1,123,buy", "at '123' is not plainly"),
+        ("Total,,3", "it looks like a row of totals"),
         ("\x1b[2J,2024-06-01,buy", r"user '\\x1b\[2J'"),
     ],
 )
@@ -205,9 +187,16 @@ def test_a_bad_row_is_named(mill: Bitmill, row: str, message: str) -> None:
         (CLEAN + '1,2024-06-01,"buy\n2,2024-06-01,buy\n', "unterminated quote"),
         ('"Events of June\n' + CLEAN, "lines above the header"),
         (gzip.compress(CLEAN.encode())[:-9], "ended before"),
-        ('{"user": 1, "at": "2024-06-01", "event": "a"}\n{"user": 2,', "Malformed JSON"),
+        ('{"user": 1, "at": "2024-06-01", "event": "a"}\n{"user": 2,', "Malformed JSON in line 2:"),
+        ('{"user": 1, "at": 0, "event": "a"}\n\n\n{"user":,}\n{"user": 2}\n', "JSON in line 4:"),
+        ('# Of June\n{"user": 1, "at": "2024-06-01", "event": "a"}\n', "JSON Lines from line 2 on"),
+        (CLEAN.replace("user", "User Id"), "did you mean 'User Id'?"),
+        (CLEAN.partition("\n")[2], "if it has no header, name its columns with --columns"),
+        (zipped({"[Content_Types].xml": "", "xl/workbook.xml": ""}), "it is a spreadsheet"),
+        (bytes(257) + b"ustar", "it is a tar archive"),
+        (b"\x1b\x00\x00\xf8\x1d\x07", "Brotli"),
     ],
-    ids=range(7),
+    ids=count(),
 )
 def test_a_bad_file_is_named(mill: Bitmill, content: str | bytes, message: str) -> None:
     said = refusal(mill, CLEAN, content)
@@ -249,8 +238,9 @@ def test_floats_too_large_to_be_exact_are_refused(mill: Bitmill) -> None:
     ],
 )
 def test_templates(mill: Bitmill, key: str, expected: str) -> None:
-    content = "user,at,event\n1,2024-12-30 10:00,50%d<at>\n"
-    assert loaded(mill, content, key=key, tz="Europe/Paris") == {expected: [1]}
+    content = "user,at,event\n1,2024-12-30 10:00Z,50%d<at>\n"
+    time = "at" if "%" in key else None
+    assert loaded(mill, content, key=key, time=time, tz="Europe/Paris") == {expected: [1]}
 
 
 @pytest.mark.parametrize(
@@ -266,6 +256,19 @@ def test_templates(mill: Bitmill, key: str, expected: str) -> None:
         ({"date_format": "%Y%Q"}, "%Q"),
         ({"date_format": "dd/mm/yyyy"}, "has no year"),
         ({"ttl": 0}, "--ttl"),
+        ({"key": []}, "--key, --count or --sum"),
+        ({"replace": True, "add": True}, "not both"),
+        ({"decimals": 2}, "--decimals is for --sum"),
+        ({"sum": {"s": "user"}, "decimals": 10}, "from 0 to 9"),
+        ({"source_tz": "Mars/Olympus"}, "not a time zone"),
+        ({"quote": "no"}, "--quote takes"),
+        ({"columns": "a,b,c,d"}, "4 names, but its first row has 3 cells"),
+        ({"where": "event ="}, "--where 'event =': syntax error"),
+        ({"where": "evnet = 'buy'"}, "did you mean 'event'?"),
+        ({"where": "event > 5"}, "takes event for a number, but it holds 'buy'"),
+        ({"where": "false"}, "no rows. Left out 3 rows by --where"),
+        ({"sum": {"s": "sum(user)"}}, "aggregates"),
+        ({"count": "<event>:%F"}, "needs a template of its own"),
     ],
 )
 def test_bad_options(mill: Bitmill, options: dict[str, Any], message: str) -> None:

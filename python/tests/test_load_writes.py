@@ -11,7 +11,7 @@ from conftest import Command
 from servers import Server, started
 
 from bitmill import Bitmill, InputError, ServerError
-from bitmill.load import batches, job, load, rows, spool
+from bitmill.load import batches, grouping, job, load, rows, spool
 
 LOAD = "load events.csv --id user --time day --key a:%F"
 
@@ -117,7 +117,7 @@ def test_a_lost_dictionary_is_not_started_afresh(command: Command, server: Serve
 def test_a_template_of_too_many_keys_is_refused(
     mill: Bitmill, tmp_path: Path, monkeypatch: pytest.MonkeyPatch
 ) -> None:
-    monkeypatch.setattr(job, "MOST_KEYS", 2)
+    monkeypatch.setattr(grouping, "MOST_KEYS", 2)
     (file := tmp_path / "events.csv").write_text("user\n1\n2\n3\n")
     with pytest.raises(InputError, match="over 2 keys"):
         load(mill, file, id="user", key="<user>")

@@ -7,6 +7,8 @@ from .errors import ShardingError
 from .text import quoted
 
 TAG = "{}"
+# A load fills some keys under such a name, and renames them once they are whole.
+TEMPORARY_PREFIX = "bitmill:loading:"
 
 # The module also takes `[1..2` with no `]` for a range, so as to report the typo.
 _OPENS_RANGE = re.compile(r"\[(?=[^\[\]]*\.\.[^\[\]]*\]|[^\[\]]*[0-9]\.\.[0-9][^\[\]]*\Z)")

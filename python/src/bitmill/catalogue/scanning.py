@@ -11,7 +11,7 @@ from redis import RedisCluster
 
 from ..client import Bitmill
 from ..connection import AS_BYTES, Client
-from ..keys import TAG
+from ..keys import TAG, TEMPORARY_PREFIX
 from ..text import counted, to_text
 from .contents import Content, contents_of, dictionaries_among
 from .entries import Catalogue, Segment
@@ -92,7 +92,7 @@ def _all_names(client: Client, kind: str, progress: Progress | None = None) -> l
     keys = client.scan_iter(count=_KEYS_AT_ONCE, _type=kind, **AS_BYTES)
     names = map(to_text, tracked(keys, "Scanning", count_keys(client) if progress else 0, progress))
     # `SCAN` may give a key twice.
-    return list(dict.fromkeys(names))
+    return [name for name in dict.fromkeys(names) if not name.startswith(TEMPORARY_PREFIX)]
 
 
 def _across_shards(keys: Iterable[str], shards: int | None) -> tuple[dict[str, str], list[str]]:

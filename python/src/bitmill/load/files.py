@@ -1,4 +1,4 @@
-"""Makes an input into a file that DuckDB can read, as often as it likes."""
+"""Makes each input into files that DuckDB can read, as often as it likes."""
 
 import bz2
 import codecs
@@ -11,108 +11,209 @@ import shutil
 import sys
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from pathlib import Path
-from tempfile import NamedTemporaryFile
-from typing import IO, Any
+from dataclasses import dataclass, replace
+from pathlib import Path, PurePath
+from tempfile import NamedTemporaryFile, mkdtemp
+from typing import IO, Any, Protocol
 
+import duckdb
 import pyarrow
 
 from ..errors import InputError
 from ..text import as_utf8, printable, quoted
+from .sql import literal, reason
 
 STANDARD_INPUT = "-"
 PARQUET_START = b"PAR1"
 
+_ZIP_START = b"PK\3\4"
+_MOST_LAYERS = 4
 _BLOCK_BYTES = 1 << 20
 _LINE_OF_SPACES = re.compile(rb"\n +(?=[\r\n]|\Z)")
-
-
-def _only_member(path: Path) -> IO[bytes]:
-    with zipfile.ZipFile(path) as archive:
-        names = [name for name in archive.namelist() if not name.startswith("__MACOSX/")]
-        files = [name for name in names if not name.endswith("/")]
-        if len(files) != 1:
-            raise OSError("it is a spreadsheet, or an archive of several files; save it as CSV")
-        return archive.open(files[0])
-
+# What macOS adds to an archive, and the checksums that Hadoop keeps beside its files.
+_CLUTTER = re.compile(r"^__MACOSX/|(^|/)(\.DS_Store|\.[^/]*\.crc)$")
+_SPREADSHEET_MEMBERS = {"[Content_Types].xml", "mimetype"}
 
 # Each kind of compression, by the bytes that it starts with.
-_OPENERS: dict[bytes, Callable[[Path], Any]] = {
+_OPENERS: dict[bytes, Callable[[IO[bytes]], Any]] = {
     b"\x1f\x8b": gzip.open,
     b"BZh": bz2.open,
     b"\xfd7zXZ\0": lzma.open,
-    b"PK\3\4": _only_member,
-    b"\x28\xb5\x2f\xfd": lambda path: pyarrow.input_stream(path, compression="zstd"),
-    b"\x04\x22\x4d\x18": lambda path: pyarrow.input_stream(path, compression="lz4"),
+    b"\x28\xb5\x2f\xfd": lambda stream: pyarrow.CompressedInputStream(stream, "zstd"),
+    b"\x04\x22\x4d\x18": lambda stream: pyarrow.CompressedInputStream(stream, "lz4"),
 }
-_UNREADABLE = (OSError, EOFError, lzma.LZMAError, zlib.error, zipfile.BadZipFile, UnicodeError)
+# `zipfile` raises a `RuntimeError` for a password, or a method that it lacks.
+_UNREADABLE = (
+    *(OSError, EOFError, UnicodeError, RuntimeError),
+    *(lzma.LZMAError, zlib.error, zipfile.BadZipFile),
+)
+
+
+class Frame(Protocol):
+    """A table of pandas, Polars or Arrow."""
+
+    def __arrow_c_stream__(self, requested_schema: Any = None) -> object: ...
+
+
+File = str | os.PathLike[str] | Frame
+
+
+@dataclass(frozen=True)
+class Part:
+    """One file of Parquet or of tidy text: an input, or a member of an archive."""
+
+    name: str
+    path: Path
+    # Where the user keeps it, which may be in folders such as `event=buy`.
+    origin: PurePath
+    # Its share of the input's bytes, for the progress bar.
+    size: float
+
+
+def listed(files: File | Iterable[File]) -> list[File]:
+    is_one = isinstance(files, str | os.PathLike) or _is_frame(files)
+    return [files] if is_one else list(files)  # type: ignore[list-item, arg-type]
+
+
+def _is_frame(given: object) -> bool:
+    """A series can be read as Arrow too, but it stands for a list of paths."""
+    return hasattr(type(given), "columns") or hasattr(type(given), "schema")
 
 
 class InputFile:
-    def __init__(self, given: str | os.PathLike[str], scratch: Path, encoding: str | None):
+    def __init__(
+        self, given: File, database: duckdb.DuckDBPyConnection, scratch: Path, encoding: str | None
+    ):
         try:
             self._encoding = encoding and codecs.lookup(encoding).name
         except LookupError:
             raise InputError(f"{quoted(str(encoding))} is not an encoding; one is cp1252") from None
-        is_standard_input = given == STANDARD_INPUT
-        self.name = "standard input" if is_standard_input else printable(os.fspath(given))
-        self._path, self._scratch = Path(given).absolute(), scratch
-        with self._naming_faults():
-            if is_standard_input:
-                self._keep(sys.stdin.buffer)
-            # DuckDB cannot read a pipe twice, nor open a name that is not UTF-8.
-            elif not self._path.is_file() or as_utf8(str(self._path)) != str(self._path):
-                with self._path.open("rb") as pipe:
-                    self._keep(pipe)
-            self.size = self._path.stat().st_size
+        self._scratch = scratch
+        if not isinstance(given, str | os.PathLike):
+            name, origin, path = "the data frame", PurePath(), self._saved(given, database)
+        elif given == STANDARD_INPUT:
+            name, origin, path = "standard input", PurePath(), self._kept(sys.stdin.buffer)
+        else:
+            name, origin = printable(os.fspath(given)), Path(given).absolute()
+            with _naming_faults(name):
+                path = self._reachable(origin)
+        self.size = path.stat().st_size
+        self._whole = Part(name, path, origin, self.size)
 
-    @contextmanager
-    def prepared(self) -> Iterator[Path]:
-        """The file itself if it will do. Copying a compressed one proves that it is whole."""
-        with NamedTemporaryFile(dir=self._scratch) as copy:
-            with self._naming_faults():
-                is_copied = self._copy_if_need_be(copy)
-                copy.flush()
-            yield Path(copy.name) if is_copied else self._path
-
-    def _copy_if_need_be(self, copy: IO[bytes]) -> bool:
-        with self._path.open("rb") as file:
+    def parts(self) -> Iterator[Part]:
+        """A part's file lasts until the next is asked for. Unpacking proves that it is whole."""
+        part = self._whole
+        with _naming_faults(part.name), part.path.open("rb") as file:
             start = file.peek()
-            opener = next((_OPENERS[m] for m in _OPENERS if start.startswith(m)), None)
-            if not opener:
-                if start.startswith(PARQUET_START) or not self._encoding and _is_tidy(file):
-                    return False
+            if start.startswith(_ZIP_START):
+                yield from self._members(part, file, 1)
+            elif start.startswith(PARQUET_START) or self._is_tidy_text(part, file):
+                yield part
+            else:
                 file.seek(0)
-            with io.BufferedReader(opener(self._path)) if opener else file as source:
-                if source.peek().startswith(PARQUET_START):
-                    shutil.copyfileobj(source, copy)
-                else:
-                    _copy_tidily(source, copy, self._encoding)
-        return True
+                yield from self._unpacked(part, file, 0)
 
-    def _keep(self, pipe: IO[bytes]) -> None:
-        with NamedTemporaryFile(dir=self._scratch, delete=False) as copy:
+    def _is_tidy_text(self, part: Part, file: io.BufferedReader) -> bool:
+        return not self._encoding and not _opener(part, file.peek()) and _is_tidy(file)
+
+    def _unpacked(self, part: Part, stream: io.BufferedReader, layers: int) -> Iterator[Part]:
+        if layers > _MOST_LAYERS:
+            raise OSError(f"it is packed more than {_MOST_LAYERS} times over; unpack it first")
+        start = stream.peek()
+        if opener := _opener(part, start):
+            inside = replace(part, origin=part.origin.parent / "unpacked")
+            with _buffered(opener(stream)) as unpacked:
+                yield from self._unpacked(inside, unpacked, layers + 1)
+            return
+        with NamedTemporaryFile(dir=self._scratch) as copy:
+            if start.startswith((PARQUET_START, _ZIP_START)):
+                shutil.copyfileobj(stream, copy)
+            else:
+                _copy_tidily(stream, copy, self._encoding)
+            copy.flush()
+            if start.startswith(_ZIP_START):
+                yield from self._members(part, copy, layers + 1)
+            else:
+                yield replace(part, path=Path(copy.name))
+
+    def _members(self, part: Part, file: IO[bytes], layers: int) -> Iterator[Part]:
+        with zipfile.ZipFile(file) as archive:
+            if _SPREADSHEET_MEMBERS & set(archive.namelist()):
+                raise OSError("it is a spreadsheet; save it as CSV")
+            members = [
+                member
+                for member in archive.infolist()
+                if not member.is_dir() and not _CLUTTER.search(member.filename)
+            ]
+            for member in members:
+                name = f"{part.name}/{printable(member.filename)}"
+                origin = part.origin.parent / member.filename
+                inside = Part(name, part.path, origin, part.size / len(members))
+                with _naming_faults(name), archive.open(member) as stream:
+                    yield from self._unpacked(inside, _buffered(stream), layers)
+
+    def _reachable(self, path: Path) -> Path:
+        """DuckDB cannot read a pipe twice, nor open a name with a backslash or not in UTF-8."""
+        if not path.is_file():
+            with path.open("rb") as pipe:
+                return self._kept(pipe)
+        if "\\" not in path.as_posix() and as_utf8(str(path)) == str(path):
+            return path
+        (link := self._new_path()).symlink_to(path)
+        return link
+
+    def _kept(self, pipe: IO[bytes]) -> Path:
+        with (path := self._new_path()).open("wb") as copy:
             shutil.copyfileobj(pipe, copy)
-        self._path = Path(copy.name)
+        return path
 
-    @contextmanager
-    def _naming_faults(self) -> Iterator[None]:
+    def _saved(self, frame: Frame, database: duckdb.DuckDBPyConnection) -> Path:
+        path = self._new_path()
         try:
-            yield
-        except _UNREADABLE as error:
-            raise InputError(f"{self.name}: {getattr(error, 'strerror', None) or error}") from error
+            database.register("frame", frame)
+            database.execute(f"COPY frame TO {literal(str(path))} (FORMAT parquet)")
+        except duckdb.Error as error:
+            raise InputError(f"the data frame: {reason(error)}") from error
+        database.unregister("frame")
+        return path
+
+    def _new_path(self) -> Path:
+        return Path(mkdtemp(dir=self._scratch), "input")
+
+
+def _buffered(stream: Any) -> io.BufferedReader:
+    return io.BufferedReader(stream)
+
+
+def _opener(part: Part, start: bytes) -> Callable[[IO[bytes]], Any] | None:
+    # Brotli alone starts with no mark of its own.
+    if part.origin.suffix.lower() == ".br" and not start.startswith(PARQUET_START):
+        return lambda stream: pyarrow.CompressedInputStream(stream, "brotli")
+    return next((opener for mark, opener in _OPENERS.items() if start.startswith(mark)), None)
+
+
+@contextmanager
+def _naming_faults(name: str) -> Iterator[None]:
+    try:
+        yield
+    except _UNREADABLE as error:
+        raise InputError(f"{name}: {getattr(error, 'strerror', None) or error}") from error
 
 
 def _is_tidy(text: IO[bytes]) -> bool:
     """DuckDB refuses mixed line ends and lines of spaces, and its lenient mode can lose rows."""
-    returns = feeds = 0
+    has_bare_feeds = has_returns = False
     while block := text.read(_BLOCK_BYTES) + text.readline(_BLOCK_BYTES):
         if _LINE_OF_SPACES.search(b"\n" + block):
             return False
-        returns, feeds = returns + block.count(b"\r"), feeds + block.count(b"\n")
-    return returns in (0, feeds)
+        if b"\r" in block:
+            has_returns = True
+            has_bare_feeds |= block.count(b"\r") != block.count(b"\n")
+        else:
+            has_bare_feeds |= b"\n" in block
+    return not (has_returns and has_bare_feeds)
 
 
 def _copy_tidily(source: IO[bytes], copy: IO[bytes], encoding: str | None) -> None:

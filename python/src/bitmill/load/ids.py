@@ -6,8 +6,16 @@ from .sql import is_fractional, is_integer, let, matches, trimmed
 
 # From these up, a float may be the rounding of some other id.
 _EXACT_BELOW = {"FLOAT": 2**24, "DOUBLE": 2**53}
-_MISSING = {"-", "\\n", "n/a", "#n/a", "na", "nan", "none", "null"}
+# How programs spell a missing value. Case counts, since Nan and Na are people's names.
+_MISSING = (
+    r"NULL|[Nn]ull|\(null\)|<null>|NONE|[Nn]one|undefined|NaN|nan|NaT|<?NA>?|#?N/A|n/a|\\N|-|"
+)
 _NUMBER = re.compile(r"[-+]?[0-9][0-9.,' \u00a0\u202f]*(e[-+]?[0-9]+)?", re.IGNORECASE)
+
+
+def is_missing(column: str) -> str:
+    """A condition that holds for an empty cell, and for a mark that stands for one."""
+    return f"coalesce({matches(trimmed(f'{column}::VARCHAR'), _MISSING)}, true)"
 
 
 def as_id(column: str, kind: str) -> str:
@@ -37,8 +45,10 @@ def as_value(column: str, kind: str) -> str:
 
 
 def as_name(column: str, kind: str) -> str:
-    name = column if kind == "BLOB" else f"encode({trimmed(_as_text(column, kind))})"
-    return f"nullif({name}, ''::BLOB)"
+    if kind == "BLOB":
+        return f"nullif({column}, ''::BLOB)"
+    name = trimmed(_as_text(column, kind))
+    return f"CASE WHEN NOT {matches(name, _MISSING)} THEN encode({name}) END"
 
 
 def _as_text(column: str, kind: str) -> str:
@@ -50,8 +60,6 @@ def _as_text(column: str, kind: str) -> str:
 
 
 def why_no_id(value: str) -> str:
-    if value.lower() in _MISSING:
-        return "marks a missing value; leave such rows out of the file"
     if not _NUMBER.fullmatch(value):
         return "is not a number; to give such ids numbers, add --dict KEY"
     if "e" in value.lower() or re.fullmatch(r"[0-9]{8,}\.0", value):

@@ -1,117 +1,121 @@
 """One load, from its options to the last batch."""
 
-import os
-import re
-from collections.abc import Callable, Iterable, Iterator
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing
-from dataclasses import dataclass
-from datetime import datetime, timedelta
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from zoneinfo import ZoneInfo, available_timezones
 
-import numpy
 import pyarrow
 
 from ..client import Bitmill
 from ..connection import in_batches
-from ..errors import InputError, too_few_shards
-from ..keys import TAG, require_tag, tagged
-from ..text import quoted, to_text
-from .batches import check_fit, default_encoding, encodings, send_spool
-from .dictionary import NamedRows, create_unless_lost
-from .files import InputFile
-from .rows import Rows, Wanted
-from .spool import Ids, Spool
+from ..errors import InputError
+from . import options
+from .delimited import Dialect
+from .dictionary import Numbering, check_is_not_lost, forgotten_dictionary_warnings
+from .files import File, InputFile, listed
+from .grouping import Sorter
+from .options import Wanted, Writing
+from .rows import Rows
+from .spool import Spool
 from .sql import open_database
-from .template import Template
+from .staging import StagedRows
+from .summary import Loaded
+from .targets import check_kinds, check_targets, every_shard
 from .times import TimeReader
+from .writes import Writer
 
-MOST_KEYS = 1_000_000
 _CHUNK_BYTES = 16 << 20
-_MOST_TTL = 2**40
-_EPOCH = datetime(1970, 1, 1)
+_IDS_LOOKED_UP = 200
 
-File = str | os.PathLike[str]
 # Takes the name of a stage, how much there is to do in it, and how much of that is done.
 Progress = Callable[[str, float, float], None]
-
-
-@dataclass(frozen=True)
-class Loaded:
-    """`keys` are those that the rows fell in, sorted."""
-
-    rows: int
-    keys: list[str]
 
 
 def load(
     mill: Bitmill,
     files: File | Iterable[File],
     *,
-    id: str,
-    key: str,
+    id: str | Iterable[str],
+    key: str | Iterable[str] = (),
+    count: str | Iterable[str] = (),
+    sum: Mapping[str, str] | Iterable[tuple[str, str]] = (),
+    decimals: int | None = None,
     time: str | None = None,
+    where: str | None = None,
+    skip_empty: bool = False,
     tz: str = "UTC",
+    source_tz: str | None = None,
     date_format: str | None = None,
     encoding: str | None = None,
+    columns: str | Sequence[str] | None = None,
+    quote: str | None = None,
     dictionary: str | None = None,
     ttl: int | None = None,
     plain: bool = False,
+    replace: bool = False,
+    add: bool = False,
+    dry_run: bool = False,
     progress: Progress = lambda stage, total, done: None,
 ) -> Loaded:
-    """Sets each row's id in the key that the template `key` gives it, as `bitmill load` does.
+    """Puts each row's id in the keys that the templates give it, as `bitmill load` does.
 
-    An `InputError` means that no bitmap was written. After any other error, run it again.
+    `files` are paths or data frames. `sum` maps a template to the column or SQL that it adds up.
+    An `InputError` means that no bitmap was written. Any other error says how to go on.
     """
-    zone = _zone(tz)
-    template, times = Template(key, zone), TimeReader(zone.key, date_format)
-    _check_options(mill, key, template, time, ttl)
-    wanted = Wanted(id, time, template.columns, template.unit, dictionary is not None)
-    paths = [files] if isinstance(files, str | os.PathLike) else files
+    zone = options.zone(tz)
+    times = TimeReader(zone.key, options.zone(source_tz).key if source_tz else None, date_format)
+    outputs = options.outputs(key, count, sum, decimals, zone, mill.shards)
+    has_names = dictionary is not None
+    wanted = Wanted(options.several(id), time, outputs, where, has_names, skip_empty, decimals)
+    writing = Writing(replace, add, plain, ttl)
+    dialect = Dialect(columns.split(",") if isinstance(columns, str) else columns, quote)
+    _warn(options.dateless_warnings(wanted))
 
     with ExitStack() as stack:
         scratch = Path(stack.enter_context(TemporaryDirectory(prefix="bitmill-")))
         database = stack.enter_context(open_database(scratch, zone.key))
         spool = Spool(stack.enter_context((scratch / "spool").open("w+b")))
-        inputs = [InputFile(path, scratch, encoding) for path in paths]
-        size = sum(file.size for file in inputs)
-
-        checked = Rows(database, inputs, wanted, times).batches(partial(progress, "Checking", size))
+        inputs = [InputFile(file, database, scratch, encoding) for file in listed(files)]
+        summary, sorter = Loaded(), Sorter(wanted)
+        rows = Rows(database, inputs, wanted, dialect, times, summary)
+        checked = rows.batches(partial(progress, "Checking"))
         chunks = _in_chunks(stack.enter_context(closing(checked)))
-        if dictionary is not None:
-            chunks = _numbered(mill, dictionary, template, chunks, NamedRows(database), progress)
-        if not (rows := _sort_out(chunks, template, mill.shards, spool)):
-            raise InputError("the input has no rows")
 
-        existing = encodings(mill.redis, spool.highest)
-        plain_keys = _check_keys(mill, spool, existing, plain)
-        send_spool(mill.redis, spool, plain_keys, existing, ttl, partial(progress, "Sending", rows))
-        return Loaded(rows, sorted(spool.highest))
+        if has_names or len(wanted.ids) > 1:
+            staged = _stage(chunks, StagedRows(database), len(wanted.ids), sorter, summary)
+            if dictionary is not None:
+                check_kinds(mill.redis, mill.shards, every_shard(sorter.keys, mill.shards), writing)
+                check_is_not_lost(mill.redis, dictionary, sorter.key_matcher())
+                client = None if dry_run else mill.redis
+                staged.number(Numbering(client, dictionary, partial(progress, "Numbering")))
+            chunks = _in_chunks(staged.batches())
+        sample: list[int] = []
+        for chunk in chunks:
+            sample = sample or chunk["id0"][:: len(chunk) // _IDS_LOOKED_UP + 1].to_pylist()
+            sorter.spool(chunk, mill.shards, spool)
+        _check_has_keys(sorter, summary)
+
+        targets = check_targets(mill.redis, mill.shards, sorter.keys, spool, writing)
+        _warn(chain(rows.warnings(), sorter.warnings()))
+        if not has_names:
+            _warn(forgotten_dictionary_warnings(mill.redis, sample))
+        if not dry_run:
+            Writer(mill.redis, spool, targets, writing).write(
+                partial(progress, "Sending", spool.rows)
+            )
+        # A name that has no id yet has no shard either.
+        summary.keys = sorted(sorter.keys if dry_run and has_names else spool.contents)
+        summary.skipped = dict(sorter.skipped)
+        return summary
 
 
-def _zone(name: str) -> ZoneInfo:
-    try:
-        return ZoneInfo(name)
-    except (LookupError, ValueError, OSError):
-        for known in available_timezones():
-            if known.lower() == name.lower():
-                return ZoneInfo(known)
-    raise InputError(f"{quoted(name)} is not a time zone; one is America/New_York")
-
-
-def _check_options(
-    mill: Bitmill, key: str, template: Template, time: str | None, ttl: int | None
-) -> None:
-    if template.unit and time is None:
-        raise InputError("the key template has a date in it; name the column of times with --time")
-    if ttl is not None and not 0 < ttl <= _MOST_TTL:
-        raise InputError(f"--ttl must be from 1 to {_MOST_TTL} seconds, not {ttl}")
-    if mill.shards:
-        require_tag(key)
-    elif TAG in key:
-        raise InputError(f"the key template has {TAG}, which stands for a shard; add --shards N")
+def _warn(messages: Iterable[str]) -> None:
+    for message in messages:
+        warnings.warn(message, stacklevel=3)
 
 
 def _in_chunks(batches: Iterable[pyarrow.RecordBatch]) -> Iterator[pyarrow.Table]:
@@ -119,89 +123,27 @@ def _in_chunks(batches: Iterable[pyarrow.RecordBatch]) -> Iterator[pyarrow.Table
     return map(pyarrow.Table.from_batches, in_batches(batches, lambda b: b.nbytes, _CHUNK_BYTES))
 
 
-def _sort_out(
-    chunks: Iterable[pyarrow.Table], template: Template, shards: int | None, spool: Spool
-) -> int:
-    """Files every row's id under its key, and gives the number of rows."""
-    rows = 0
-    for chunk in chunks:
-        rows += len(chunk)
-        for name, ids in _by_key(chunk, template):
-            _add_to_shards(spool, name, ids, shards)
-        _check_key_count(len(spool.highest))
-    return rows
-
-
-def _by_key(chunk: pyarrow.Table, template: Template) -> Iterator[tuple[str, Ids]]:
-    """A key may come more than once: a month has several days, and values lose their spaces."""
-    parts = chunk.column_names[1:]
-    groups = chunk.group_by(parts, use_threads=False).aggregate([("id", "list")])
-    lists = groups["id_list"].combine_chunks()
-    ids, ends = lists.values.to_numpy(), lists.offsets.to_pylist()
-    rows = zip(*(groups[name].to_pylist() for name in parts), strict=True)
-    for at, (*values, start) in enumerate(rows):
-        name = template.key(_EPOCH + timedelta(seconds=start), _tidied(values))
-        yield name, ids[ends[at] : ends[at + 1]]
-
-
-def _tidied(values: Iterable[bytes]) -> tuple[str, ...]:
-    return tuple(to_text(value).strip() for value in values)
-
-
-def _add_to_shards(spool: Spool, name: str, ids: Ids, shards: int | None) -> None:
-    if not shards:
-        spool.add(name, ids)
-        return
-    offsets, owners = divmod(ids, shards)
-    order = owners.astype(numpy.min_scalar_type(shards)).argsort(kind="stable")
-    present, starts = numpy.unique(owners[order], return_index=True)
-    for shard, own in zip(present.tolist(), numpy.split(offsets[order], starts[1:]), strict=True):
-        spool.add(tagged(name, shard), own)
-
-
-def _check_key_count(count: int) -> None:
-    if count > MOST_KEYS:
-        raise InputError(
-            f"the template gives over {MOST_KEYS:,} keys; check that it names the right columns, "
-            "or load the input in parts"
-        )
-
-
-def _numbered(
-    mill: Bitmill,
-    dictionary: str,
-    template: Template,
+def _stage(
     chunks: Iterable[pyarrow.Table],
-    named: NamedRows,
-    progress: Progress,
-) -> Iterator[pyarrow.Table]:
-    """Reads all the chunks, and only then gives the first name an id."""
+    staged: StagedRows,
+    id_columns: int,
+    sorter: Sorter,
+    summary: Loaded,
+) -> StagedRows:
+    """Reads all the input, and links its ids."""
     for chunk in chunks:
-        named.add(chunk)
-    parts = named.distinct_parts(MOST_KEYS + 1)
-    if not parts:
-        return
-    _check_key_count(len(parts))
-    values, pattern = {_tidied(row[:-1]) for row in parts}, template.pattern()
-
-    def is_own_key(name: str) -> bool:
-        found = pattern.fullmatch(name)
-        return found is not None and found.groups() in values
-
-    create_unless_lost(mill.redis, dictionary, is_own_key)
-    named.assign(mill.redis, dictionary, partial(progress, "Numbering"))
-    yield from _in_chunks(named.numbered())
+        sorter.survey(chunk)
+        staged.add(chunk)
+    _check_has_keys(sorter, summary)
+    for _ in range(1, id_columns):
+        linked, unlinked = staged.link()
+        summary.linked += linked
+        summary.unlinked += unlinked
+    return staged
 
 
-def _check_keys(mill: Bitmill, spool: Spool, existing: dict[str, str], plain: bool) -> set[str]:
-    """Gives the keys that are plain, or are to be."""
-    if mill.shards:
-        further = {
-            re.sub(r"\{[0-9]+\}", f"{{{mill.shards}}}", key, count=1) for key in spool.highest
-        }
-        if encodings(mill.redis, further):
-            raise too_few_shards(mill.shards)
-    new_encoding = "plain" if plain else default_encoding(mill.redis)
-    plain_keys = {key for key in spool.highest if existing.get(key, new_encoding) == "plain"}
-    check_fit(spool.highest, plain_keys)
-    return plain_keys
+def _check_has_keys(sorter: Sorter, summary: Loaded) -> None:
+    if not summary.rows:
+        raise InputError(". ".join(["the input has no rows", *summary.notes()]))
+    if not sorter.keys:
+        raise InputError("no row has every column that a key needs; check the columns' names")

@@ -3,17 +3,26 @@
 import re
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import duckdb
+import numpy
 import pyarrow
-import pyarrow.compute
+from numpy.typing import NDArray
 
 from ..errors import InputError
-from ..text import printable, quoted
-from . import ids
-from .files import InputFile
-from .sources import Column, Source, find_source
+from ..text import quoted
+from .columns import Column, MissingColumnError, find
+from .delimited import Dialect
+from .expressions import Expression
+from .files import InputFile, Part
+from .options import Wanted
+from .query import Selection, Verdict
+from .source import Source
+from .sources import find_source, malformed_line
+from .sql import as_numpy, reason, relation
+from .summary import Loaded
+from .time_surveys import ZonelessSearch, year_last_dates
 from .times import DAY_FIRST, MONTH_FIRST, YEAR_LAST, TimeReader
 
 _BATCH_ROWS = 1 << 17
@@ -23,169 +32,195 @@ _READING_SETTINGS = """
     SET streaming_buffer_size = '64MB'"""
 
 
-@dataclass(frozen=True)
-class Wanted:
-    """The columns to read. `unit` is what times are cut into, and `time` is None with no unit."""
-
-    id: str
-    time: str | None
-    values: Sequence[str]
-    unit: str | None
-    ids_are_names: bool
-
-    def names(self) -> list[str]:
-        return [self.id, *self.values, *([] if self.time is None else [self.time])]
-
-
 class Rows:
-    """A batch has the columns `id`, then `value0` and so on, then `start`, and holds no NULL.
-
-    `start` is the local time at which the row's unit starts, in seconds from 1970.
-    """
+    """A batch has the columns of `Selection.query`, less the verdict, and the rows to load."""
 
     def __init__(
         self,
         database: duckdb.DuckDBPyConnection,
         files: Sequence[InputFile],
         wanted: Wanted,
+        dialect: Dialect,
         times: TimeReader,
+        summary: Loaded,
     ):
-        self._database, self._files, self._wanted, self._times = database, files, wanted, times
+        self._database, self._files, self._wanted = database, files, wanted
+        self._dialect, self._times, self._summary = dialect, times, summary
+        self._amounts = [Expression(database, "--sum", text) for text in wanted.amounts]
+        self._where = None
+        if wanted.where is not None:
+            self._where = Expression(database, "--where", wanted.where)
+        # For each name, why no file so far has it, or None once one does.
+        self._absences: dict[str, InputError | None] = {}
+        self._zoneless = ZonelessSearch(database)
+        self._unused_ids = dict(enumerate(wanted.ids))
 
     def batches(
-        self, report: Callable[[float], None]
+        self, report: Callable[[float, float], None]
     ) -> Generator[pyarrow.RecordBatch, None, None]:
-        """`report` is told how many of the files' bytes have been read."""
-        report(done := 0)
-        for file in self._files:
-            with self._opened(file) as source:
-                for batch, share in self._read(file, source) if source else ():
-                    report(done + share * file.size)
+        """`report` is told the files' bytes, and how many of them have been read."""
+        total = sum(file.size for file in self._files)
+        report(total, done := 0.0)
+        for part in self._parts():
+            with self._opened(part) as selection:
+                for batch, share in self._read(part, selection) if selection else ():
+                    report(total, done + share * part.size)
                     yield batch
-            report(done := done + file.size)
+            report(total, done := done + part.size)
+        if absence := next(filter(None, self._absences.values()), None):
+            raise absence
+
+    def warnings(self) -> Iterator[str]:
+        for name in self._unused_ids.values():
+            yield f"no row has an id in {quoted(name)}; check its name"
+        if example := self._zoneless.example:
+            yield (
+                f"times such as {quoted(example)} name no zone, so --tz leaves them as "
+                f"they stand; name theirs, as in --source-tz UTC or --source-tz {self._times.zone}"
+            )
+
+    def _parts(self) -> Iterator[Part]:
+        return (part for file in self._files for part in file.parts())
 
     @contextmanager
-    def _opened(self, file: InputFile) -> Iterator[Source | None]:
-        with file.prepared() as path:
-            try:
-                yield find_source(self._database, path, self._wanted.names())
-            except _Located:
-                raise
-            except InputError as fault:
-                raise _Located(f"{file.name}: {fault}") from None
-            except (duckdb.Error, OSError, UnicodeError) as error:
-                reason = _reason(error).replace(str(path), file.name)
-                raise _Located(f"{file.name}: {reason}") from error
+    def _opened(self, part: Part) -> Iterator[Selection | None]:
+        expressions = [*self._amounts, *filter(None, [self._where])]
+        names = self._wanted.names() + [name for each in expressions for name in each.names()]
+        try:
+            source = find_source(self._database, part, names, self._dialect)
+            yield self._select(part, source) if source else None
+        except _Located:
+            raise
+        except InputError as fault:
+            raise _Located(f"{part.name}: {fault}") from None
+        except (duckdb.Error, OSError, UnicodeError) as error:
+            raise _Located(self._account(part, error)) from error
 
-    def _read(self, file: InputFile, source: Source) -> Iterator[tuple[pyarrow.RecordBatch, float]]:
+    def _account(self, part: Part, error: Exception) -> str:
+        why = reason(error).replace(str(part.path), part.name)
+        if malformed := re.match(
+            r"Malformed JSON in file .*, at byte \d+ in [\w/]+ \d+: (.*)", why
+        ):
+            line = malformed_line(self._database, part)
+            return (
+                f"{part.name}: Malformed JSON{f' in line {line}' if line else ''}: {malformed[1]}"
+            )
+        if re.search("(?i)invalid unicode|utf-8", why):
+            why += "; name its encoding, as in --encoding cp1252"
+        elif re.search('unterminated quote|Original Line: .*".*Expected Number', why):
+            why += "; if quotation marks are ordinary text in it, add --quote none"
+        return f"{part.name}: {why}"
+
+    def _select(self, part: Part, source: Source) -> Selection:
+        wanted = self._wanted
+
+        def column(name: str, may_be_empty: bool = True) -> Column:
+            try:
+                found = find(name, source.columns)
+            except MissingColumnError as missing:
+                if not (may_be_empty and source.omits_empty_columns):
+                    raise self._with_advice(missing, source) from None
+                self._absences.setdefault(name, _Located(f"{part.name}: {missing}"))
+                return Column(name, "NULL::VARCHAR")
+            self._absences[name] = None
+            # A copy, so that one column in two roles can be told apart.
+            return replace(found)
+
+        return Selection(
+            wanted,
+            source,
+            [column(name, wanted.skip_empty or len(wanted.ids) > 1) for name in wanted.ids],
+            None if wanted.time is None else column(wanted.time, wanted.skip_empty),
+            [column(name, wanted.skip_empty) for name in wanted.values],
+            [amount.amount(source, column) for amount in self._amounts],
+            self._where.condition(source, column) if self._where else "true",
+        )
+
+    def _with_advice(self, missing: MissingColumnError, source: Source) -> InputError:
+        has_data = any(re.match("[0-9]", column.name) for column in source.columns)
+        if source.has_header and has_data and not missing.nearest:
+            return InputError(f"{missing}; if it has no header, name its columns with --columns")
+        return missing
+
+    def _read(
+        self, part: Part, selection: Selection
+    ) -> Iterator[tuple[pyarrow.RecordBatch, float]]:
         """Gives each batch of rows, and the share of the file that has been read."""
         row = 0
-        while True:
-            with self._database.cursor() as cursor:
-                cursor.execute(_READING_SETTINGS)
-                query = self._query(source) + (f" OFFSET {row}" if row else "")
-                for batch in cursor.sql(query).to_arrow_reader(_BATCH_ROWS):
-                    if fault := _first_fault(batch):
-                        break
-                    row += len(batch)
-                    share = max(cursor.query_progress(), 0) / 100
-                    yield batch.drop_columns("blank").drop_null(), share
-                else:
-                    return
-            # Unless this raises, it has learned to read such dates, so the batch is read again.
-            self._explain(file, source, row + fault[0], fault[1])
+        while fault := (yield from self._read_from(selection, row)):
+            row, fault_at, verdict = fault
+            # Once it has learned to read such dates, the batch is read again.
+            if not self._learns_order(selection, fault_at, verdict):
+                culprit = selection.culprit(verdict)
+                if culprit and (absence := self._absences.get(culprit.name)):
+                    raise absence
+                why = selection.why(self._database, self._times, fault_at, verdict)
+                below = " below the header" if selection.source.has_header else ""
+                raise _Located(f"{part.name}, row {fault_at + 1}{below}: {why}")
+        self._summary.above_header += selection.source.lines_above_header
+        if selection.time and self._wanted.unit:
+            self._zoneless.search(selection.source.table, selection.time, self._times)
 
-    def _query(self, source: Source) -> str:
-        wanted, (member, *others) = self._wanted, source.columns
-        read_id = ids.as_name if wanted.ids_are_names else ids.as_id
-        values = [
-            f"{ids.as_value(column.sql, column.kind)} AS value{at}, "
-            for at, column in enumerate(others[: len(wanted.values)])
-        ]
-        time = "TIMESTAMP '1970-01-01'"
-        if wanted.time is not None:
-            time = self._times.local_time(others[-1].sql, others[-1].kind)
-        start = f"epoch_ms(date_trunc('{wanted.unit or 'day'}', time)::TIMESTAMP) // 1000"
-        return f"""
-            SELECT * EXCLUDE (time, blank),
-                CASE WHEN time BETWEEN '1000-01-01' AND '9998-12-31' THEN {start} END AS start,
-                blank
-            FROM (
-                SELECT {read_id(member.sql, member.kind)} AS id, {"".join(values)} {time} AS time,
-                    {source.is_blank} AS blank
-                FROM {source.table})"""
+    def _read_from(
+        self, selection: Selection, row: int
+    ) -> Generator[tuple[pyarrow.RecordBatch, float], None, tuple[int, int, int] | None]:
+        """Stops at a batch with a fault, and returns its first row, the bad row and its verdict."""
+        with self._database.cursor() as cursor:
+            cursor.execute(_READING_SETTINGS)
+            query = selection.query(self._times) + (f" OFFSET {row}" if row else "")
+            for batch in relation(cursor, query).to_arrow_reader(_BATCH_ROWS):
+                verdicts = as_numpy(batch["verdict"])
+                if verdicts.max(initial=0) >= Verdict.FLAWED:
+                    at = int((verdicts >= Verdict.FLAWED).argmax())
+                    return row, row + at, int(verdicts[at])
+                row += len(batch)
+                if len(taken := self._taken(batch.drop_columns("verdict"), verdicts)):
+                    yield taken, max(cursor.query_progress(), 0) / 100
+        return None
 
-    def _explain(self, file: InputFile, source: Source, row: int, position: int) -> None:
-        column = source.columns[position]
-        query = f"SELECT {column.sql}::VARCHAR FROM {source.table} LIMIT 1 OFFSET {row}"
-        [(value,)] = self._database.execute(query).fetchall()
-        value = (value or "").strip()
-        if not value:
-            fault = "is empty"
-        elif position > len(self._wanted.values):
-            if re.match(YEAR_LAST, value) and self._settle_order():
-                return
-            fault = f"{quoted(value)} {self._times.why_unreadable(value)}"
-        else:
-            fault = f"{quoted(value)} {ids.why_no_id(value)}"
-        below = " below the header" if source.has_header else ""
-        raise _Located(f"{file.name}, row {row + 1}{below}: {printable(column.name)} {fault}")
+    def _taken(
+        self, batch: pyarrow.RecordBatch, verdicts: NDArray[numpy.uint16]
+    ) -> pyarrow.RecordBatch:
+        if verdicts.any():
+            counts = numpy.bincount(verdicts, minlength=Verdict.FLAWED).tolist()
+            self._summary.rounded += counts[Verdict.ROUNDED]
+            self._summary.blank += counts[Verdict.BLANK]
+            self._summary.filtered += counts[Verdict.FILTERED]
+            self._summary.empty += counts[Verdict.EMPTY]
+            batch = batch.filter(verdicts <= Verdict.ROUNDED)
+        self._summary.rows += len(batch)
+        for at in [at for at in self._unused_ids if batch[f"id{at}"].null_count < len(batch)]:
+            del self._unused_ids[at]
+        return batch
 
-    def _settle_order(self) -> bool:
-        """Searches all the input for a date such as 13/04/2024. True if the order is now known."""
-        if self._times.order or self._times.date_format:
+    def _learns_order(self, selection: Selection, row: int, verdict: int) -> bool:
+        """Searches all the input for a date such as 13/04/2024, if this row needs one."""
+        time, times = selection.time, self._times
+        if time is None or selection.culprit(verdict) is not time or times.order:
+            return False
+        if times.date_format or not re.match(YEAR_LAST, selection.cell(self._database, time, row)):
             return False
         proofs: dict[str, str] = {}
         is_moot = True
-        for file in self._files:
-            with self._opened(file) as source:
-                found = self._year_last_dates(source, source.columns[-1]) if source else []
+        for part in self._parts():
+            with self._opened(part) as other:
+                if not (other and other.time):
+                    continue
+                found = year_last_dates(self._database, other.source.table, other.time)
             for first, second, example in found:
                 is_moot &= first == second
                 if (first > 12) != (second > 12):
                     order = DAY_FIRST if first > 12 else MONTH_FIRST
-                    proofs.setdefault(order, f"{quoted(example)} in {file.name}")
+                    proofs.setdefault(order, f"{quoted(example)} in {part.name}")
         if len(proofs) > 1:
             raise _Located(
                 f"{proofs[DAY_FIRST]} has the day first, but {proofs[MONTH_FIRST]} has the month "
                 "first; load each kind by itself, with --date-format"
             )
         if proofs or is_moot:
-            self._times = replace(self._times, order=next(iter(proofs), DAY_FIRST))
+            self._times = replace(times, order=next(iter(proofs), DAY_FIRST))
         return self._times.order is not None
-
-    def _year_last_dates(self, source: Source, time: Column) -> list[tuple[int, int, str]]:
-        """Each different pair of leading numbers, with a value that has it."""
-        query = f"""
-            SELECT pair.first::INT, pair.second::INT, min(value)
-            FROM (
-                SELECT {time.sql}::VARCHAR AS value,
-                    regexp_extract(value, ?, ['first', 'second']) AS pair
-                FROM {source.table})
-            WHERE pair.first != '' GROUP BY ALL ORDER BY ALL"""
-        return self._database.execute(query, [YEAR_LAST]).fetchall()
 
 
 class _Located(InputError):
     """Its message names the file already."""
-
-
-def _first_fault(batch: pyarrow.RecordBatch) -> tuple[int, int] | None:
-    """The row and the column of the first cell that is unreadable or empty, in a row with data."""
-    *columns, blank = batch.columns
-    faults = []
-    for position, column in enumerate(columns):
-        if column.null_count:
-            is_bad = pyarrow.compute.and_not(column.is_null(), blank)
-            rows = pyarrow.compute.indices_nonzero(is_bad)
-            faults += [(row, position) for row in rows[:1].tolist()]
-    return min(faults, default=None)
-
-
-def _reason(error: Exception) -> str:
-    """DuckDB's own account, without its advice on options that the loader does not have."""
-    account = re.split(r"\n\s*(?:Possible|Try |LINE |file = )", str(error))[0]
-    if re.search("(?i)invalid unicode|utf-8", account):
-        account += "\nname its encoding, as in --encoding cp1252"
-    account = re.sub(r"^[\w ]+ Error: ", "", account)
-    return printable("; ".join(line.strip() for line in account.splitlines() if line.strip()))

@@ -1,154 +1,147 @@
-"""Tells a file's format by its content, and finds the wanted columns in it."""
+"""Tells a file's format by its content, and gives DuckDB's table of it."""
 
-import csv
 import glob
-import io
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
-from pathlib import Path
+from dataclasses import replace
+from itertools import islice
+from urllib.parse import unquote
 
-from duckdb import DuckDBPyConnection
+import duckdb
 
 from ..errors import InputError
-from ..text import quoted
-from .files import PARQUET_START
-from .sql import identifier, literal, trimmed
+from ..text import as_utf8
+from .columns import Column, folded, heads
+from .delimited import MOST_LINES_ABOVE_HEADER, Dialect, read_delimited
+from .files import PARQUET_START, Part
+from .source import Source
+from .sql import all_text, literal
 
 _HEAD_BYTES = 1 << 20
-_DELIMITERS = ",\t;|"
-# Exports may put a title and the like above the header.
-_MOST_LINES_ABOVE_HEADER = 50
-_MOST_COLUMNS_LISTED = 30
 _JSON_START = re.compile(r'\s*(\[\s*)?\{\s*["}]')
+_JSON_OPTIONS = "compression = 'none', hive_partitioning = false"
+_EMPTY_FOLDER_VALUES = ("NULL", "__HIVE_DEFAULT_PARTITION__")
+# Formats that users have, and that are not read, by a mark and its place.
+_OTHER_FORMATS = {
+    (0, b"\xd0\xcf\x11\xe0"): "a spreadsheet; save it as CSV",
+    (0, b"SQLite format"): "an SQLite database; export its table as CSV",
+    (0, b"Obj\1"): "Avro; export it as Parquet or JSON Lines",
+    (0, b"ORC\n"): "ORC; export it as Parquet or JSON Lines",
+    (0, b"ARROW1\0"): "an Arrow file; save it as Parquet",
+    (0, b"7z\xbc\xaf"): "a 7z archive; unpack it first",
+    (0, b"\xff\6\0\0sNaPpY"): "compressed with Snappy; unpack it first",
+    (257, b"ustar"): "a tar archive; unpack it first",
+}
 
 
-@dataclass(frozen=True)
-class Column:
-    name: str
-    sql: str
-    kind: str
-
-
-@dataclass(frozen=True)
-class Source:
-    """`table` is what to select from, and `columns` are the wanted ones, in the order asked for."""
-
-    table: str
-    columns: list[Column]
-    # A condition that holds for a row of empty cells, as spreadsheets leave them.
-    is_blank: str = "false"
-    has_header: bool = False
-
-
-def find_source(database: DuckDBPyConnection, path: Path, wanted: Sequence[str]) -> Source | None:
+def find_source(
+    database: duckdb.DuckDBPyConnection, part: Part, wanted: Sequence[str], dialect: Dialect
+) -> Source | None:
     """None for an empty file."""
-    with path.open("rb") as file:
+    with part.path.open("rb") as file:
         head = file.read(_HEAD_BYTES)
-    # DuckDB would take brackets and stars in a name for a pattern.
-    where = literal(glob.escape(str(path)))
     if head.startswith(PARQUET_START):
-        table = f"read_parquet({where}, hive_types_autocast = false)"
-        kinds = _describe(database, table)
-        names = [list(kinds)[_position(name, list(kinds))] for name in wanted]
-        return _narrowed(table, names, kinds)
-    if b"\0" in head[:100]:
-        raise InputError(
-            "it is neither Parquet nor text in UTF-8; if it is text, name its encoding, as in "
-            "--encoding utf-16"
-        )
-    text = head.decode("utf-8-sig", errors="replace")
-    if not text.strip():
+        source = _parquet(database, _pattern(part))
+    elif not (text := _as_text(head)).strip():
         return None
-    if _JSON_START.match(text):
-        return _json(database, where, wanted)
-    return _delimited(database, where, text, wanted)
+    elif _JSON_START.match(text):
+        source = _json(database, _pattern(part), wanted)
+    else:
+        _check_is_not_late_json(database, text)
+        source = read_delimited(database, part.path, _pattern(part), text, wanted, dialect)
+    return replace(source, columns=source.columns + _folder_columns(part, source.columns))
 
 
-def _describe(database: DuckDBPyConnection, table: str) -> dict[str, str]:
-    return {row[0]: row[1] for row in database.execute(f"DESCRIBE FROM {table}").fetchall()}
+def malformed_line(database: duckdb.DuckDBPyConnection, part: Part) -> int | None:
+    """The first line of JSON Lines that does not parse. DuckDB's own number for it is off."""
+    query = f"""
+        SELECT row FROM read_json_objects(
+            {_pattern(part)}, {_JSON_OPTIONS}, format = 'newline_delimited', ignore_errors = true
+        ) WITH ORDINALITY AS lines(json, row)
+        WHERE json IS NULL LIMIT 1"""
+    with part.path.open("rb") as file:
+        if not re.match(rb'\s*\{ *"', file.peek()):
+            return None
+        filled = (number for number, line in enumerate(file, 1) if line.strip())
+        found = database.execute(query).fetchone()
+        return next(islice(filled, found[0] - 1, None), None) if found else None
 
 
-def _json(database: DuckDBPyConnection, where: str, wanted: Sequence[str]) -> Source:
-    options = "compression = 'none', hive_partitioning = false"
-    sampled = f"read_json({where}, {options}, maximum_depth = 1, map_inference_threshold = -1)"
-    found = list(_describe(database, sampled))
-    names = [found[_position(name, found)] for name in wanted]
-    table = f"read_json({where}, {options}, columns = {_all_text(names)})"
-    return _narrowed(table, names, dict.fromkeys(names, "VARCHAR"))
+def _pattern(part: Part) -> str:
+    """DuckDB would take brackets and stars in a name for a pattern."""
+    return literal(glob.escape(str(part.path)))
 
 
-def _narrowed(table: str, names: Sequence[str], kinds: dict[str, str]) -> Source:
-    """Renames the columns, so that none can be mistaken for a name in the loader's own SQL."""
-    columns = [Column(name, f"cell{at}", kinds[name]) for at, name in enumerate(names)]
-    renamed = ", ".join(f"{identifier(column.name)} AS {column.sql}" for column in columns)
-    return Source(f"(SELECT {renamed} FROM {table})", columns)
+def _as_text(head: bytes) -> str:
+    if b"\0" not in head[:100]:
+        return head.decode("utf-8-sig", errors="replace")
+    for (at, mark), format in _OTHER_FORMATS.items():
+        if head.startswith(mark, at):
+            raise InputError(f"it is {format}")
+    # In UTF-16, every other byte of ASCII text is 0.
+    if head.startswith((b"\xff\xfe", b"\xfe\xff")) or re.match(rb"\0?([^\0]\0){3}", head):
+        raise InputError("it is not UTF-8; name its encoding, as in --encoding utf-16")
+    if "\ufffd" not in (text := head.decode("utf-8-sig", errors="replace"))[:100]:
+        return text
+    raise InputError(
+        "it is neither Parquet nor text; if it is compressed with Brotli, end its name in .br"
+    )
 
 
-def _delimited(
-    database: DuckDBPyConnection, where: str, text: str, wanted: Sequence[str]
-) -> Source:
-    above, delimiter, header = _find_header(text, wanted)
-    cells = [f"cell{at}" for at in range(len(header))]
-    positions = [_position(name, header) for name in wanted]
-    columns = [Column(header[at].strip(), cells[at], "VARCHAR") for at in positions]
-    options = f"""auto_detect = false, skip = {above}, columns = {_all_text(cells)},
-        delim = {literal(delimiter)}, quote = '"', escape = '"', compression = 'none',
-        hive_partitioning = false"""
-    if above:
-        # A stray quote in a title would make DuckDB skip more than the title, and say nothing.
-        first = f"SELECT {columns[0].sql} FROM read_csv({where}, header = false, {options}) LIMIT 1"
-        if [str(cell).strip() for (cell,) in database.sql(first).fetchall()] != [columns[0].name]:
-            raise InputError("the lines above the header cannot be skipped; remove them")
-    everything = trimmed(f"concat({', '.join(cells)})")
-    # The first test is only a shortcut: text that sorts after a space does not start with one.
-    is_blank = f"CASE WHEN cell0 >= '!' THEN false ELSE {everything} = '' END"
-    return Source(f"read_csv({where}, header = true, {options})", columns, is_blank, True)
+def _parquet(database: duckdb.DuckDBPyConnection, pattern: str) -> Source:
+    table = f"read_parquet({pattern}, hive_partitioning = false)"
+    relation = database.sql(f"FROM {table}")
+    fields = enumerate(zip(relation.columns, relation.types, strict=True))
+    return _renamed(table, [Column(name, f"cell{at}", kind) for at, (name, kind) in fields])
 
 
-def _find_header(text: str, wanted: Sequence[str]) -> tuple[int, str, list[str]]:
-    """The number of lines above it, its delimiter, and its cells.
+def _json(database: duckdb.DuckDBPyConnection, pattern: str, wanted: Sequence[str]) -> Source:
+    def names(sample: str) -> list[str]:
+        options = f"{_JSON_OPTIONS}, maximum_depth = 1, map_inference_threshold = -1{sample}"
+        return database.sql(f"FROM read_json({pattern}, {options})").columns
 
-    DuckDB's own sniffer is not used, since it may skip rows that it takes for a preamble.
-    """
-    lines = io.StringIO(text, newline="").readlines()
-    candidates = [
-        (above, delimiter, _first_row(lines[above : above + 10], delimiter))
-        for above in range(min(len(lines), _MOST_LINES_ABOVE_HEADER + 1))
-        for delimiter in _DELIMITERS
+    found = names("")
+    known = set(map(folded, found))
+    if any(known.isdisjoint(map(folded, heads(name))) for name in wanted):
+        found = names(", sample_size = -1")
+    table = f"read_json({pattern}, {_JSON_OPTIONS}, columns = {all_text(found)})"
+    columns = [Column(name, f"cell{at}") for at, name in enumerate(found)]
+    return replace(_renamed(table, columns), omits_empty_columns=True)
+
+
+def _renamed(table: str, columns: list[Column]) -> Source:
+    """No column can then be mistaken for a name in the loader's own SQL."""
+    return Source(f"{table} AS file({', '.join(column.sql for column in columns)})", columns)
+
+
+def _check_is_not_late_json(database: duckdb.DuckDBPyConnection, text: str) -> None:
+    lines = text.split("\n", MOST_LINES_ABOVE_HEADER)[:MOST_LINES_ABOVE_HEADER]
+    filled = {number: line.strip() for number, line in enumerate(lines, 1) if line.strip()}
+    objects = [
+        number
+        for number, line in filled.items()
+        if _JSON_START.match(line)
+        and database.execute("SELECT json_valid(?)", [line]).fetchall() == [(True,)]
+    ]
+    # A single word above them is the header of a column of JSON.
+    if objects and objects[-1] in list(filled)[-2:] and not filled[min(filled)].isidentifier():
+        raise InputError(
+            f"it is JSON Lines from line {objects[0]} on, and JSON has no comments or titles; "
+            f"remove line {min(filled)} and any like it"
+        )
+
+
+def _folder_columns(part: Part, own: Sequence[Column]) -> list[Column]:
+    """A folder such as `event=buy` is a column, unless the file has one of that name."""
+    folders = (as_utf8(folder).partition("=") for folder in part.origin.parent.parts)
+    values = {unquote(name): value for name, equals, value in folders if name and equals}
+    taken = {folded(column.name) for column in own}
+    return [
+        Column(name, "NULL::VARCHAR" if value in _EMPTY_FOLDER_VALUES else _text(unquote(value)))
+        for name, value in values.items()
+        if folded(name) not in taken
     ]
 
-    def likeness(candidate: tuple[int, str, list[str]]) -> tuple[int, int]:
-        """A line with none of the names is judged by its width, to list it in the message."""
-        above, _, cells = candidate
-        found = len({*map(_folded, wanted)} & {*map(_folded, cells)})
-        return found, -above if found else len(cells)
 
-    return max(candidates, key=likeness)
-
-
-def _first_row(lines: list[str], delimiter: str) -> list[str]:
-    try:
-        return next(csv.reader(lines, delimiter=delimiter, skipinitialspace=True))
-    except csv.Error:
-        return []
-
-
-def _all_text(names: Sequence[str]) -> str:
-    return "{" + ", ".join(f"{literal(name)}: 'VARCHAR'" for name in dict.fromkeys(names)) + "}"
-
-
-def _folded(name: str) -> str:
-    return name.strip().casefold()
-
-
-def _position(name: str, names: Sequence[str]) -> int:
-    """Case matters only between columns that differ in nothing else."""
-    alike = [at for at, other in enumerate(names) if _folded(other) == _folded(name)]
-    exact = [at for at in alike if names[at] == name]
-    if len(exact or alike) == 1:
-        return (exact or alike)[0]
-    if alike:
-        raise InputError(f"{len(alike)} columns are named {quoted(name)}; rename all but one")
-    listed = ", ".join(map(quoted, names[:_MOST_COLUMNS_LISTED]))
-    raise InputError(f"no column is named {quoted(name)}; it has {listed}")
+def _text(value: str) -> str:
+    return f"{literal(value)}::VARCHAR"

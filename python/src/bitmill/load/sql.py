@@ -1,12 +1,18 @@
 """Builds pieces of DuckDB's SQL, and opens a database that stays inside its memory and offline."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import duckdb
+import numpy
+import pyarrow
+from numpy.typing import NDArray
 
 from ..errors import InputError
+from ..text import printable
 
 # Beyond this, DuckDB moves its own work to the scratch folder.
 _MEMORY_LIMIT = "640MB"
@@ -34,12 +40,31 @@ def quiet(connection: duckdb.DuckDBPyConnection) -> duckdb.DuckDBPyConnection:
     return connection
 
 
+def relation(connection: duckdb.DuckDBPyConnection, query: str) -> duckdb.DuckDBPyRelation:
+    """Given as it is, a long query would first be taken apart in Python, which is slow."""
+    return connection.sql(f"FROM query({literal(query)})")
+
+
+def as_numpy(column: pyarrow.Array | pyarrow.ChunkedArray) -> NDArray[Any]:
+    """For numbers with no NULL. Arrow's own `to_numpy` spends a long time importing pandas."""
+    chunks = column.chunks if isinstance(column, pyarrow.ChunkedArray) else [column]
+    return numpy.concatenate([numpy.from_dlpack(chunk) for chunk in chunks])
+
+
+def reason(error: Exception) -> str:
+    """DuckDB's own account, without its advice on options that the loader does not have."""
+    account = re.split(r"\n\s*(?:Possible|Try |LINE |file = )", str(error))[0]
+    account = re.sub(r"^[\w ]+ Error: ", "", account)
+    return printable("; ".join(line.strip() for line in account.splitlines() if line.strip()))
+
+
 def literal(text: str) -> str:
     return "'" + text.replace("'", "''") + "'"
 
 
-def identifier(name: str) -> str:
-    return '"' + name.replace('"', '""') + '"'
+def all_text(names: Iterable[str]) -> str:
+    """The `columns` of a reader that is to guess no types."""
+    return "{" + ", ".join(f"{literal(name)}: 'VARCHAR'" for name in names) + "}"
 
 
 def let(name: str, value: str, body: str) -> str:

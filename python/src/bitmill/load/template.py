@@ -9,6 +9,9 @@ from ..errors import InputError
 from ..keys import TAG
 from ..text import quoted
 
+# From the finest.
+UNIT_SECONDS = {"minute": 60, "hour": 3600, "day": 86_400}
+
 _PLACEHOLDER = re.compile(r"(<[^<>]*>|%[-_0]?.?)", re.DOTALL)
 # The directives that a key may hold, by the unit that rows must be cut into for them.
 _DIRECTIVES = {"minute": "MR", "hour": "HIklpP", "day": "YyCGgmbBhqUWVdejaAuwFDs"}
@@ -16,7 +19,7 @@ _DIRECTIVES = {"minute": "MR", "hour": "HIklpP", "day": "YyCGgmbBhqUWVdejaAuwFDs
 
 class Template:
     def __init__(self, text: str, zone: ZoneInfo):
-        self._zone = zone
+        self.text, self._zone = text, zone
         # Literal text is at the even positions, and placeholders are at the odd ones.
         self._parts = _PLACEHOLDER.split(text)
         placeholders = self._parts[1::2]

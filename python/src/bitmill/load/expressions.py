@@ -1,0 +1,166 @@
+"""The user's own SQL, of `--where` and `--sum`.
+
+Every cell of CSV and JSON is read as text, so that no guess of a type can differ from one file to
+the next. Here such a cell becomes an exact decimal wherever the expression uses it as a number.
+"""
+
+import json
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from itertools import chain, combinations, islice
+from typing import Any
+
+import duckdb
+
+from ..errors import InputError
+from ..text import quoted
+from .columns import Column, named
+from .ids import is_missing
+from .source import Source
+from .sql import is_fractional, is_integer, literal, reason
+
+_BEFORE, _AFTER = "SELECT (", "\n)"
+_DOLLAR_FIELD = re.compile(r"""('[^']*'|"[^"]*")|(?<=\.)(\$\w+)""")
+_PATH = re.compile(r"[\w$][\w$ .]*")
+_ARITHMETIC = {"+", "-", "*", "/", "//", "%", "**", "^"}
+_ORDERING = re.compile("COMPARE_(GREATER|LESS)|BETWEEN")
+_MOST_READINGS = 256
+
+Node = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class _Mention:
+    """A column's name in the text. `start` and `end` count bytes."""
+
+    name: str
+    start: int
+    end: int
+    is_number: bool
+
+
+class Expression:
+    def __init__(self, database: duckdb.DuckDBPyConnection, option: str, text: str):
+        self._database, self._option, self.text = database, option, text
+        sql = _DOLLAR_FIELD.sub(lambda found: found[1] or f'"{found[2]}"', text)
+        self._sql = f"{_BEFORE}{sql}{_AFTER}".encode()
+        [(tree,)] = database.execute(
+            "SELECT json_serialize_sql(?)", [self._sql.decode()]
+        ).fetchall()
+        parsed = json.loads(tree)
+        self._syntax_error: str | None = parsed.get("error_message")
+        self._mentions = sorted(_mentions(parsed, set()), key=lambda mention: mention.start)
+
+    def names(self) -> list[str]:
+        """The columns that it may stand on."""
+        return [self.text] if self._syntax_error else [m.name for m in self._mentions]
+
+    def condition(self, source: Source, find: Callable[[str], Column]) -> str:
+        sql = self._bound(source, find, lambda kind: True).sql
+        # In a `CASE`, DuckDB skips the right side of an `AND` whose left side is false.
+        return f"CASE WHEN {sql} THEN true ELSE false END"
+
+    def amount(self, source: Source, find: Callable[[str], Column]) -> Column:
+        """A column's name needs no quotes, whatever it holds."""
+        if named(self.text, source.columns) or self._syntax_error and _PATH.fullmatch(self.text):
+            return find(self.text)
+        if [(m.start, m.end) for m in self._mentions] == [(len(_BEFORE), len(self._sql) - 2)]:
+            return find(self._mentions[0].name)
+        return self._bound(source, find, lambda kind: is_integer(kind) or is_fractional(kind))
+
+    def _bound(
+        self, source: Source, find: Callable[[str], Column], is_best: Callable[[str], bool]
+    ) -> Column:
+        """The reading with the fewest numbers that DuckDB accepts, of the best kind if any is."""
+        if self._syntax_error:
+            raise self._refusal(
+                f"{self._syntax_error}; a column whose name has spaces, or is a word of SQL, "
+                'goes in "double quotes"'
+            )
+        columns = {mention: find(mention.name) for mention in self._mentions}
+        texts = [mention for mention, column in columns.items() if column.kind == "VARCHAR"]
+        certain = [mention for mention in texts if mention.is_number]
+        open = [mention for mention in texts if not mention.is_number]
+        choices = chain.from_iterable(combinations(open, n) for n in range(len(open) + 1))
+        accepted, errors = [], []
+        for chosen in islice(choices, _MOST_READINGS):
+            sql = self._spelled(columns, {*certain, *chosen})
+            try:
+                # In `WHERE`, DuckDB refuses what is not a function of one row, such as `sum()`.
+                query = f"SELECT {sql} FROM {source.table} WHERE {sql} IS NULL"
+                accepted.append(Column(self.text, sql, self._database.sql(query).types[0]))
+            except (duckdb.BinderException, duckdb.CatalogException) as error:
+                errors.append(reason(error).split("; Candidate")[0].replace("WHERE clause", "it"))
+                continue
+            if is_best(accepted[-1].kind):
+                return accepted[-1]
+        if accepted:
+            return accepted[0]
+        raise self._refusal(errors[0])
+
+    def _spelled(self, columns: dict[_Mention, Column], numbers: set[_Mention]) -> str:
+        pieces, at = [], len(_BEFORE) - 1
+        for mention, column in columns.items():
+            sql = self._as_number(column) if mention in numbers else column.sql
+            pieces += [self._sql[at : mention.start].decode(), f"({sql})"]
+            at = mention.end
+        return "".join(pieces) + self._sql[at:].decode()
+
+    def _as_number(self, column: Column) -> str:
+        text = column.sql
+        before = literal(f"{self._option} takes {column.name} for a number, but it holds '")
+        after = literal("'; clean it with replace(), or cast it to its type, as in ::DATE")
+        refusal = f"error({before} || {text} || {after})"
+        return f"""coalesce(
+            try_cast({text} AS DECIMAL(38, 9)),
+            CASE WHEN NOT {is_missing(text)} THEN {refusal} END)"""
+
+    def _refusal(self, why: str) -> InputError:
+        return InputError(f"{self._option} {quoted(self.text)}: {why}")
+
+
+def _mentions(tree: Any, parameters: set[str], is_number: bool = False) -> Iterator[_Mention]:
+    """`parameters` are those of the lambdas around `tree`, which are no columns."""
+    if isinstance(tree, list):
+        for item in tree:
+            yield from _mentions(item, parameters, is_number)
+    elif isinstance(tree, dict) and tree.get("class") == "COLUMN_REF":
+        steps, start = tree["column_names"], tree["query_location"]
+        if steps[0] not in parameters and not re.fullmatch("(?i)current_(date|time.*)", steps[0]):
+            yield _Mention(".".join(steps), start, start + tree["query_location_length"], is_number)
+    elif isinstance(tree, dict):
+        if tree.get("syntax_type") == "LAMBDA_KEYWORD":
+            parameters = parameters | {name.name for name in _mentions(tree["lhs"], set())}
+        if "class" in tree:
+            is_number = _takes_numbers(tree)
+        for name, child in tree.items():
+            if name != "subquery":
+                yield from _mentions(child, parameters, is_number)
+
+
+def _takes_numbers(node: Node) -> bool:
+    """Left to DuckDB, '0.4' would equal 0, and '9' would be more than '10'."""
+    if node.get("function_name") in _ARITHMETIC:
+        return True
+    if not re.search("COMPARE|BETWEEN", node["type"]) and node.get("function_name") != "nullif":
+        return False
+    operands = list(_operands(node))
+    if _ORDERING.search(node["type"]) and all(o["class"] == "COLUMN_REF" for o in operands):
+        return True
+    return any(_is_numeric(operand) for operand in operands)
+
+
+def _operands(node: Node) -> Iterator[Node]:
+    for child in node.values():
+        for item in child if isinstance(child, list) else [child]:
+            if isinstance(item, dict) and "class" in (operand := item.get("expression", item)):
+                yield operand
+
+
+def _is_numeric(node: Node) -> bool:
+    if node["class"] == "CONSTANT":
+        return node["literal"]["kind"] not in ("STRING", "NULL", "BOOLEAN") and bool(
+            re.fullmatch(r"-?[0-9.][0-9._e+-]*", node["literal"].get("text", ""), re.IGNORECASE)
+        )
+    return node.get("function_name") in _ARITHMETIC and any(map(_is_numeric, _operands(node)))
