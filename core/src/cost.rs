@@ -27,6 +27,13 @@ pub const GATHERED_ID: f64 = 500.0;
 pub const LONE_FIELD: f64 = 3000.0;
 /// Taking one id out of a row, to handle it by itself.
 pub const VISIT: f64 = 30.0;
+/// Finding a number key's container and its numbers, and adding one of them to a row.
+pub const NUMBER_CHUNK: f64 = 1500.0;
+pub const STORED_NUMBER: f64 = 16.0;
+/// Unpacking one packed field and adding it to a row, a vector at a time.
+pub const UNPACKED_FIELD: f64 = 4.0;
+/// Testing one member of a measure against a mask, and keeping its number.
+pub const PICKED_NUMBER: f64 = 12.0;
 
 /// So many passes over a row of `len` bytes.
 pub fn passes(passes: f64, len: usize) -> f64 {

@@ -13,6 +13,7 @@ mod expand;
 mod fields;
 mod ids;
 mod inspect;
+mod measures;
 mod member;
 mod notes;
 mod number_key;
@@ -69,6 +70,9 @@ pub static COMMANDS: &[&Command] = &[
     &split::SPLIT,
     &attendance::HISTORY,
     &attendance::CALENDAR,
+    &measures::NUMSTATS,
+    &measures::NUMSERIES,
+    &measures::NUMTOP,
     &fields::FIELDSTATS,
     &fields::FIELDCOUNTS,
     &fields::PERCENTILES,

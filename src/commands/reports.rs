@@ -1,7 +1,7 @@
 //! Whole reports in one command.
 
-use bitmill_core::Result;
 use bitmill_core::reports::{self, Funnel, Order, Retention, Returning};
+use bitmill_core::{Decimal, Quoted, Result, error};
 
 use super::scope::{self, BY, FILTER, Question, Unbound, WHERE, WHOLE};
 use crate::request::spec::{Cost, KeySlot, OptionSpec, READ_RANGE, Takes, Term};
@@ -48,6 +48,8 @@ pub static RETENTION: Command = Spec::new(
             WHOLE,
             OptionSpec::flag(&["EXACT", "WITHIN", "ONWARD"]),
             OptionSpec::flag(&["FIRST"]),
+            OptionSpec::flag(&["SUM"]),
+            OptionSpec::value(&["ATLEAST"], "n"),
             WHERE,
             FILTER,
         ]),
@@ -67,10 +69,19 @@ pub fn retention(request: &Request) -> Result<Question> {
         merging: scope::merging(request, &options)?,
         returning: returning.unwrap_or_default(),
         first_only: options.has("FIRST"),
+        sums: options.has("SUM"),
+        at_least: options.value("ATLEAST").map(least_to_return).transpose()?,
     };
     let cohorts = scope::listed_keys(request, Some(2))?.start;
     scope::scoped(request, &options, move |planner, inputs, scope| {
         retention.plan(planner, scope, inputs.group(cohorts), inputs.group(cohorts + 1))
+    })
+}
+
+fn least_to_return(text: &Text) -> Result<Decimal> {
+    Decimal::parse(text.bytes()).ok_or_else(|| {
+        let text = Quoted(text.bytes());
+        error!(Argument, "ATLEAST takes a decimal number such as 3 or 9.99, not {text}")
     })
 }
 

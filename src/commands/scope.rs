@@ -58,6 +58,12 @@ impl Unbound {
         Ok(Self(Formula::parse(request.next()?.bytes())?, place_of(request, request.unread_keys())))
     }
 
+    /// Reads `measure keys...`.
+    pub fn read_measure(request: &Request) -> Result<Self> {
+        let measure = Formula::parse_measure(request.next()?.bytes())?;
+        Ok(Self(measure, place_of(request, request.unread_keys())))
+    }
+
     /// Reads `[formula keys...]`.
     pub fn read_any(request: &Request) -> Result<Option<Self>> {
         (!request.unread().is_empty()).then(|| Self::read(request)).transpose()

@@ -1,32 +1,39 @@
 //! One report for each segment, in one pass.
 
 use bitmill_core::Result;
+use bitmill_core::engine::Planner;
+use bitmill_core::query::inputs::Inputs;
 use bitmill_core::reports::Split;
 
 use super::bitfield::field_type;
 use super::scope::Question;
-use super::{fields, query, reports};
-use crate::jobs;
+use super::{fields, measures, query, reports};
 use crate::request::spec::{Cost, KeySlot, OptionSpec, Term};
 use crate::request::{Command, Reply, Request, Spec};
 use crate::server::{Access, Keyspace};
 
 /// The commands that can be split, and below, how each reads its arguments.
-static REPORTS: [&Spec; 6] = [
+static REPORTS: [&Spec; 9] = [
     &query::COUNT.spec,
     &reports::SERIES.spec,
     &reports::RETENTION.spec,
     &reports::FUNNEL.spec,
     &reports::HISTOGRAM.spec,
     &fields::FIELDSTATS.spec,
+    &measures::NUMSTATS.spec,
+    &measures::NUMSERIES.spec,
+    &measures::NUMTOP.spec,
 ];
-const QUESTIONS: [fn(&Request) -> Result<Question>; 6] = [
+const QUESTIONS: [fn(&Request) -> Result<Question>; 9] = [
     query::count_question,
     reports::series,
     reports::retention,
     reports::funnel,
     reports::histogram,
     fields::stats,
+    measures::stats,
+    measures::series,
+    measures::top,
 ];
 
 pub static SPLIT: Command = Spec::new(
@@ -49,8 +56,14 @@ fn split(request: &Request, keyspace: &Keyspace) -> Result<Reply> {
     let report = request.nested(&REPORTS)?;
     let which = REPORTS.iter().position(|spec| spec.name == report.spec.name).expect("one of them");
     let question = QUESTIONS[which](&report)?;
-    jobs::read(request, keyspace, move |planner, inputs| {
+    let plan = move |planner: &Planner, inputs: Inputs| {
         let split = Split::new(inputs.slice(0..segments), field, top)?;
         question(planner, inputs.slice(segments..inputs.arguments.len()), Some(&split))
+    };
+    measures::answer_by_name(request, keyspace, plan, |naming, keyspace, segments| {
+        let rows = segments.into_pairs().map(|(label, leaders)| {
+            Ok(Reply::Array(vec![label.into(), measures::named(naming, keyspace, leaders)?]))
+        });
+        rows.collect::<Result<_>>().map(Reply::Array)
     })
 }

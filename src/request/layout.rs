@@ -83,12 +83,14 @@ impl Layout {
             Term::Key(slot) if is_fixed => self.add_fixed(at, slot),
             Term::Keys(slot) if is_fixed => self.tail = Some((KeySpec::From(at), slot.access)),
             // A spec that finds no argument voids the command's other specs, so there may be none.
-            Term::Formula if is_fixed && self.fixed[0].is_none() => {
+            Term::Formula | Term::Measure if is_fixed && self.fixed[0].is_none() => {
                 self.tail = Some((KeySpec::From(at + 1), Access::Read));
             }
             Term::Key(slot) | Term::Keys(slot) => self.add_moving(REAL_KEYS, slot),
-            Term::Formula | Term::Nested(_) => self.add_moving(REAL_KEYS, READ_RANGE),
-            Term::FormulaWithKeysWord => {
+            Term::Formula | Term::Measure | Term::Nested(_) => {
+                self.add_moving(REAL_KEYS, READ_RANGE)
+            }
+            Term::FormulaWithKeysWord | Term::MeasureWithKeysWord => {
                 self.add_moving(c"KEYS", READ_RANGE);
                 self.asking = Asking::WhereSafeAtLoad;
             }

@@ -76,7 +76,7 @@ impl<V: FnMut(usize, KeySlot, bool)> Walk<'_, V> {
                 Term::Values(_) | Term::AnyOf(_) => return,
                 Term::Key(slot) => self.keys(1, slot, false),
                 Term::Keys(slot) => self.keys(usize::MAX, slot, true),
-                Term::Formula => {
+                Term::Formula | Term::Measure => {
                     self.at += 1;
                     self.keys(usize::MAX, READ_RANGE, true);
                 }
@@ -89,7 +89,7 @@ impl<V: FnMut(usize, KeySlot, bool)> Walk<'_, V> {
     fn rare_term(&mut self, term: &Term) {
         let rest = &self.arguments[self.at..];
         match *term {
-            Term::FormulaWithKeysWord => {
+            Term::FormulaWithKeysWord | Term::MeasureWithKeysWord => {
                 self.at += 1;
                 if has_keys_word(rest) {
                     self.found.keys_word = Some(self.at);

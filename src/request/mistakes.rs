@@ -109,7 +109,9 @@ fn combines_keys(spec: &Spec) -> bool {
 
 fn takes_formula(terms: &[Term]) -> bool {
     terms.iter().any(|term| match term {
-        Term::Formula | Term::FormulaWithKeysWord => true,
+        Term::Formula | Term::FormulaWithKeysWord | Term::Measure | Term::MeasureWithKeysWord => {
+            true
+        }
         Term::Optional(terms) => takes_formula(terms),
         _ => false,
     })

@@ -36,6 +36,9 @@ pub enum Term {
     Formula,
     /// `formula [KEYS] keys...`.
     FormulaWithKeysWord,
+    /// The same two, with a measure for the formula.
+    Measure,
+    MeasureWithKeysWord,
     /// `numkeys`, and then that many key arguments: at least one.
     Counted(KeySlot),
     /// `count`, and then that many arguments that are not keys: at least one.

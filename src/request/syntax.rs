@@ -37,7 +37,9 @@ fn option(option: &OptionSpec) -> Argument {
 }
 
 fn term(term: &Term) -> Vec<Argument> {
-    let (formula, keys) = (once(Form::Value("formula")), repeated(Form::Key("keys")));
+    let is_measure = matches!(term, Term::Measure | Term::MeasureWithKeysWord);
+    let formula = once(Form::Value(if is_measure { "measure" } else { "formula" }));
+    let keys = repeated(Form::Key("keys"));
     match *term {
         Term::Word(word) => vec![one_of([word])],
         Term::OneOf(words) => vec![one_of(words.iter().copied())],
@@ -45,8 +47,10 @@ fn term(term: &Term) -> Vec<Argument> {
         Term::Values(name) => vec![repeated(Form::Value(name))],
         Term::Key(slot) => vec![once(Form::Key(slot.name))],
         Term::Keys(slot) => vec![repeated(Form::Key(slot.name))],
-        Term::Formula => vec![formula, keys],
-        Term::FormulaWithKeysWord => vec![formula, optional(vec![one_of(["KEYS"])]), keys],
+        Term::Formula | Term::Measure => vec![formula, keys],
+        Term::FormulaWithKeysWord | Term::MeasureWithKeysWord => {
+            vec![formula, optional(vec![one_of(["KEYS"])]), keys]
+        }
         Term::Counted(slot) => vec![once(Form::Value("numkeys")), repeated(Form::Key(slot.name))],
         Term::CountedValues(name) => vec![once(Form::Value("count")), repeated(Form::Value(name))],
         Term::Options(options) => options.iter().map(option).collect(),

@@ -31,6 +31,15 @@ impl Answer {
         }
     }
 
+    /// The two parts of each row, of an answer that is a list of pairs.
+    pub fn into_pairs(self) -> impl Iterator<Item = (Self, Self)> {
+        let items = |list: Self| if let Self::List(items) = list { items } else { Vec::new() };
+        items(self)
+            .into_iter()
+            .flat_map(move |row| <[Self; 2]>::try_from(items(row)))
+            .map(From::from)
+    }
+
     /// About the memory that it takes.
     pub fn size(&self) -> usize {
         size_of::<Self>()

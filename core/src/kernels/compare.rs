@@ -36,7 +36,7 @@ fn fills_lanes(width: u32) -> bool {
 }
 
 /// A wider field may straddle nine bytes.
-const WIDEST_IN_A_WORD: u32 = 57;
+pub const WIDEST_IN_A_WORD: u32 = 57;
 
 /// Eight fields take `width` bytes. Each is shuffled into a word, and compared where it lands.
 #[inline(always)]

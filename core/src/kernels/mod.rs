@@ -7,6 +7,7 @@ mod adders;
 mod compare;
 mod fields;
 mod funnel;
+mod lanes;
 mod level;
 mod line;
 mod lists;
@@ -17,8 +18,10 @@ mod prefetch;
 mod unpack;
 mod word;
 
+pub use compare::WIDEST_IN_A_WORD;
 pub use fields::Summary;
 pub use funnel::{FunnelPeriod, FunnelState};
+pub use lanes::{Lane, LaneOp, Totals};
 pub use level::{Kernels, Level};
 pub use line::{LINE, STREAMS};
 pub use logic::Op;

@@ -32,5 +32,5 @@ pub(crate) use selection::program_of;
 pub use selection::{contains, contains_each, work_of};
 pub use series::series;
 pub use small::small_count;
-pub use stats::field_stats;
+pub use stats::{NumberStats, NumberTop, field_stats, number_series};
 pub use table::{Scope, Split};

@@ -51,9 +51,9 @@ fn selects(stretch: &Stretch, keys: &[Key], id: u64) -> Result<bool> {
     let mut fault = None;
     let value = stretch.outputs[0].value(&mut |index| {
         let source = stretch.sources[index].open(keys);
-        source.contains(id).unwrap_or_else(|damage| {
+        source.number(id).unwrap_or_else(|damage| {
             fault = Some(Error::from(damage).in_key(source.name));
-            false
+            None
         })
     });
     fault.map_or(Ok(value), Err)

@@ -87,6 +87,17 @@ impl<'a> Counters<'a> {
         Bits::computed(row, any)
     }
 
+    /// For each bit of the numbers, lowest first, the positions that have it set.
+    pub fn planes(&self) -> impl Iterator<Item = Bits<'a>> {
+        (0..self.depth).map(|plane| {
+            let mut row = self.algebra.scratch.row(self.algebra.len);
+            let lines = self.planes.chunks_exact(LINE).skip(plane).step_by(self.depth);
+            row.chunks_exact_mut(LINE).zip(lines).for_each(|(out, line)| out.copy_from_slice(line));
+            let any = self.algebra.kernels.find_other(&row, 0).is_some();
+            Bits::computed(row, any)
+        })
+    }
+
     /// Adds to `totals[n]` how many positions of `mask` have the number `n`.
     pub fn histogram(&self, mask: &Bits<'a>, totals: &mut [u64]) {
         // Each eight totals read all the planes, so take as much as stays in the nearest cache.

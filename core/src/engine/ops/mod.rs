@@ -1,13 +1,18 @@
-//! Operations on the sets of one tile. They know nothing of keys or formulas.
+//! Operations on the sets and numbers of one tile. They know nothing of keys or formulas.
 
+mod accumulator;
 mod algebra;
 mod bits;
 mod counters;
 mod funnel;
+mod lanes;
+mod values;
 mod window;
 
+pub use accumulator::{Accumulator, Rolling};
 pub use algebra::{Algebra, MAX_TILE};
 pub use bits::{Bits, Dense, Scratch};
 pub use counters::Counters;
 pub use funnel::Sequence;
+pub use values::{Band, Values, WIDEST_SLICED};
 pub use window::Window;

@@ -4,13 +4,17 @@ use std::iter::Sum;
 use std::ops::{Add, Mul};
 
 use super::operator::Plan;
-use super::source::Opened;
+use super::source::{Opened, Reading};
 use crate::bitmap::fields::FieldType;
 use crate::engine::ops::{Counters, Sequence};
 use crate::format::sparse::ARRAY_MAX;
 use crate::kernels::{Packed, STREAMS};
+use crate::query::formula::Arithmetic;
 use crate::span::CHUNK_BYTES;
 use crate::{Bitmap, Span, cost};
+
+/// A row of 32-bit numbers is as large as so many rows of bits.
+const NUMBER_ROWS: usize = 32;
 
 /// The work of a job. The two differ where the work depends on what the scan finds.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -56,6 +60,22 @@ impl Load {
         Self { visits: visits as f64, ..Self::default() }
     }
 
+    /// Testing each member of a measure against a mask, so many times.
+    pub fn of_picks(picks: usize) -> Self {
+        Self { visits: picks as f64 * cost::PICKED_NUMBER / cost::VISIT, ..Self::default() }
+    }
+
+    /// Holding so many rows of numbers, and going over so many.
+    pub fn of_numbers(rows: usize, passes: usize) -> Self {
+        Self::new(rows * NUMBER_ROWS, passes * NUMBER_ROWS)
+    }
+
+    /// Combining measures, of which so many are `computed`. The price of reading a source covers
+    /// its own part.
+    pub fn of_accumulating(computed: usize) -> Self {
+        Self::of_numbers(1, 2 + 3 * computed)
+    }
+
     /// The same, where only some tiles need the passes.
     pub fn optional(self) -> Self {
         Self { passes: 0.0, optional_passes: self.passes + self.optional_passes, ..self }
@@ -73,10 +93,14 @@ impl Load {
         let waiting = computed.min(STREAMS);
         let own = match plan {
             Plan::Constant(_) | Plan::Source(_) => return Self::default(),
-            Plan::Not(_) | Plan::Fold(..) => Self::new(1 + waiting, 1),
+            Plan::Not(_) | Plan::Fold(..) | Plan::Compare(..) => Self::new(1 + waiting, 1),
             Plan::Between(..) => Self::new(1 + depth + waiting, 2 * depth + count / 2),
             Plan::Streak(length, _) => Self::new(2 * (length + STREAMS), 4 * count),
             Plan::Funnel(sequence, _) => Self::of_sequence(*sequence),
+            Plan::Measure(Arithmetic::Count, _) => {
+                Self::new(2 * depth + waiting, 2 * depth + count / 2) + Self::of_accumulating(depth)
+            }
+            Plan::Measure(..) => Self::of_accumulating(computed),
         };
         Self::in_turn(operands.iter().map(Self::of_plan)) + own
     }
@@ -158,12 +182,29 @@ impl Sum for Load {
 }
 
 impl Opened<'_> {
+    /// About how many rows of bits take as long to read as its part of a tile.
+    pub fn weight(&self) -> u64 {
+        match self.reading {
+            Reading::Fields(_) => self.width() + NUMBER_ROWS as u64,
+            Reading::Numbers(_) => 8,
+            Reading::Bits | Reading::Test(_) => self.width(),
+        }
+    }
+
     /// The work of reading one stored byte.
     pub fn work_per_byte(&self) -> f64 {
-        match (self.test, self.bitmap) {
-            (Some(test), _) => cost::field_byte(test.kind.width),
-            (None, Bitmap::Plain(_)) => 1.0,
-            (None, Bitmap::Sparse(sparse)) => {
+        match (self.reading, self.bitmap) {
+            (Reading::Test(test), _) => cost::field_byte(test.kind.width),
+            (Reading::Fields(kind), _) => {
+                let each =
+                    if Packed::has_lanes(kind.width) { cost::UNPACKED_FIELD } else { cost::VISIT };
+                cost::field_byte(kind.width) + each * 8.0 / f64::from(kind.width)
+            }
+            (_, Bitmap::Plain(_)) => 1.0,
+            (Reading::Numbers(_), Bitmap::Sparse(sparse)) => {
+                1.0 + sparse.count() as f64 * cost::STORED_NUMBER / sparse.packed_size() as f64
+            }
+            (Reading::Bits, Bitmap::Sparse(sparse)) => {
                 let is_dense = sparse.count() > sparse.containers() * u64::from(ARRAY_MAX);
                 if is_dense { cost::BITSET_BYTE } else { cost::ARRAY_BYTE }
             }
@@ -182,6 +223,10 @@ fn work_of_reading(source: &Opened, span: Span) -> f64 {
         return unpacked.min(sparse.count() as f64 * cost::LONE_FIELD).min(as_plain * 2.0 + chunk);
     }
     let containers = sparse.containers().min(span.chunk_count()) as f64;
+    if let Reading::Numbers(_) = source.reading {
+        let numbers = (sparse.count() as f64).min(containers * chunk * 8.0);
+        return containers * cost::NUMBER_CHUNK + numbers * cost::STORED_NUMBER;
+    }
     containers * cost::CONTAINER
         + (sparse.packed_members_size() as f64).min(containers * chunk) * per_byte
 }
@@ -216,7 +261,7 @@ impl Coverage {
         // A source is read only where the guides lead.
         let visited = (self.plain_bytes + sparse_bytes) * 32.0;
         let read =
-            |source| work_of_reading(source, self.extent).min(visited * source.width() as f64);
+            |source| work_of_reading(source, self.extent).min(visited * source.weight() as f64);
         let reading: f64 = sources.iter().map(read).sum();
         let all = Load { passes: load.passes + load.optional_passes, ..load };
         Estimate {

@@ -2,13 +2,14 @@
 
 use super::operator::Plan;
 use super::program::Stretch;
-use super::source::{Origin, Source};
+use super::source::{Origin, Reading, Source};
+use super::threshold::{NumberTest, units_of};
 use crate::bitmap::fields::{FieldTest, FieldType};
 use crate::engine::ops::Sequence;
 use crate::kernels::Op;
-use crate::query::formula::{Aggregate, Expr, Name, Query, Word};
+use crate::query::formula::{Aggregate, Arithmetic, Expr, Name, Query, Word};
 use crate::query::inputs::{Group, Key};
-use crate::{Error, Result, Span, error, refuse};
+use crate::{Decimals, Error, Quoted, Result, Span, error, refuse};
 
 /// In one request, once groups are written out as keys and the formula once for each stretch.
 const MAX_OPERANDS: usize = 250_000;
@@ -19,6 +20,18 @@ pub fn unbounded() -> Error {
         "the formula is true for ids that are in no key, so it has no bounds; add \
          \"& ids(lo, hi)\", or \"& everyone\" with a key of all ids"
     )
+}
+
+/// Refuses an operand of `count()` that holds ids which are in no key.
+pub fn check_counted(is_unbounded: bool) -> Result<()> {
+    if is_unbounded {
+        refuse!(
+            Formula,
+            "an operand of count() is true for ids that are in no key, so it has no bounds; add \
+             \"& everyone\" to it, with a key of all ids"
+        );
+    }
+    Ok(())
 }
 
 /// Makes the plans of one request, and collects their sources.
@@ -99,7 +112,7 @@ impl<'a> Lowering<'a> {
     }
 
     pub fn key(&mut self, key: &Key) -> Plan {
-        self.source(key, None)
+        self.source(key, Reading::Bits)
     }
 
     pub fn union(&mut self, keys: &[Key]) -> Plan {
@@ -118,16 +131,41 @@ impl<'a> Lowering<'a> {
     }
 
     /// The ids whose packed fields are not 0. A tile can also give this output's fields themselves.
-    pub fn fields(&mut self, key: &Key, kind: FieldType) -> Plan {
-        self.source(key, Some(FieldTest::nonzero(kind)))
+    pub fn fields(&mut self, key: &Key, kind: FieldType) -> Result<Plan> {
+        self.step(std::slice::from_ref(key), Reading::Test(FieldTest::nonzero(kind)))
     }
 
-    fn source(&mut self, key: &Key, test: Option<FieldTest>) -> Plan {
+    /// The keys of one step, as one: the union of bits, or the sum of numbers.
+    pub fn step(&mut self, keys: &[Key], reading: Reading) -> Result<Plan> {
+        match (reading.test(), keys) {
+            (None, [key]) => Ok(self.source(key, reading)),
+            (None, _) if matches!(reading, Reading::Bits) => Ok(self.union(keys)),
+            (None, _) => {
+                let numbers = keys.iter().map(|key| self.source(key, reading));
+                Ok(Plan::measure(Arithmetic::Sum, numbers.collect()))
+            }
+            (Some(test), [key]) if key.bitmap().decimals().is_some() => {
+                let why = format!(
+                    "key {} is a number key, and has no packed fields of type {}; a measure reads \
+                     it by its name alone, as in BM.NUMSTATS spent key",
+                    Quoted(key.name),
+                    test.kind
+                );
+                Err(Error::WrongType(Some(why.into())))
+            }
+            (Some(_), [key]) => Ok(self.source(key, reading)),
+            (Some(_), _) => {
+                refuse!(Report, "the packed fields of several keys cannot be merged into one step")
+            }
+        }
+    }
+
+    fn source(&mut self, key: &Key, reading: Reading) -> Plan {
         if key.bitmap().length() == 0 && !self.keys_may_grow {
             return Plan::Constant(false);
         }
         let index = self.keys.element_offset(key).expect("a key of the request");
-        self.sources.push(Source { origin: Origin::Key(index), test });
+        self.sources.push(Source { origin: Origin::Key(index), reading });
         Plan::Source(self.sources.len() - 1)
     }
 
@@ -151,8 +189,23 @@ impl<'a> Lowering<'a> {
         self.count_operands(1)?;
         Ok(match expr {
             Expr::Word(word) => self.word(*word, query.groups[0]),
-            Expr::Name(name) | Expr::Field { name, .. } => {
-                self.leaf(expr, single(query, *name)?)?
+            Expr::Name(name) => self.union(single(query, *name, ["any", "all"])?),
+            Expr::Compare(measure, comparison, constant) => {
+                let decimals = query.decimals_of(measure)?;
+                let units = units_of(*comparison, constant, decimals);
+                if let (Expr::Name(name), Some(kind)) = measure.without_type() {
+                    // Packed fields are compared as they lie, which is many times faster.
+                    let keys = single(query, *name, ["sum", "max"])?;
+                    let (test, is_negated) = FieldTest::new(kind, *comparison, units);
+                    let plan = test.map(|test| self.step(keys, Reading::Test(test))).transpose()?;
+                    return Ok(plan.unwrap_or(Plan::Constant(false)).negated_if(is_negated));
+                }
+                let (test, is_negated) = NumberTest::new(*comparison, units);
+                self.measure(query, measure, decimals)?.compared(test).negated_if(is_negated)
+            }
+            // As an operand of `count()`, a measure stands for its members.
+            Expr::Fields(..) | Expr::Measure(..) | Expr::Terms(_) | Expr::Minus(_) => {
+                self.measure(query, expr, query.decimals_of(expr)?)?
             }
             Expr::Ids(span) => Plan::Constant(self.at.is_some_and(|id| span.contains(id))),
             Expr::Not(inner) => self.expr(query, inner)?.negated(),
@@ -161,7 +214,7 @@ impl<'a> Lowering<'a> {
                 Plan::fold(*op, plans.collect::<Result<_>>()?)
             }
             Expr::Aggregate(aggregate, operands) => {
-                Plan::aggregate(*aggregate, self.spread(query, operands)?)
+                Plan::aggregate(*aggregate, self.spread(query, operands, Reading::Bits)?)
             }
             Expr::Funnel { is_strict, window, steps } => {
                 let groups: Vec<_> = steps.iter().map(|&name| query.groups[name]).collect();
@@ -169,21 +222,67 @@ impl<'a> Lowering<'a> {
                 self.count_operands(sequence.operands())?;
                 Plan::Funnel(sequence, self.padded_steps(&groups, sequence.periods))
             }
-            Expr::Last(..) | Expr::Before(_) | Expr::Prev(..) => {
-                refuse!(Formula, "last(), before() and prev() work only in BM.SERIES")
+            Expr::Last(..) | Expr::Before(_) | Expr::Prev(..) => return Err(looks_back()),
+        })
+    }
+
+    /// `decimals` are those of the whole measure that `expr` is a part of.
+    pub fn measure(&mut self, query: &Query, expr: &Expr, decimals: Decimals) -> Result<Plan> {
+        self.count_operands(1)?;
+        Ok(match expr {
+            Expr::Measure(Arithmetic::Count, operands) => {
+                let sets = self.spread(query, operands, Reading::Bits)?;
+                check_counted(sets.iter().any(Plan::background))?;
+                Plan::measure(Arithmetic::Count, sets)
+            }
+            Expr::Measure(arithmetic, operands) => Plan::measure(
+                *arithmetic,
+                self.spread(query, operands, Reading::Numbers(decimals))?,
+            ),
+            Expr::Terms(terms) => {
+                let (mut added, mut taken) = (Vec::new(), Vec::new());
+                for term in terms {
+                    match term {
+                        Expr::Minus(term) => taken.push(self.measure(query, term, decimals)?),
+                        _ => added.push(self.measure(query, term, decimals)?),
+                    }
+                }
+                taken.insert(0, Plan::measure(Arithmetic::Sum, added));
+                Plan::measure(Arithmetic::Difference, taken)
+            }
+            _ => {
+                let (Expr::Name(name), kind) = expr.without_type() else {
+                    return Err(looks_back());
+                };
+                let reading = kind.map_or(Reading::Numbers(decimals), Reading::Fields);
+                self.step(single(query, *name, ["sum", "max"])?, reading)?
             }
         })
     }
 
-    /// The operands of an aggregate, with each group written out as its steps.
-    fn spread(&mut self, query: &Query, operands: &[Expr]) -> Result<Vec<Plan>> {
+    /// The operands of a function, with each group written out as its steps. They are sets or
+    /// numbers, as `reading` says.
+    pub fn spread(
+        &mut self,
+        query: &Query,
+        operands: &[Expr],
+        reading: Reading,
+    ) -> Result<Vec<Plan>> {
         let mut plans = Vec::new();
         for operand in operands {
-            if let Expr::Name(name) = operand {
-                self.count_operands(query.groups[*name].keys.len())?;
-                plans.append(&mut self.steps(query.groups[*name]));
-            } else {
-                plans.push(self.expr(query, operand)?);
+            match (operand.without_type(), reading) {
+                ((Expr::Name(name), kind), _) => {
+                    let group = query.groups[*name];
+                    self.count_operands(group.keys.len())?;
+                    plans.reserve(group.keys.len());
+                    for keys in group.by_step() {
+                        plans.push(self.step(keys, kind.map_or(reading, Reading::Fields))?);
+                    }
+                }
+                (_, Reading::Numbers(decimals)) => {
+                    plans.push(self.measure(query, operand, decimals)?)
+                }
+                _ => plans.push(self.expr(query, operand)?),
             }
         }
         Ok(plans)
@@ -197,19 +296,6 @@ impl<'a> Lowering<'a> {
             plans.resize((done + 1) * periods, Plan::Constant(false));
         }
         plans
-    }
-
-    /// A name or a field comparison, applied to the keys of one step.
-    pub fn leaf(&mut self, expr: &Expr, keys: &[Key]) -> Result<Plan> {
-        let &Expr::Field { kind, comparison, value, .. } = expr else {
-            return Ok(self.union(keys));
-        };
-        let [key] = keys else {
-            refuse!(Report, "the packed fields of several keys cannot be merged into one step");
-        };
-        let (test, negated) = FieldTest::new(kind, comparison, value);
-        let plan = test.map_or(Plan::Constant(false), |test| self.source(key, Some(test)));
-        Ok(if negated { plan.negated() } else { plan })
     }
 
     fn word(&mut self, word: Word, group: Group) -> Plan {
@@ -236,13 +322,20 @@ fn longest(group: Group) -> u64 {
     group.keys.iter().map(|key| key.bitmap().length()).max().unwrap_or(0)
 }
 
-fn single<'a>(query: &Query<'a>, name: Name) -> Result<&'a [Key<'a>]> {
+fn looks_back() -> Error {
+    error!(Formula, "last(), before() and prev() work only in BM.SERIES and BM.NUMSERIES")
+}
+
+/// The error for a group names the two `functions` that could take it.
+fn single<'a>(query: &Query<'a>, name: Name, functions: [&str; 2]) -> Result<&'a [Key<'a>]> {
     let (group, name) = (query.groups[name], query.spelling(name));
     let is_range_of_one = group.steps.is_some() && group.keys.len() == 1;
     if group.plural && !is_range_of_one {
+        let [first, second] = functions;
         refuse!(
             Formula,
-            "'{name}' is a group of keys; write any({name}) or all({name}), or use BM.SERIES"
+            "'{name}' is a group of keys; write {first}({name}) or {second}({name}), or use \
+             BM.SERIES or BM.NUMSERIES"
         );
     }
     Ok(group.keys)

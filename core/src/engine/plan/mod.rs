@@ -5,9 +5,11 @@ mod lower;
 mod operator;
 mod program;
 mod source;
+mod threshold;
 
 pub use estimate::{Coverage, Estimate, Load};
-pub use lower::{Lowering, sequence_of, unbounded};
+pub use lower::{Lowering, check_counted, sequence_of, unbounded};
 pub use operator::{Operands, Plan};
 pub use program::{Program, Stretch};
-pub use source::{Opened, Origin, SavedFold, Source};
+pub use source::{Opened, Origin, Reading, SavedFold, Source};
+pub use threshold::{NumberTest, units_of};

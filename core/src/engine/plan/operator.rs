@@ -1,15 +1,22 @@
 //! A plan: a tree of operators over numbered sources, with its constants folded away.
 
-use crate::engine::ops::{Algebra, Bits, Counters, Sequence, Window};
+use super::threshold::NumberTest;
+use crate::engine::ops::{Accumulator, Algebra, Bits, Counters, Sequence, Values, Window};
 use crate::kernels::Op;
-use crate::query::formula::Aggregate;
+use crate::query::formula::{Aggregate, Arithmetic};
 
 /// Supplies the numbered sources of a plan for one tile.
 pub trait Operands<'a> {
     fn algebra(&self) -> Algebra<'a>;
     fn get(&self, source: usize) -> Bits<'a>;
+
+    /// Asked instead of [`Operands::get`], of a source that is a measure.
+    fn values(&self, source: usize) -> Values<'a> {
+        Values::same(self.get(source), 1)
+    }
 }
 
+/// Every plan is a set of ids. A measure is the set of its members, and also gives each a number.
 #[derive(Clone, Debug, PartialEq, Hash)]
 pub enum Plan {
     Constant(bool),
@@ -23,6 +30,10 @@ pub enum Plan {
     Streak(usize, Vec<Plan>),
     /// The ids that reach the last step.
     Funnel(Sequence, Vec<Plan>),
+    /// A measure made of others. A source may be one too, and `Constant(false)` has no members.
+    Measure(Arithmetic, Vec<Plan>),
+    /// The ids whose number in a measure passes.
+    Compare(NumberTest, Box<Plan>),
 }
 
 impl Plan {
@@ -81,7 +92,7 @@ impl Plan {
                 let inverts = (trues + negative.len()) % 2 == 1;
                 positive.append(&mut negative);
                 let parity = Self::fold(Op::Xor, positive);
-                if inverts { parity.negated() } else { parity }
+                parity.negated_if(inverts)
             }
         }
     }
@@ -109,6 +120,43 @@ impl Plan {
         }
     }
 
+    /// Sums within sums are opened, so that all their keys are added into one row.
+    pub fn measure(arithmetic: Arithmetic, operands: Vec<Self>) -> Self {
+        let mut kept = Vec::with_capacity(operands.len());
+        for (index, operand) in operands.into_iter().enumerate() {
+            match (arithmetic, operand) {
+                (Arithmetic::Difference, first) if index == 0 => kept.push(first),
+                (_, Self::Constant(false)) => {}
+                (Arithmetic::Sum | Arithmetic::Difference, Self::Measure(Arithmetic::Sum, all)) => {
+                    kept.extend(all)
+                }
+                (_, operand) => kept.push(operand),
+            }
+        }
+        match kept.len() {
+            0 => Self::Constant(false),
+            1 if arithmetic != Arithmetic::Count => kept.remove(0),
+            _ => Self::Measure(arithmetic, kept),
+        }
+    }
+
+    /// The ids whose number in this measure passes `test`.
+    pub fn compared(self, test: NumberTest) -> Self {
+        match (self, test.counts()) {
+            (Self::Constant(_), _) | (Self::Measure(Arithmetic::Count, _), None) => {
+                Self::Constant(false)
+            }
+            (Self::Measure(Arithmetic::Count, sets), Some((low, high))) => {
+                Self::between(low, high, sets)
+            }
+            (measure, _) => Self::Compare(test, Box::new(measure)),
+        }
+    }
+
+    pub fn negated_if(self, is_negated: bool) -> Self {
+        if is_negated { self.negated() } else { self }
+    }
+
     /// The same plan with each source replaced, and any constants that this brings folded away.
     pub fn substitute(&self, replace: &mut impl FnMut(usize) -> Self) -> Self {
         let mut each = |plans: &[Self]| -> Vec<Self> {
@@ -127,14 +175,17 @@ impl Plan {
             Self::Between(low, high, plans) => Self::between(*low, *high, each(plans)),
             Self::Streak(length, plans) => Self::Streak(*length, each(plans)),
             Self::Funnel(sequence, plans) => Self::Funnel(*sequence, each(plans)),
+            Self::Measure(arithmetic, plans) => Self::measure(*arithmetic, each(plans)),
+            Self::Compare(test, measure) => measure.substitute(replace).compared(*test),
         }
     }
 
     pub fn operands_mut(&mut self) -> &mut [Self] {
         match self {
             Self::Constant(_) | Self::Source(_) => &mut [],
-            Self::Not(inner) => std::slice::from_mut(inner),
+            Self::Not(inner) | Self::Compare(_, inner) => std::slice::from_mut(inner),
             Self::Fold(_, operands)
+            | Self::Measure(_, operands)
             | Self::Between(.., operands)
             | Self::Streak(_, operands)
             | Self::Funnel(_, operands) => operands,
@@ -144,23 +195,27 @@ impl Plan {
     pub fn operands(&self) -> &[Self] {
         match self {
             Self::Constant(_) | Self::Source(_) => &[],
-            Self::Not(inner) => std::slice::from_ref(inner),
+            Self::Not(inner) | Self::Compare(_, inner) => std::slice::from_ref(inner),
             Self::Fold(_, operands)
+            | Self::Measure(_, operands)
             | Self::Between(.., operands)
             | Self::Streak(_, operands)
             | Self::Funnel(_, operands) => operands,
         }
     }
 
-    /// The plan's value for one id, given each source's.
-    pub fn value(&self, source: &mut impl FnMut(usize) -> bool) -> bool {
+    /// The plan's value for one id, given its number in each source that holds it.
+    pub fn value(&self, source: &mut impl FnMut(usize) -> Option<i64>) -> bool {
         let mut values = |plans: &'_ [Self]| plans.iter().filter(|plan| plan.value(source)).count();
         match self {
             Self::Constant(value) => *value,
-            Self::Source(index) => source(*index),
+            Self::Source(index) => source(*index).is_some(),
             Self::Not(inner) => !inner.value(source),
             Self::Fold(Op::And, plans) => plans.iter().all(|plan| plan.value(source)),
-            Self::Fold(Op::Or, plans) => plans.iter().any(|plan| plan.value(source)),
+            Self::Fold(Op::Or, plans) | Self::Measure(_, plans) => {
+                plans.iter().any(|plan| plan.value(source))
+            }
+            Self::Compare(test, measure) => measure.number(source).is_some_and(|n| test.matches(n)),
             Self::Fold(Op::Xor, plans) => values(plans) % 2 == 1,
             Self::Fold(Op::AndNot, plans) => values(&plans[..1]) == 1 && values(&plans[1..]) == 0,
             Self::Between(low, high, plans) => (*low..=*high).contains(&(values(plans) as u64)),
@@ -177,9 +232,28 @@ impl Plan {
         }
     }
 
+    /// A measure's number for one id, if that is a member.
+    fn number(&self, source: &mut impl FnMut(usize) -> Option<i64>) -> Option<i128> {
+        match self {
+            Self::Source(index) => source(*index).map(i128::from),
+            Self::Measure(Arithmetic::Count, sets) => {
+                Some(sets.iter().filter(|set| set.value(source)).count() as i128).filter(|&n| n > 0)
+            }
+            Self::Measure(arithmetic, measures) => {
+                let signed = |(index, measure): (usize, &Self)| {
+                    let is_taken_away = *arithmetic == Arithmetic::Difference && index > 0;
+                    Some(measure.number(source)? * if is_taken_away { -1 } else { 1 })
+                };
+                let numbers = measures.iter().enumerate().filter_map(signed);
+                numbers.reduce(|held, new| arithmetic.op().apply(held, new))
+            }
+            _ => None,
+        }
+    }
+
     /// The plan's value for an id that is in none of its sources.
     pub fn background(&self) -> bool {
-        self.value(&mut |_| false)
+        self.value(&mut |_| None)
     }
 
     /// Collects sources such that every id of the plan is in at least one of them. Any one operand
@@ -240,6 +314,34 @@ impl Plan {
                 let mut followed = sequence.follow(algebra, |index| evaluate(&plans[index]));
                 followed.reached.pop().expect("a funnel has a step")
             }
+            Self::Measure(_, plans) => algebra.combine(Op::Or, plans.iter().map(evaluate)),
+            Self::Compare(test, measure) => {
+                test.apply(algebra, &measure.accumulate(operands).values_or_zeros())
+            }
         }
+    }
+
+    /// A measure's members and numbers within one tile.
+    pub fn values<'a>(&self, operands: &impl Operands<'a>) -> Values<'a> {
+        match self {
+            Self::Source(index) => operands.values(*index),
+            Self::Measure(..) => self.accumulate(operands).values(),
+            _ => Values::NONE,
+        }
+    }
+
+    fn accumulate<'a>(&self, operands: &impl Operands<'a>) -> Accumulator<'a> {
+        let algebra = operands.algebra();
+        let (arithmetic, plans) = match self {
+            Self::Measure(Arithmetic::Count, sets) => {
+                return Accumulator::counting(
+                    algebra,
+                    sets.iter().map(|set| set.evaluate(operands)),
+                );
+            }
+            Self::Measure(arithmetic, plans) => (*arithmetic, &plans[..]),
+            _ => (Arithmetic::Sum, std::slice::from_ref(self)),
+        };
+        Accumulator::of(algebra, arithmetic, plans.iter().map(|plan| plan.values(operands)))
     }
 }

@@ -1,16 +1,41 @@
-//! What a plan reads: a key's own bits, or one bit for each of its packed fields that passes a test.
+//! What a plan reads: a key's own bits, one bit for each of its packed fields that passes a test,
+//! or its numbers.
 
 use std::sync::{Arc, OnceLock};
 
-use crate::bitmap::fields::FieldTest;
+use crate::bitmap::fields::{FieldTest, FieldType};
 use crate::query::inputs::Key;
-use crate::{Bitmap, Damage, Span};
+use crate::{Bitmap, Damage, Decimals, Span};
 
 /// A source names its bytes and does not borrow them, so they may move between slices of a job.
 #[derive(Clone)]
 pub struct Source {
     pub origin: Origin,
-    pub test: Option<FieldTest>,
+    pub reading: Reading,
+}
+
+/// How a source takes its key.
+#[derive(Clone, Copy, Debug, Hash)]
+pub enum Reading {
+    Bits,
+    /// One bit for each packed field that passes.
+    Test(FieldTest),
+    /// Packed fields as a measure. Its members are those that are not 0.
+    Fields(FieldType),
+    /// A number key as a measure.
+    Numbers(Decimals),
+}
+
+impl Reading {
+    /// What makes an id a member, if the key is packed fields.
+    #[inline]
+    pub fn test(self) -> Option<FieldTest> {
+        match self {
+            Self::Test(test) => Some(test),
+            Self::Fields(kind) => Some(FieldTest::nonzero(kind)),
+            Self::Bits | Self::Numbers(_) => None,
+        }
+    }
 }
 
 #[derive(Clone)]
@@ -35,6 +60,8 @@ pub struct Opened<'a> {
     pub bitmap: Bitmap<'a>,
     /// In bytes, as a plain string.
     pub length: u64,
+    pub reading: Reading,
+    /// That of its reading.
     pub test: Option<FieldTest>,
 }
 
@@ -50,7 +77,7 @@ impl Source {
                 (&[][..], Bitmap::Plain(bytes), union.length)
             }
         };
-        Opened { name, bitmap, length, test: self.test }
+        Opened { name, bitmap, length, reading: self.reading, test: self.reading.test() }
     }
 }
 
@@ -79,6 +106,18 @@ impl Opened<'_> {
         match self.test {
             Some(test) => Ok(test.matches(test.kind.read(self.bitmap, id)?)),
             None => self.bitmap.get(id),
+        }
+    }
+
+    /// The number of `id`, if it is a member. In a source that is only a set, that is 1.
+    #[inline]
+    pub fn number(&self, id: u64) -> Result<Option<i64>, Damage> {
+        match self.reading {
+            Reading::Fields(kind) => {
+                Ok(Some(kind.value(kind.read(self.bitmap, id)?)).filter(|&number| number != 0))
+            }
+            Reading::Numbers(_) => self.bitmap.numbers().map_or(Ok(None), |key| key.get(id)),
+            Reading::Bits | Reading::Test(_) => Ok(self.contains(id)?.then_some(1)),
         }
     }
 }

@@ -11,7 +11,7 @@ use super::request::Reuse;
 use crate::Span;
 use crate::engine::fingerprint::Fingerprint;
 use crate::engine::kept::{Finding, Kept};
-use crate::engine::plan::{Origin, Plan, Program, SavedFold, Source, Stretch};
+use crate::engine::plan::{Origin, Plan, Program, Reading, SavedFold, Source, Stretch};
 use crate::engine::scan::{Job, PlainSink, Task};
 use crate::kernels::Op;
 use crate::query::inputs::Key;
@@ -79,7 +79,7 @@ impl FoldFinder<'_> {
         let Plan::Fold(op @ (Op::Or | Op::And | Op::Xor), operands) = plan else { return };
         let settled_key = |plan: &Plan| match *plan {
             Plan::Source(source) => match sources[source] {
-                Source { origin: Origin::Key(key), test: None } => {
+                Source { origin: Origin::Key(key), reading: Reading::Bits } => {
                     self.reuse.versions[key].is_settled.then_some(key)
                 }
                 _ => None,
@@ -102,7 +102,7 @@ impl FoldFinder<'_> {
 
     /// The fewest sources whose fold is that of the `settled` keys.
     fn sources_for(&mut self, op: Op, settled: &[usize]) -> Vec<Source> {
-        let source = |&key: &usize| Source { origin: Origin::Key(key), test: None };
+        let source = |&key: &usize| Source { origin: Origin::Key(key), reading: Reading::Bits };
         let sources: Vec<_> = settled.iter().map(source).collect();
         let (length, work) = self.length_and_work(&sources);
         if length == 0 || length as f64 * LEAST_GAIN > work {
@@ -185,7 +185,7 @@ impl FoldFinder<'_> {
         };
         fold.map_or(Lookup::Pending, |fold| {
             self.room = self.room.saturating_sub(fold.length);
-            Lookup::Saved(Source { origin: Origin::Saved(fold), test: None })
+            Lookup::Saved(Source { origin: Origin::Saved(fold), reading: Reading::Bits })
         })
     }
 

@@ -2,7 +2,7 @@
 
 use super::cache::Cache;
 use crate::engine::fingerprint::Fingerprint;
-use crate::engine::plan::{Origin, Plan, Source, Stretch};
+use crate::engine::plan::{Origin, Plan, Reading, Source, Stretch};
 use crate::query::inputs::Key;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -44,11 +44,14 @@ impl Reuse<'_> {
         let operands = plan.operands();
         let operator = match plan {
             Plan::Source(index) => {
-                let Source { origin: Origin::Key(key), test } = sources[*index] else {
+                let Source { origin: Origin::Key(key), reading } = sources[*index] else {
                     unreachable!("folds are saved after fingerprints are taken")
                 };
                 let key = self.of_key(key, keys);
-                return test.map_or(key, |test| Fingerprint::of(("test", test)).then(key));
+                return match reading {
+                    Reading::Bits => key,
+                    _ => Fingerprint::of(("reading", reading)).then(key),
+                };
             }
             Plan::Constant(value) => Fingerprint::of(("constant", value)),
             Plan::Not(_) => Fingerprint::of("not"),
@@ -56,6 +59,8 @@ impl Reuse<'_> {
             Plan::Between(low, high, _) => Fingerprint::of(("between", low, high)),
             Plan::Streak(length, _) => Fingerprint::of(("streak", length)),
             Plan::Funnel(sequence, _) => Fingerprint::of(("funnel", sequence)),
+            Plan::Measure(arithmetic, _) => Fingerprint::of(("measure", arithmetic)),
+            Plan::Compare(test, _) => Fingerprint::of(("compare", test)),
         };
         operator.then_all(operands.iter().map(|operand| self.of_plan(operand, sources, keys)))
     }

@@ -4,7 +4,7 @@
 use super::union;
 use crate::engine::ops::MAX_TILE;
 use crate::engine::plan::Coverage;
-use crate::engine::plan::{Estimate, Opened, Program, Stretch};
+use crate::engine::plan::{Estimate, Opened, Program, Reading, Stretch};
 use crate::kernels::LINE;
 use crate::query::inputs::Key;
 use crate::span::{CHUNK_BYTES, CHUNK_IDS};
@@ -73,7 +73,10 @@ impl<'a> Layout<'a> {
         let sparse_sources = sources.iter().filter(|source| source.is_sparse()).count();
         let sparse_tile = widest.min(CHUNK_BYTES);
         // A sparse source must be unpacked to fill a wide tile, which pays only for a minority.
-        let plain_tile = if sparse_sources * 4 > sources.len() { sparse_tile } else { widest };
+        // Stored numbers are read a chunk at a time.
+        let is_by_chunk = sparse_sources * 4 > sources.len()
+            || sources.iter().any(|source| matches!(source.reading, Reading::Numbers(_)));
+        let plain_tile = if is_by_chunk { sparse_tile } else { widest };
         let gather_capacity =
             (sparse_tile * 8).min(if is_sliced { MOST_SLICED_GATHERING } else { usize::MAX });
         Self {
@@ -162,7 +165,7 @@ fn tile_for_cache(rows: usize) -> usize {
 
 fn tile_for_slices(stretch: &Stretch, sources: &[Opened]) -> usize {
     let (load, len) = (stretch.load, CHUNK_BYTES);
-    let reading: u64 = sources.iter().map(|source| source.width()).sum();
+    let reading: u64 = sources.iter().map(Opened::weight).sum();
     let per_byte = (load.sure_work(len, 0) + load.optional_work(len)) / len as f64 + reading as f64;
     let narrow = ((MOST_SLICED_TILE_WORK / per_byte) as usize).clamp(8 * LINE, CHUNK_BYTES);
     1 << ((SLICED_TILE_WORK / per_byte) as usize).clamp(narrow, MAX_TILE).ilog2()

@@ -5,9 +5,9 @@ use std::ops::Range;
 use zerocopy::little_endian::U16;
 
 use super::meter::Meter;
-use crate::bitmap::fields::for_each_part;
-use crate::engine::ops::{Algebra, Bits, Dense};
-use crate::engine::plan::Opened;
+use crate::bitmap::fields::{FieldType, for_each_part};
+use crate::engine::ops::{Algebra, Bits, Dense, Values};
+use crate::engine::plan::{Opened, Reading};
 use crate::format::container::Container;
 use crate::format::plain;
 use crate::format::sparse::Cursor;
@@ -15,11 +15,15 @@ use crate::kernels::Op;
 use crate::span::{CHUNK_BYTES, CHUNK_IDS, chunk_of};
 use crate::{Bitmap, Damage, Span};
 
+const LOST_MEMBER: Damage = Damage("a member has no number");
+
 /// Like a [`Cursor`], a reader never moves back.
 pub struct Reader<'a> {
     source: &'a Opened<'a>,
     /// `None` for a plain string.
     cursor: Option<Cursor<'a>>,
+    /// Reads the numbers of gathered ids, which `cursor` has passed by then. Few sources need it.
+    follower: Option<Box<Cursor<'a>>>,
     usage: Usage<'a>,
     /// For a guide, the positions of its members among the ids that are being gathered.
     pub gathered: Option<Vec<U16>>,
@@ -45,7 +49,7 @@ impl<'a> Reader<'a> {
             Bitmap::Sparse(sparse) => Some(sparse.cursor()),
         };
         let usage = Usage { meter, work_per_byte: source.work_per_byte() };
-        Self { source, cursor, usage, gathered: None }
+        Self { source, cursor, follower: None, usage, gathered: None }
     }
 
     /// The first chunk from `chunk` on that may have members.
@@ -194,28 +198,109 @@ impl<'a> Reader<'a> {
         Ok(Dense::Computed(row.into()))
     }
 
-    /// The fields of `ids`, packed side by side.
-    pub fn gathered_fields(&self, ids: &[u64], algebra: Algebra<'a>) -> Result<Dense<'a>, Damage> {
+    /// The members and numbers among the ids that start at byte `start` of a plain string.
+    pub fn window_values(
+        &mut self,
+        start: u64,
+        algebra: Algebra<'a>,
+    ) -> Result<Values<'a>, Damage> {
+        if let Reading::Fields(kind) = self.source.reading {
+            return Ok(Values::nonzero(algebra, kind, self.window_fields(start, algebra)?));
+        }
+        self.check_decimals()?;
+        let Some(cursor) = &mut self.cursor else { return Ok(Values::NONE) };
+        let Some(slot) = cursor.at(chunk_of(start * 8))? else { return Ok(Values::NONE) };
+        let chunk = cursor.numbers(slot)?;
+        let size = chunk.container.byte_len() + chunk.numbers.as_bytes().len();
+        self.usage.read(size * algebra.len / CHUNK_BYTES);
+        Values::of_chunk(algebra, chunk, start as usize % CHUNK_BYTES)
+    }
+
+    /// The members and numbers among `ids`.
+    pub fn gathered_values(
+        &mut self,
+        ids: &[u64],
+        algebra: Algebra<'a>,
+    ) -> Result<Values<'a>, Damage> {
+        self.check_decimals()?;
+        let positions = self.among(ids)?;
+        let mut members = positions.iter().map(|at| ids[usize::from(at.get())]).peekable();
+        let mut numbers = Vec::with_capacity(positions.len());
+        while let Some(id) = members.next() {
+            if let Reading::Fields(kind) = self.source.reading {
+                numbers.push(kind.value(self.field(kind, id)?));
+                continue;
+            }
+            let cursor = self.follower().expect("a number key is sparse");
+            let slot = cursor.at(chunk_of(id))?.ok_or(LOST_MEMBER)?;
+            let chunk = cursor.numbers(slot)?;
+            let neighbours =
+                std::iter::from_fn(|| members.next_if(|&id| chunk_of(id) == slot.chunk));
+            let mut finder = chunk.finder();
+            for id in std::iter::once(id).chain(neighbours) {
+                numbers.push(chunk.numbers.get(finder.find(id % CHUNK_IDS).0).ok_or(LOST_MEMBER)?);
+            }
+        }
+        self.usage.read(numbers.len() * 2);
+        Ok(Values::of_list(algebra, positions, &numbers))
+    }
+
+    /// In a live read, a key may be replaced between slices.
+    fn check_decimals(&self) -> Result<(), Damage> {
+        match self.source.reading {
+            Reading::Numbers(decimals)
+                if self.source.length > 0 && self.source.bitmap.decimals() != Some(decimals) =>
+            {
+                Err(Damage("it got another type or other decimals while it was being read"))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// `None` for a plain string.
+    fn follower(&mut self) -> Option<&mut Cursor<'a>> {
+        let Bitmap::Sparse(sparse) = self.source.bitmap else { return None };
+        Some(self.follower.get_or_insert_with(|| Box::new(sparse.cursor())))
+    }
+
+    /// The bits of the packed field of a gathered id. The ids must ascend from call to call.
+    fn field(&mut self, kind: FieldType, id: u64) -> Result<u64, Damage> {
+        match (self.follower(), id.checked_mul(kind.width.into())) {
+            (Some(cursor), Some(position)) => {
+                let mut window = [0; 9];
+                let used = (position as u32 % 8 + kind.width).div_ceil(8) as usize;
+                cursor.paint(position / 8, &mut window[..used])?;
+                Ok(plain::read_field(&window, position % 8, kind.width))
+            }
+            _ => kind.read(self.source.bitmap, id),
+        }
+    }
+
+    /// The fields of `ids`, packed side by side. The source's test is that they are not 0.
+    pub fn gathered_fields(
+        &mut self,
+        ids: &[u64],
+        algebra: Algebra<'a>,
+    ) -> Result<Dense<'a>, Damage> {
         let kind = self.source.test.expect("a source of fields").kind;
-        let width = u64::from(kind.width);
+        let (width, positions) = (u64::from(kind.width), self.among(ids)?);
         let mut row = algebra.scratch.zeroed(algebra.len * width as usize);
-        for (end, &id) in (1..).map(|fields| fields * width - 1).zip(ids) {
-            let mut bits = kind.read(self.source.bitmap, id)?;
+        for position in positions.into_iter().map(|position| u64::from(position.get())) {
+            let mut bits = self.field(kind, ids[position as usize])?;
             while bits != 0 {
-                plain::paint(
-                    &mut row,
-                    Op::Or,
-                    Span::single(end - u64::from(bits.trailing_zeros())),
-                );
+                let bit = (position + 1) * width - 1 - u64::from(bits.trailing_zeros());
+                plain::paint(&mut row, Op::Or, Span::single(bit));
                 bits &= bits - 1;
             }
         }
-        self.usage.read(ids.len());
         Ok(Dense::Computed(row.into()))
     }
 
-    /// The positions in the ascending `ids` of those that are members.
+    /// The positions in the gathered `ids` of those that are members.
     pub fn among(&mut self, ids: &[u64]) -> Result<Vec<U16>, Damage> {
+        if let Some(positions) = &mut self.gathered {
+            return Ok(std::mem::take(positions));
+        }
         let (mut positions, mut index) = (Vec::new(), 0);
         while let Some(&id) = ids.get(index) {
             let Some(chunk) = self.seek(chunk_of(id))? else { break };

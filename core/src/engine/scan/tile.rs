@@ -5,7 +5,7 @@ use std::cell::{Cell, RefCell};
 use super::meter::Meter;
 use super::reader::Reader;
 use super::union;
-use crate::engine::ops::{Algebra, Bits, Dense};
+use crate::engine::ops::{Algebra, Bits, Dense, Values};
 use crate::engine::plan::{Operands, Plan};
 use crate::kernels::LINE;
 use crate::{Damage, Span, cost};
@@ -48,6 +48,25 @@ impl<'a> Tile<'_, 'a> {
         };
         let bits = union::of_all(&mut self.readers.borrow_mut(), first, self.algebra);
         bits.inspect_err(|&fault| self.fault.set(Some(fault))).unwrap_or(Bits::Empty)
+    }
+
+    /// The outputs as the operands of a further computation.
+    pub fn outputs(&self) -> impl Operands<'a> {
+        Outputs(self)
+    }
+
+    /// The members and numbers of an output that is a measure. It counts as asking for the output.
+    pub fn measure(&self, output: usize) -> Values<'a> {
+        self.outputs[output].values(self)
+    }
+
+    /// The id that a wanted position stands for.
+    #[inline]
+    pub fn id_at(&self, position: u64) -> u64 {
+        match self.ids {
+            Ids::Window { first, .. } => first + position,
+            Ids::Gathered(ids) => ids[position as usize],
+        }
     }
 
     /// The packed fields of each position, for an output that was lowered as fields.
@@ -119,6 +138,27 @@ impl<'a> Tile<'_, 'a> {
     pub fn charge_visits(&self, ids: u64) {
         self.meter.charge_optional(cost::visits(ids));
     }
+
+    /// Charges for members of a measure that were tested against a mask.
+    pub fn charge_picks(&self, numbers: u64) {
+        self.meter.charge_optional(numbers as f64 * cost::PICKED_NUMBER);
+    }
+}
+
+struct Outputs<'o, 't, 'a>(&'o Tile<'t, 'a>);
+
+impl<'a> Operands<'a> for Outputs<'_, '_, 'a> {
+    fn algebra(&self) -> Algebra<'a> {
+        self.0.algebra
+    }
+
+    fn get(&self, output: usize) -> Bits<'a> {
+        self.0.output(output)
+    }
+
+    fn values(&self, output: usize) -> Values<'a> {
+        self.0.measure(output)
+    }
 }
 
 impl<'a> Operands<'a> for Tile<'_, 'a> {
@@ -132,14 +172,25 @@ impl<'a> Operands<'a> for Tile<'_, 'a> {
             return Bits::Empty;
         }
         let reader = &mut self.readers.borrow_mut()[source];
-        let bits = match (self.ids, &mut reader.gathered) {
-            (Ids::Window { first, .. }, _) => reader.window(first / 8, self.algebra),
-            (Ids::Gathered(_), Some(positions)) => Ok(Bits::array(std::mem::take(positions))),
-            (Ids::Gathered(ids), None) => reader.among(ids).map(Bits::array),
+        let bits = match self.ids {
+            Ids::Window { first, .. } => reader.window(first / 8, self.algebra),
+            Ids::Gathered(ids) => reader.among(ids).map(Bits::array),
         };
         bits.unwrap_or_else(|damage| {
             self.fault.set(Some((source, damage)));
             Bits::Empty
         })
+    }
+
+    fn values(&self, source: usize) -> Values<'a> {
+        if self.is_stand_in {
+            return Values::NONE;
+        }
+        let reader = &mut self.readers.borrow_mut()[source];
+        let values = match self.ids {
+            Ids::Window { first, .. } => reader.window_values(first / 8, self.algebra),
+            Ids::Gathered(ids) => reader.gathered_values(ids, self.algebra),
+        };
+        values.inspect_err(|&damage| self.fault.set(Some((source, damage)))).unwrap_or(Values::NONE)
     }
 }

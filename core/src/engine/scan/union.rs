@@ -5,7 +5,7 @@
 
 use super::reader::Reader;
 use crate::engine::ops::{Algebra, Bits};
-use crate::engine::plan::{Opened, Plan};
+use crate::engine::plan::{Opened, Plan, Reading};
 use crate::format::container::Container;
 use crate::kernels::Op;
 use crate::span::{CHUNK_BYTES, chunk_of};
@@ -29,7 +29,9 @@ pub fn tile_for(outputs: &[Plan], sources: &[Opened], widest: usize) -> Option<u
     }
     let (mut containers, mut payload, mut chunks) = (0, 0, 0);
     for source in sources {
-        let (Bitmap::Sparse(sparse), None) = (source.bitmap, source.test) else { return None };
+        let (Bitmap::Sparse(sparse), Reading::Bits) = (source.bitmap, source.reading) else {
+            return None;
+        };
         containers += sparse.containers();
         payload += sparse.members_len() as u64;
         chunks = chunks.max(chunk_of(source.ids().last) + 1);

@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Display, Formatter};
 
-use super::tree::{Aggregate, Expr, Formula, Name};
+use super::tree::{Aggregate, Arithmetic, Expr, Formula, Name};
 use crate::kernels::Op;
 
 impl Display for Formula {
@@ -18,7 +18,7 @@ impl Formula {
 
     fn write(&self, f: &mut Formatter<'_>, expr: &Expr, enclose: bool) -> fmt::Result {
         match expr {
-            Expr::Chain(..) | Expr::Field { .. } if enclose => {
+            Expr::Chain(..) | Expr::Compare(..) | Expr::Terms(_) if enclose => {
                 f.write_str("(")?;
                 self.write(f, expr, false)?;
                 f.write_str(")")
@@ -26,8 +26,23 @@ impl Formula {
             Expr::Word(word) => f.write_str(word.name()),
             Expr::Name(name) => f.write_str(&self.spelled(*name)),
             Expr::Ids(span) => write!(f, "ids({}, {})", span.first, span.last),
-            Expr::Field { name, kind, comparison, value } => {
-                write!(f, "{kind}({}) {comparison} {value}", self.spelled(*name))
+            Expr::Compare(measure, comparison, constant) => {
+                self.write(f, measure, false)?;
+                write!(f, " {comparison} {constant}")
+            }
+            Expr::Fields(kind, _) => self.write_call(f, kind, expr.operands()),
+            Expr::Measure(arithmetic, operands) => {
+                let function = Arithmetic::FUNCTIONS.iter().find(|(_, each)| each == arithmetic);
+                self.write_call(f, function.expect("a measure was read from its name").0, operands)
+            }
+            Expr::Terms(terms) => terms.iter().enumerate().try_for_each(|(index, term)| {
+                let is_added = index > 0 && !matches!(term, Expr::Minus(_));
+                f.write_str(if is_added { " + " } else { "" })?;
+                self.write(f, term, true)
+            }),
+            Expr::Minus(term) => {
+                f.write_str(" - ")?;
+                self.write(f, term, true)
             }
             Expr::Not(operand) => {
                 f.write_str("~")?;
@@ -66,6 +81,12 @@ impl Formula {
                 write!(f, "{function}({})", arguments.join(", "))
             }
         }
+    }
+
+    fn write_call(&self, f: &mut Formatter<'_>, name: impl Display, all: &[Expr]) -> fmt::Result {
+        write!(f, "{name}(")?;
+        self.write_all(f, all, ", ", false)?;
+        f.write_str(")")
     }
 
     fn write_all(

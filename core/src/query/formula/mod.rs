@@ -5,7 +5,9 @@ mod display;
 mod likeness;
 mod parse;
 mod tree;
+mod units;
 
 pub use bind::Query;
 pub use likeness::{Binding, lookalikes};
-pub use tree::{Aggregate, Expr, Formula, MAX_DEPTH, MAX_LEN, Name, Word};
+pub use tree::{Aggregate, Arithmetic, Expr, Formula, MAX_DEPTH, MAX_LEN, Name, Word};
+pub use units::shared_decimals;

@@ -2,7 +2,8 @@
 
 use std::fmt::Display;
 
-use super::tree::{Aggregate, Expr, Formula, MAX_DEPTH, MAX_LEN, Name, Word};
+use super::tree::{Aggregate, Arithmetic, Expr, Formula, MAX_DEPTH, MAX_LEN, Name, Word};
+use crate::Decimal;
 use crate::bitmap::fields::{Comparison, FieldType};
 use crate::kernels::Op;
 use crate::{Error, Quoted, Result, Span, error, refuse};
@@ -15,14 +16,8 @@ const OPTION_WORDS: [&str; 10] =
 const OPERATORS: [(&str, Op); 3] = [("|", Op::Or), ("^", Op::Xor), ("&", Op::And)];
 
 impl Formula {
+    /// Reads a set of ids.
     pub fn parse(text: &[u8]) -> Result<Self> {
-        if text.len() > MAX_LEN {
-            refuse!(
-                Formula,
-                "a formula may be at most {MAX_LEN} bytes long; use a range or name... for many \
-                 keys"
-            );
-        }
         let lone = text.trim_ascii();
         match Word::parse(lone) {
             Some(Word::Not) => refuse!(
@@ -33,6 +28,40 @@ impl Formula {
             Some(word) => return Ok(word.into()),
             None => {}
         }
+        Self::parse_with(text, "an operator (& | ^)", Parser::set)
+    }
+
+    /// Reads a measure.
+    pub fn parse_measure(text: &[u8]) -> Result<Self> {
+        if let Some(word) = Word::parse(text.trim_ascii()) {
+            refuse!(
+                Formula,
+                "{} gives a set of ids, where a measure belongs; write sum(keys...) to add up \
+                 number keys, or count(keys...) for bitmaps",
+                word.name()
+            );
+        }
+        Self::parse_with(text, "an operator (+ -)", |parser| match parser.measure()? {
+            // As a term, a lone name shows that it stands for numbers.
+            name @ Expr::Name(_) => Ok(Expr::Terms(vec![name])),
+            measure => Ok(measure),
+        })
+    }
+
+    #[inline]
+    fn parse_with<'t>(
+        text: &'t [u8],
+        operators: &str,
+        parse: impl FnOnce(&mut Parser<'t>) -> Result<Expr>,
+    ) -> Result<Self> {
+        if text.len() > MAX_LEN {
+            refuse!(
+                Formula,
+                "a formula may be at most {MAX_LEN} bytes long; use a range or name... for many \
+                 keys"
+            );
+        }
+        let lone = text.trim_ascii();
         if OPTION_WORDS.iter().any(|word| lone.eq_ignore_ascii_case(word.as_bytes())) {
             refuse!(
                 Formula,
@@ -41,9 +70,9 @@ impl Formula {
             );
         }
         let mut parser = Parser { text, at: 0, depth: 0, names: Vec::new(), surplus: None };
-        let root = parser.chain(0)?;
+        let root = parse(&mut parser)?;
         if !parser.rest().is_empty() {
-            return Err(parser.unexpected("an operator (& | ^)"));
+            return Err(parser.unexpected(operators));
         }
         Ok(Self { root, names: parser.names, surplus: parser.surplus })
     }
@@ -94,7 +123,6 @@ impl<'t> Parser<'t> {
             }
             [b'&' | b'|', ..] => "; the operators are single characters",
             [b'!', ..] => "; negation is ~",
-            [b'-', b' ', ..] => "; a difference is a & ~b",
             [b':' | b'-' | b'[' | b'{', ..] => {
                 "; names are placeholders, and the keys follow the formula, as in OR key1 key2"
             }
@@ -105,15 +133,60 @@ impl<'t> Parser<'t> {
         self.fault(self.at, format_args!("expected {wanted}, found {found}{hint}"))
     }
 
+    fn set(&mut self) -> Result<Expr> {
+        let expr = self.chain(0)?;
+        self.as_set(expr)
+    }
+
+    fn measure(&mut self) -> Result<Expr> {
+        let start = self.text.len() - self.rest().len();
+        let expr = self.chain(0)?;
+        self.as_measure(expr, start)
+    }
+
+    /// Refuses a measure that has just been read, where a set belongs.
+    fn as_set(&mut self, expr: Expr) -> Result<Expr> {
+        const COMPARISON: &str = "a comparison (= != < <= > >=)";
+        match expr {
+            Expr::Terms(_) => Err(error!(
+                Formula,
+                "bad formula at position {}: + and - work on numbers, so {COMPARISON} must follow; \
+                 a union is a | b, a difference is a & ~b, and names are placeholders for the keys \
+                 that follow the formula",
+                self.at + 1
+            )),
+            _ if expr.is_measure() => Err(self.unexpected(COMPARISON)),
+            _ => Ok(expr),
+        }
+    }
+
+    /// Refuses a set that began at `start`, where a measure belongs.
+    fn as_measure(&self, expr: Expr, start: usize) -> Result<Expr> {
+        if expr.is_measure() || expr.name().is_some() {
+            return Ok(expr);
+        }
+        let remedy = match expr {
+            Expr::Compare(..) | Expr::Chain(..) => {
+                "; to take only some ids, put the condition in a FILTER or beside the comparison"
+            }
+            _ => "",
+        };
+        let fault = "this is a set of ids, where a number belongs; count(x, ...) gives how many \
+                     sets hold an id";
+        Err(self.fault(start, format_args!("{fault}{remedy}")))
+    }
+
+    /// Anything, if no operator follows its first operand.
     fn chain(&mut self, level: usize) -> Result<Expr> {
         let Some(&(symbol, op)) = OPERATORS.get(level) else { return self.operand() };
         let first = self.chain(level + 1)?;
-        if !self.eat(symbol) {
+        if !self.rest().starts_with(symbol.as_bytes()) {
             return Ok(first);
         }
-        let mut operands = vec![first, self.chain(level + 1)?];
+        let mut operands = vec![self.as_set(first)?];
         while self.eat(symbol) {
-            operands.push(self.chain(level + 1)?);
+            let operand = self.chain(level + 1)?;
+            operands.push(self.as_set(operand)?);
         }
         Ok(Expr::Chain(op, operands))
     }
@@ -132,8 +205,64 @@ impl<'t> Parser<'t> {
 
     fn operand(&mut self) -> Result<Expr> {
         if self.eat("~") {
-            return Ok(Expr::Not(Box::new(self.nested(Self::operand)?)));
+            let inner = self.nested(Self::operand)?;
+            return Ok(Expr::Not(Box::new(self.as_set(inner)?)));
         }
+        let start = self.at;
+        let first = self.primary()?;
+        if !matches!(self.rest(), [b'+' | b'-' | b'<' | b'=' | b'>' | b'!', ..]) {
+            return Ok(first);
+        }
+        let measure = self.terms(first, start)?;
+        match Comparison::SYMBOLS.iter().find(|(symbol, _)| self.eat(symbol)) {
+            Some(&(_, comparison)) => {
+                let measure = Box::new(self.as_measure(measure, start)?);
+                Ok(Expr::Compare(measure, comparison, self.constant()?))
+            }
+            None => Ok(measure),
+        }
+    }
+
+    /// `first`, which began at `start`, and whatever is added to it or taken from it.
+    fn terms(&mut self, first: Expr, start: usize) -> Result<Expr> {
+        let mut terms = Vec::new();
+        loop {
+            let is_added = match self.rest() {
+                // In `visits-2024`, the mistake is a key's name in the formula.
+                [b'-', b'0'..=b'9', ..] => break,
+                [sign @ (b'+' | b'-'), ..] => *sign == b'+',
+                _ => break,
+            };
+            if terms.is_empty() {
+                let remedy =
+                    "+ and - work on numbers; a union is a | b, and a difference is a & ~b";
+                let measure = self.as_measure(first.clone(), start);
+                terms.push(measure.map_err(|_| self.fault(self.at, remedy))?);
+            }
+            self.at += 1;
+            if self.number_follows() {
+                return Err(self.fault(self.at, "a constant belongs after a comparison"));
+            }
+            let (start, term) = (self.at, self.primary()?);
+            let term = self.as_measure(term, start)?;
+            terms.push(if is_added { term } else { Expr::Minus(Box::new(term)) });
+        }
+        Ok(if terms.is_empty() { first } else { Expr::Terms(terms) })
+    }
+
+    fn constant(&mut self) -> Result<Decimal> {
+        let sign: &[u8] = if self.eat("-") { b"-" } else { b"" };
+        let rest = self.rest();
+        let is_part = |byte: &&u8| byte.is_ascii_alphanumeric() || matches!(byte, b'.' | b'_');
+        let digits = &rest[..rest.iter().take_while(is_part).count()];
+        let Some(constant) = Decimal::parse(&[sign, digits].concat()) else {
+            return Err(self.unexpected("a decimal number such as 3 or -12.50"));
+        };
+        self.at += digits.len();
+        Ok(constant)
+    }
+
+    fn primary(&mut self) -> Result<Expr> {
         if self.eat("(") {
             let inner = self.nested(|parser| parser.chain(0))?;
             return self.expect(")").map(|()| inner);
@@ -210,17 +339,12 @@ impl<'t> Parser<'t> {
             "prev" => Expr::Prev(1, self.name()?),
             "ordered" => self.funnel(false)?,
             "strictly" => self.funnel(true)?,
-            other => match FieldType::parse(other.as_bytes()) {
-                Some(kind) => return self.field(kind),
-                None => {
-                    let known = "the functions are any, all, odd, atleast, exactly, between, \
-                                 streak, ordered, strictly, ids, last, before, prev, u1 to u63 \
-                                 and i1 to i64";
-                    let function = Quoted(function.as_bytes());
-                    return Err(
-                        self.fault(start, format_args!("unknown function {function}; {known}"))
-                    );
+            other => match Arithmetic::FUNCTIONS.iter().find(|(name, _)| *name == other) {
+                Some((_, Arithmetic::Count)) => {
+                    Expr::Measure(Arithmetic::Count, self.list(|parser| parser.chain(0))?)
                 }
+                Some(&(_, arithmetic)) => Expr::Measure(arithmetic, self.list(Self::measure)?),
+                None => self.fields(function, start)?,
             },
         };
         self.expect(")").map(|()| call)
@@ -236,32 +360,36 @@ impl<'t> Parser<'t> {
         length.ok_or_else(|| self.fault(start, "the length must be at least 1"))
     }
 
-    fn aggregate(&mut self, aggregate: Aggregate) -> Result<Expr> {
-        let mut operands = vec![self.chain(0)?];
+    /// One or more of what `item` reads, with commas between.
+    fn list<T>(&mut self, item: impl Fn(&mut Self) -> Result<T>) -> Result<Vec<T>> {
+        let mut items = vec![item(self)?];
         while self.eat(",") {
-            operands.push(self.chain(0)?);
+            items.push(item(self)?);
         }
-        Ok(Expr::Aggregate(aggregate, operands))
+        Ok(items)
+    }
+
+    fn aggregate(&mut self, aggregate: Aggregate) -> Result<Expr> {
+        Ok(Expr::Aggregate(aggregate, self.list(Self::set)?))
     }
 
     fn funnel(&mut self, is_strict: bool) -> Result<Expr> {
         let window = self.number_follows().then(|| self.leading_number()).transpose()?;
-        let mut steps = vec![self.name()?];
-        while self.eat(",") {
-            steps.push(self.name()?);
-        }
-        Ok(Expr::Funnel { is_strict, window, steps })
+        Ok(Expr::Funnel { is_strict, window, steps: self.list(Self::name)? })
     }
 
-    fn field(&mut self, kind: FieldType) -> Result<Expr> {
-        let name = self.name()?;
-        self.expect(")")?;
-        let Some(&(_, comparison)) =
-            Comparison::SYMBOLS.iter().find(|(symbol, _)| self.eat(symbol))
-        else {
-            return Err(self.unexpected("a comparison (= != < <= > >=)"));
+    /// The argument of `function`, which begins at `start` and can only be a packed type.
+    fn fields(&mut self, function: &str, start: usize) -> Result<Expr> {
+        let Some(kind) = FieldType::parse(function.as_bytes()) else {
+            let known = "the functions are any, all, odd, atleast, exactly, between, streak, \
+                         ordered, strictly, ids, last, before, prev, sum, min, max, latest, count, \
+                         u1 to u63 and i1 to i64";
+            let function = Quoted(function.as_bytes());
+            return Err(self.fault(start, format_args!("unknown function {function}; {known}")));
         };
-        let sign = if self.eat("-") { -1 } else { 1 };
-        Ok(Expr::Field { name, kind, comparison, value: sign * i128::from(self.number()?) })
+        let keys = Some(self.primary()?).filter(|keys| keys.name().is_some());
+        let fault =
+            || self.fault(start, format_args!("{kind}() takes a name, as in sum({kind}(a))"));
+        Ok(Expr::Fields(kind, Box::new(keys.ok_or_else(fault)?)))
     }
 }

@@ -1,8 +1,9 @@
 //! A formula as it was read.
 
+use crate::Decimal;
 use crate::Span;
 use crate::bitmap::fields::{Comparison, FieldType};
-use crate::kernels::Op;
+use crate::kernels::{LaneOp, Op};
 
 pub const MAX_LEN: usize = 4096;
 pub const MAX_DEPTH: usize = 32;
@@ -19,18 +20,16 @@ pub struct Formula {
 /// An index into [`Formula::names`].
 pub type Name = usize;
 
+/// A set of ids or a measure. A name and the functions that look back are whichever their place
+/// calls for.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Expr {
     /// A `BITOP` word, over the keys of name 0. It is always the whole formula.
     Word(Word),
     Name(Name),
     Ids(Span),
-    Field {
-        name: Name,
-        kind: FieldType,
-        comparison: Comparison,
-        value: i128,
-    },
+    /// The ids whose number in a measure compares so with a constant.
+    Compare(Box<Expr>, Comparison, Decimal),
     Not(Box<Expr>),
     /// Operands joined by one of `&`, `|` and `^`.
     Chain(Op, Vec<Expr>),
@@ -45,6 +44,46 @@ pub enum Expr {
         window: Option<u64>,
         steps: Vec<Name>,
     },
+    /// The packed fields of a name, or of a function that looks back.
+    Fields(FieldType, Box<Expr>),
+    /// `sum` or its kin, to which a group counts as its keys.
+    Measure(Arithmetic, Vec<Expr>),
+    /// Measures joined by `+` and `-`.
+    Terms(Vec<Expr>),
+    /// One of those that follows a `-`.
+    Minus(Box<Expr>),
+}
+
+/// How the operands of a measure give an id its number. Those that do not hold it are left out.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Arithmetic {
+    Sum,
+    /// The first operand less all the others. Plans use it for `-`.
+    Difference,
+    Min,
+    Max,
+    Latest,
+    /// The only one whose operands are sets.
+    Count,
+}
+
+impl Arithmetic {
+    pub const FUNCTIONS: [(&'static str, Self); 5] = [
+        ("sum", Self::Sum),
+        ("min", Self::Min),
+        ("max", Self::Max),
+        ("latest", Self::Latest),
+        ("count", Self::Count),
+    ];
+
+    pub fn op(self) -> LaneOp {
+        match self {
+            Self::Sum | Self::Difference | Self::Count => LaneOp::Add,
+            Self::Min => LaneOp::Min,
+            Self::Max => LaneOp::Max,
+            Self::Latest => LaneOp::Replace,
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -99,9 +138,38 @@ impl From<Word> for Formula {
 impl Expr {
     pub fn operands(&self) -> &[Self] {
         match self {
-            Self::Not(operand) => std::slice::from_ref(operand),
-            Self::Chain(_, operands) | Self::Aggregate(_, operands) => operands,
+            Self::Not(operand)
+            | Self::Compare(operand, ..)
+            | Self::Fields(_, operand)
+            | Self::Minus(operand) => std::slice::from_ref(operand),
+            Self::Chain(_, operands)
+            | Self::Aggregate(_, operands)
+            | Self::Measure(_, operands)
+            | Self::Terms(operands) => operands,
             _ => &[],
+        }
+    }
+
+    /// Whether it can only be a measure.
+    pub fn is_measure(&self) -> bool {
+        matches!(self, Self::Fields(..) | Self::Measure(..) | Self::Terms(_))
+    }
+
+    /// The name, if it is one or a function that looks back.
+    pub fn name(&self) -> Option<Name> {
+        match *self {
+            Self::Name(name) | Self::Last(_, name) | Self::Before(name) | Self::Prev(_, name) => {
+                Some(name)
+            }
+            _ => None,
+        }
+    }
+
+    /// Takes off the packed type, if there is one.
+    pub fn without_type(&self) -> (&Self, Option<FieldType>) {
+        match self {
+            Self::Fields(kind, keys) => (keys, Some(*kind)),
+            _ => (self, None),
         }
     }
 

@@ -50,7 +50,8 @@ impl Sink for ValueCounts {
     fn visit(&self, tile: &Tile, (counts, skipped): &mut Self::Partial) -> Result<ControlFlow<()>> {
         *skipped += chosen::skipped(tile);
         if let Some(chosen) = Chosen::of(tile, self.kind) {
-            chosen.count_into(counts, Span { first: 0, last: self.kind.mask() }, 0);
+            let least = self.kind.min().into();
+            tile.charge_visits(chosen.into_values().count_into(tile.algebra, counts, least, 0));
         }
         Ok(ControlFlow::Continue(()))
     }

@@ -1,6 +1,7 @@
-//! The search for the value at one rank, as an interval that each pass makes smaller.
+//! The search for the number at one rank, as a band that each pass makes smaller.
 
-use crate::Span;
+use super::percentile::Percentile;
+use crate::engine::ops::Band;
 
 /// Sampled quantiles lie within this many standard errors of the true ones, but for one time in
 /// four hundred. Half of them lie within the smaller number.
@@ -11,32 +12,35 @@ pub const MOST_EDGES: usize = 7;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Search {
-    /// They hold the value.
-    pub values: Span,
-    /// How many fields have those values, and how many of those come before the one sought.
+    /// The segment of a split whose numbers it ranks, or 0.
+    pub segment: usize,
+    /// It holds the number that is sought.
+    pub band: Band,
+    /// How many numbers lie in the band, and how many of those come before the one sought.
     pub population: u128,
     pub rank: u128,
 }
 
 impl Search {
-    pub fn is_over(&self) -> bool {
-        self.values.first == self.values.last
+    pub fn new(segment: usize, band: Band, population: u128, wanted: Percentile) -> Self {
+        Self { segment, band, population, rank: wanted.rank(population) }
     }
 
-    /// Takes the part of the interval that holds the rank. `parts` has the last value of each part
-    /// in turn, and how many fields lie in it and before it.
-    pub fn narrow(&mut self, parts: &[(u64, u128)]) {
+    pub fn is_over(&self) -> bool {
+        self.band.low == self.band.high
+    }
+
+    /// Takes the part of the band that holds the rank. `parts` has the last number of each part in
+    /// turn, and how many numbers lie in it and before it.
+    pub fn narrow(&mut self, parts: &[(i128, u128)]) {
         let index = parts.partition_point(|&(_, so_far)| so_far <= self.rank).min(parts.len() - 1);
-        let (first, before) = match index.checked_sub(1) {
+        let (low, before) = match index.checked_sub(1) {
             Some(earlier) => (parts[earlier].0 + 1, parts[earlier].1),
-            None => (self.values.first, 0),
+            None => (self.band.low, 0),
         };
-        let (last, so_far) = parts[index];
-        *self = Self {
-            values: Span { first, last },
-            population: so_far - before,
-            rank: self.rank - before,
-        };
+        let (high, so_far) = parts[index];
+        (self.band, self.population) = (Band { low, high }, so_far - before);
+        self.rank -= before;
     }
 }
 

@@ -1,11 +1,12 @@
-//! A set for each step of a series, and what it depends on.
+//! A set or a measure for each step of a series, and what it depends on.
 
 use std::ops::Range;
 
 use crate::engine::ops::Counters;
-use crate::engine::plan::{Load, Plan};
+use crate::engine::plan::{Load, NumberTest, Plan};
 use crate::engine::reuse::Fingerprint;
 use crate::kernels::{Op, STREAMS};
+use crate::query::formula::Arithmetic;
 
 /// No two columns share an output.
 #[derive(Hash)]
@@ -24,6 +25,14 @@ pub enum Column {
     Between { low: u64, high: u64, fixed: Range<usize>, windows: Vec<(usize, Column)> },
     /// A plan of `&`, `|`, `^` and `~` whose sources are columns.
     Formula(Plan, Vec<Column>),
+    /// The ids whose number in a measure passes.
+    Compared(NumberTest, Box<Column>),
+    /// A measure that gives 1 to each id of a set.
+    Ones(Box<Column>),
+    /// A measure made of others at the same step.
+    Combined(Arithmetic, Vec<Column>),
+    /// A measure made of another's latest steps: so many, or all.
+    Rolled(Arithmetic, Option<usize>, Box<Column>),
 }
 
 impl Column {
@@ -44,9 +53,13 @@ impl Column {
             Self::Delayed { is_full_at_first: true, .. } | Self::Between { low: 0, .. } => {
                 Plan::Constant(true)
             }
-            Self::Delayed { of, .. } | Self::Window(.., of) | Self::Running(_, of) => {
-                of.bound(false)
-            }
+            Self::Delayed { of, .. }
+            | Self::Window(.., of)
+            | Self::Running(_, of)
+            | Self::Compared(_, of)
+            | Self::Ones(of)
+            | Self::Rolled(.., of) => of.bound(false),
+            Self::Combined(_, columns) => Plan::any(columns.iter().map(|of| of.bound(false))),
             Self::Between { fixed, windows, .. } => {
                 let windows = windows.iter().map(|(_, column)| column.bound(false));
                 Plan::any(fixed.clone().map(Plan::Source).chain(windows))
@@ -76,6 +89,33 @@ impl Column {
             Self::Formula(plan, columns) => {
                 Load::of_plan(plan) * steps + columns.iter().map(|column| column.load(steps)).sum()
             }
+            Self::Compared(_, of) => Load::new(1, steps) + of.load(steps),
+            Self::Ones(of) => Load::of_numbers(1, 0) + of.load(steps),
+            Self::Combined(_, columns) => {
+                let computed = columns.iter().filter(|column| !column.is_stored()).count();
+                Load::of_accumulating(computed) * steps
+                    + columns.iter().map(|column| column.load(steps)).sum()
+            }
+            Self::Rolled(arithmetic, width, of) => {
+                let held = width.map_or(0, |width| steps.min(width));
+                let rolling = match (arithmetic, width) {
+                    // The steps in the window are mostly far smaller than rows of numbers.
+                    (Arithmetic::Sum, _) | (_, None) => {
+                        Load::of_numbers(1 + held / 8, 1) + Load::new(held, 3)
+                    }
+                    _ => Load::of_numbers(2 + held, 12),
+                };
+                let taking = Load::of_numbers(0, if of.is_stored() { 0 } else { 6 });
+                (rolling + taking) * steps + of.load(steps)
+            }
+        }
+    }
+
+    /// Whether its steps are outputs as they come, so that no two steps share any work.
+    pub fn is_stored(&self) -> bool {
+        match self {
+            Self::Delayed { of, .. } => of.is_stored(),
+            other => matches!(other, Self::Moving(_)),
         }
     }
 
@@ -121,6 +161,18 @@ impl Column {
                 let mut columns = columns.iter().map(|column| column.fingerprints(outputs, steps));
                 join(Fingerprint::of(("formula", plan)), &mut columns)
             }
+            Self::Compared(test, of) => {
+                join(Fingerprint::of(("compared", test)), &mut [of_window(1, of)].into_iter())
+            }
+            Self::Ones(of) => join(Fingerprint::of("ones"), &mut [of_window(1, of)].into_iter()),
+            Self::Combined(arithmetic, columns) => {
+                let mut columns = columns.iter().map(|column| column.fingerprints(outputs, steps));
+                join(Fingerprint::of(("combined", arithmetic)), &mut columns)
+            }
+            Self::Rolled(arithmetic, width, of) => join(
+                Fingerprint::of(("rolled", arithmetic, width)),
+                &mut [of_window(width.unwrap_or(steps), of)].into_iter(),
+            ),
         }
     }
 
@@ -158,7 +210,11 @@ impl Column {
                     column.narrow(&within_reach(wanted, *width), outputs);
                 }
             }
-            Self::Formula(_, columns) => {
+            Self::Compared(_, of) | Self::Ones(of) => of.narrow(wanted, outputs),
+            Self::Rolled(_, width, of) => {
+                of.narrow(&within_reach(wanted, width.unwrap_or(wanted.len())), outputs)
+            }
+            Self::Formula(_, columns) | Self::Combined(_, columns) => {
                 columns.iter().for_each(|column| column.narrow(wanted, outputs))
             }
         }
@@ -179,6 +235,7 @@ fn bound_of(plan: &Plan, columns: &[Column], is_negated: bool) -> Plan {
                 plans.iter().enumerate().map(|(at, plan)| of(plan, is_negated != flips(at)));
             if (*op == Op::Or) != is_negated { Plan::any(bounds) } else { Plan::all(bounds) }
         }
+        Plan::Constant(value) => Plan::Constant(*value != is_negated),
         _ => Plan::Constant(true),
     }
 }

@@ -4,13 +4,16 @@ use std::ops::Range;
 
 use super::column::Column;
 use super::stream::stream;
+use crate::bitmap::fields::FieldTest;
 use crate::engine::Planner;
 use crate::engine::ops::{Algebra, Bits, Scratch};
-use crate::engine::plan::{Lowering, Plan, unbounded};
+use crate::engine::plan::{
+    Lowering, NumberTest, Operands, Plan, Reading, check_counted, unbounded, units_of,
+};
 use crate::kernels::{Kernels, LINE, Op};
-use crate::query::formula::{Aggregate, Expr, Name, Query};
-use crate::query::periods::{Merging, Period};
-use crate::{Result, refuse};
+use crate::query::formula::{Aggregate, Arithmetic, Expr, Name, Query};
+use crate::query::periods::{Label, Merging, Period};
+use crate::{Decimals, Error, Result, error, refuse};
 
 /// What some of the outputs are made of.
 enum Ingredient<'q> {
@@ -20,8 +23,12 @@ enum Ingredient<'q> {
     Spread(Name),
     /// One output: those steps, folded.
     Folded(Op, Name),
-    /// An output for each period of a moving group, as the expression reads it.
-    Moving(Name, &'q Expr),
+    /// One output: a measure that does not move, and the decimals of the one that it is a part of.
+    Measured(&'q Expr, Decimals),
+    /// One output: a measure over the steps of one operand, which is a group that stays whole.
+    Accumulated(Arithmetic, &'q Expr, Reading),
+    /// An output for each period of a moving group.
+    Moving(Name, Reading),
 }
 
 pub struct Compiled<'q> {
@@ -37,22 +44,47 @@ pub struct Compiled<'q> {
     pub outputs: usize,
     /// The columns' size, in the operands that they would be if written out for every step.
     operands: usize,
+    /// For each set that `count()` takes, a plan over the outputs that holds all its ids.
+    counted: Vec<Plan>,
 }
 
 impl<'q> Compiled<'q> {
     pub fn new(query: &'q Query<'q>, merging: Merging) -> Result<(Self, Column)> {
-        let moving = query.groups.iter().map(|_| None).collect();
-        let (steps, warm_up, inputs, outputs, operands) = Default::default();
-        let mut compiled =
-            Self { query, merging, moving, steps, warm_up, inputs, outputs, operands };
-        compiled.survey(&query.formula.root)?;
+        let mut compiled = Self::surveyed(query, merging)?;
         let column = compiled.column(&query.formula.root)?;
         Ok((compiled, column))
     }
 
-    /// The periods of the first moving group.
-    pub fn periods(&self) -> Option<&[Period<'q>]> {
-        self.moving.iter().flatten().next().map(Vec::as_slice)
+    /// For a query that is a measure with these `decimals`.
+    pub fn of_measure(
+        query: &'q Query<'q>,
+        merging: Merging,
+        decimals: Decimals,
+    ) -> Result<(Self, Column)> {
+        let mut compiled = Self::surveyed(query, merging)?;
+        let column = compiled.measure(&query.formula.root, decimals)?;
+        Ok((compiled, column))
+    }
+
+    fn surveyed(query: &'q Query<'q>, merging: Merging) -> Result<Self> {
+        let moving = query.groups.iter().map(|_| None).collect();
+        let (steps, warm_up, inputs, outputs, operands, counted) = Default::default();
+        let mut compiled =
+            Self { query, merging, moving, steps, warm_up, inputs, outputs, operands, counted };
+        compiled.survey(&query.formula.root).map(|()| compiled)
+    }
+
+    /// The step of each row of a series, and its label from the first moving group.
+    pub fn rows(&self) -> Result<Vec<(usize, Label)>> {
+        let Some(periods) = self.moving.iter().flatten().next() else {
+            refuse!(
+                Report,
+                "a series needs a moving group: a range or name... that is not a direct operand of \
+                 any(), sum() or their kin, as in BM.SERIES day active:[2024-06-01..2024-06-30]"
+            );
+        };
+        let shown = periods.iter().enumerate().filter(|(step, _)| self.shows(*step));
+        Ok(shown.map(|(step, period)| (step, period.label())).collect())
     }
 
     /// Whether a step gives a row.
@@ -71,13 +103,23 @@ impl<'q> Compiled<'q> {
                 Ingredient::Folded(op, name) => {
                     outputs.push(Plan::fold(op, lowering.steps(groups[name])))
                 }
-                Ingredient::Moving(name, expr) => {
+                Ingredient::Measured(expr, decimals) => {
+                    outputs.push(lowering.measure(self.query, expr, decimals)?)
+                }
+                Ingredient::Accumulated(arithmetic, group, reading) => {
+                    let steps =
+                        lowering.spread(self.query, std::slice::from_ref(group), reading)?;
+                    outputs.push(Plan::measure(arithmetic, steps));
+                }
+                Ingredient::Moving(name, reading) => {
                     for period in self.moving[name].iter().flatten() {
-                        outputs.push(lowering.leaf(expr, period.keys)?);
+                        outputs.push(lowering.step(period.keys, reading)?);
                     }
                 }
             }
         }
+        let background = &mut |output: usize| outputs[output].background().then_some(1);
+        check_counted(self.counted.iter().any(|bound| bound.value(background)))?;
         Ok(outputs)
     }
 
@@ -86,18 +128,18 @@ impl<'q> Compiled<'q> {
         let outputs = self.lower(&mut planner.lowering())?;
         let scratch = Scratch::default();
         let algebra = Algebra { kernels: Kernels::active(), scratch: &scratch, len: LINE };
-        let background = |output: usize| Bits::uniform(outputs[output].background());
-        let mut rows = stream(column, self.steps.max(1), algebra, &background).enumerate();
+        let background = Background { algebra, outputs: &outputs };
+        let mut rows = stream(column, self.steps.max(1), &background).enumerate();
         if rows.any(|(step, row)| self.shows(step) && !algebra.is_empty(&row)) {
             return Err(unbounded());
         }
         Ok(())
     }
 
-    /// The operands of `expr` that can move: a group given directly to an aggregate stays whole.
+    /// The operands of `expr` that can move: a group given directly to a function stays whole.
     fn movable(expr: &Expr) -> impl Iterator<Item = &Expr> {
-        let stays_whole =
-            move |operand: &Expr| matches!((expr, operand), (Expr::Aggregate(..), Expr::Name(_)));
+        let takes_groups = matches!(expr, Expr::Aggregate(..) | Expr::Measure(..));
+        let stays_whole = move |operand: &Expr| takes_groups && is_whole_group(operand);
         expr.operands().iter().filter(move |operand| !stays_whole(operand))
     }
 
@@ -105,9 +147,7 @@ impl<'q> Compiled<'q> {
     fn moved_by(&self, expr: &Expr) -> Option<Name> {
         match *expr {
             Expr::Last(_, name) | Expr::Before(name) | Expr::Prev(_, name) => Some(name),
-            Expr::Name(name) | Expr::Field { name, .. } => {
-                self.query.groups[name].plural.then_some(name)
-            }
+            Expr::Name(name) => self.query.groups[name].plural.then_some(name),
             _ => None,
         }
     }
@@ -118,6 +158,11 @@ impl<'q> Compiled<'q> {
 
     /// Finds the moving groups, and checks that they line up.
     fn survey(&mut self, expr: &Expr) -> Result<()> {
+        if let (Expr::Fields(_, keys), Some(_)) = (expr, self.merging.by)
+            && let Some(name) = self.moved_by(keys)
+        {
+            refuse!(Report, "BY cannot merge the packed fields of '{}'", self.query.spelling(name));
+        }
         let Some(name) = self.moved_by(expr) else {
             return Self::movable(expr).try_for_each(|operand| self.survey(operand));
         };
@@ -128,9 +173,6 @@ impl<'q> Compiled<'q> {
                     Report,
                     "last(), before() and prev() need a group, and '{spelling}' is one key"
                 )
-            }
-            Expr::Field { .. } if self.merging.by.is_some() => {
-                refuse!(Report, "BY cannot merge the packed fields of '{spelling}'")
             }
             Expr::Last(width, _) => self.warm_up = self.warm_up.max(width as usize - 1),
             Expr::Prev(steps, _) => self.warm_up = self.warm_up.max(steps as usize),
@@ -155,7 +197,7 @@ impl<'q> Compiled<'q> {
     fn add(&mut self, input: Ingredient<'q>) -> Range<usize> {
         let (first, groups) = (self.outputs, &self.query.groups);
         let (outputs, operands) = match input {
-            Ingredient::Fixed(_) => (1, 0),
+            Ingredient::Fixed(_) | Ingredient::Measured(..) | Ingredient::Accumulated(..) => (1, 0),
             Ingredient::Spread(name) => (groups[name].step_count(), groups[name].keys.len()),
             Ingredient::Folded(_, name) => (1, groups[name].keys.len()),
             Ingredient::Moving(name, _) => (self.steps, groups[name].keys.len()),
@@ -165,9 +207,13 @@ impl<'q> Compiled<'q> {
         first..self.outputs
     }
 
-    /// The periods of `name` in turn, as `expr` reads each.
-    fn stepping(&mut self, name: Name, expr: &'q Expr) -> Box<Column> {
-        Box::new(Column::Moving(self.add(Ingredient::Moving(name, expr))))
+    /// The periods of `name` in turn.
+    fn stepping(&mut self, name: Name, reading: Reading) -> Box<Column> {
+        Box::new(Column::Moving(self.add(Ingredient::Moving(name, reading))))
+    }
+
+    fn fixed(&mut self, input: Ingredient<'q>) -> Column {
+        Column::Fixed(self.add(input).start)
     }
 
     /// A longer window than the range gives no row, and needs no more room than this one.
@@ -187,7 +233,7 @@ impl<'q> Compiled<'q> {
     fn plan(&mut self, expr: &'q Expr, columns: &mut Vec<Column>) -> Result<Plan> {
         self.operands += self.steps;
         let column = match expr {
-            _ if !self.moves(expr) => Column::Fixed(self.add(Ingredient::Fixed(expr)).start),
+            _ if !self.moves(expr) => self.fixed(Ingredient::Fixed(expr)),
             Expr::Not(inner) => return Ok(self.plan(inner, columns)?.negated()),
             Expr::Chain(op, operands) => {
                 let plans = operands.iter().map(|operand| self.plan(operand, columns));
@@ -207,14 +253,28 @@ impl<'q> Compiled<'q> {
                 self.streak(*length, operands)?
             }
             Expr::Prev(steps, name) => {
-                delayed(self.width(*steps), false, self.stepping(*name, expr))
+                delayed(self.width(*steps), false, self.stepping(*name, Reading::Bits))
             }
-            Expr::Name(name) | Expr::Field { name, .. } => *self.stepping(*name, expr),
-            _ => refuse!(
-                Report,
-                "last() and before() are groups; write any(last(7, day)), all(...) or atleast(n, \
-                 ...)"
-            ),
+            Expr::Name(name) => *self.stepping(*name, Reading::Bits),
+            Expr::Compare(measure, comparison, constant) => {
+                let decimals = self.query.decimals_of(measure)?;
+                let units = units_of(*comparison, constant, decimals);
+                let (column, is_negated) = match measure.without_type() {
+                    (Expr::Name(name), Some(kind)) => {
+                        let (test, is_negated) = FieldTest::new(kind, *comparison, units);
+                        let Some(test) = test else { return Ok(Plan::Constant(is_negated)) };
+                        (*self.stepping(*name, Reading::Test(test)), is_negated)
+                    }
+                    _ => {
+                        let (test, is_negated) = NumberTest::new(*comparison, units);
+                        (self.compared(measure, decimals, test)?, is_negated)
+                    }
+                };
+                columns.push(column);
+                return Ok(Plan::Source(columns.len() - 1).negated_if(is_negated));
+            }
+            _ if expr.is_measure() => self.measure(expr, self.query.decimals_of(expr)?)?,
+            _ => return Err(lone_group()),
         };
         columns.push(column);
         Ok(Plan::Source(columns.len() - 1))
@@ -223,13 +283,13 @@ impl<'q> Compiled<'q> {
     /// `op` over the keys that one operand of an aggregate stands for.
     fn folded(&mut self, op: Op, operand: &'q Expr) -> Result<Column> {
         Ok(match *operand {
-            Expr::Name(name) => Column::Fixed(self.add(Ingredient::Folded(op, name)).start),
+            Expr::Name(name) => self.fixed(Ingredient::Folded(op, name)),
             Expr::Last(width, name) => {
-                Column::Window(op, self.width(width), self.stepping(name, operand))
+                Column::Window(op, self.width(width), self.stepping(name, Reading::Bits))
             }
             Expr::Before(name) => Column::Running(
                 op,
-                Box::new(delayed(1, op == Op::And, self.stepping(name, operand))),
+                Box::new(delayed(1, op == Op::And, self.stepping(name, Reading::Bits))),
             ),
             _ => self.column(operand)?,
         })
@@ -250,8 +310,10 @@ impl<'q> Compiled<'q> {
         let fixed = first..self.outputs;
         let window = |operand: &'q Expr| {
             Ok(match *operand {
-                Expr::Last(width, name) => (self.width(width), *self.stepping(name, operand)),
-                Expr::Before(name) => (self.steps, delayed(1, false, self.stepping(name, operand))),
+                Expr::Last(width, name) => (self.width(width), *self.stepping(name, Reading::Bits)),
+                Expr::Before(name) => {
+                    (self.steps, delayed(1, false, self.stepping(name, Reading::Bits)))
+                }
                 _ => (1, self.column(operand)?),
             })
         };
@@ -268,14 +330,134 @@ impl<'q> Compiled<'q> {
         let [operand @ (Expr::Last(_, name) | Expr::Before(name))] = operands else {
             refuse!(Report, "a streak that moves takes one group, as in streak(3, last(7, day))");
         };
-        let ending =
-            Box::new(Column::Window(Op::And, self.width(length), self.stepping(*name, operand)));
+        let ending = Box::new(Column::Window(
+            Op::And,
+            self.width(length),
+            self.stepping(*name, Reading::Bits),
+        ));
         Ok(match *operand {
             Expr::Last(width, _) if width < length => delayed(self.steps, false, ending),
             Expr::Last(width, _) => Column::Window(Op::Or, self.width(width - length + 1), ending),
             _ => Column::Running(Op::Or, Box::new(delayed(1, false, ending))),
         })
     }
+
+    fn compared(
+        &mut self,
+        measure: &'q Expr,
+        decimals: Decimals,
+        test: NumberTest,
+    ) -> Result<Column> {
+        match (measure, test.counts()) {
+            // Counts of whole keys stay in bit slices, which is many times faster.
+            (Expr::Measure(Arithmetic::Count, sets), Some((low, high)))
+                if sets.iter().all(|set| set.name().is_some()) =>
+            {
+                self.between(low, high, sets)
+            }
+            _ => Ok(Column::Compared(test, Box::new(self.measure(measure, decimals)?))),
+        }
+    }
+
+    /// `decimals` are those of the whole measure that `expr` is a part of.
+    fn measure(&mut self, expr: &'q Expr, decimals: Decimals) -> Result<Column> {
+        self.operands += self.steps;
+        let (keys, kind) = expr.without_type();
+        let reading = kind.map_or(Reading::Numbers(decimals), Reading::Fields);
+        Ok(match keys {
+            _ if !self.moves(expr) => self.fixed(Ingredient::Measured(expr, decimals)),
+            Expr::Name(name) => *self.stepping(*name, reading),
+            Expr::Prev(steps, name) => {
+                delayed(self.width(*steps), false, self.stepping(*name, reading))
+            }
+            Expr::Measure(arithmetic, operands) => {
+                let columns = operands.iter().map(|each| self.operand(*arithmetic, each, decimals));
+                combined(across_steps(*arithmetic), columns.collect::<Result<_>>()?)
+            }
+            Expr::Terms(terms) => {
+                let (mut added, mut taken) = (Vec::new(), Vec::new());
+                for term in terms {
+                    match term {
+                        Expr::Minus(term) => taken.push(self.measure(term, decimals)?),
+                        _ => added.push(self.measure(term, decimals)?),
+                    }
+                }
+                taken.insert(0, combined(Arithmetic::Sum, added));
+                combined(Arithmetic::Difference, taken)
+            }
+            _ => return Err(lone_group()),
+        })
+    }
+
+    /// `arithmetic` over the keys that one operand of a measure stands for.
+    fn operand(
+        &mut self,
+        arithmetic: Arithmetic,
+        expr: &'q Expr,
+        decimals: Decimals,
+    ) -> Result<Column> {
+        let (is_count, (keys, kind)) = (arithmetic == Arithmetic::Count, expr.without_type());
+        let reading = if is_count { Reading::Bits } else { Reading::Numbers(decimals) };
+        let (width, name) = match *keys {
+            Expr::Name(_) => {
+                return Ok(self.fixed(Ingredient::Accumulated(arithmetic, expr, reading)));
+            }
+            Expr::Last(width, name) => (Some(self.width(width)), name),
+            Expr::Before(name) => (None, name),
+            _ if is_count => {
+                let set = self.column(expr)?;
+                self.counted.push(set.bound(false));
+                return Ok(Column::Ones(Box::new(set)));
+            }
+            _ => return self.measure(expr, decimals),
+        };
+        let mut steps = self.stepping(name, kind.map_or(reading, Reading::Fields));
+        if is_count {
+            steps = Box::new(Column::Ones(steps));
+        }
+        if width.is_none() {
+            steps = Box::new(delayed(1, false, steps));
+        }
+        Ok(Column::Rolled(across_steps(arithmetic), width, steps))
+    }
+}
+
+/// What each output is for an id that is in no key.
+struct Background<'o, 'a> {
+    algebra: Algebra<'a>,
+    outputs: &'o [Plan],
+}
+
+impl<'a> Operands<'a> for Background<'_, 'a> {
+    fn algebra(&self) -> Algebra<'a> {
+        self.algebra
+    }
+
+    fn get(&self, output: usize) -> Bits<'a> {
+        Bits::uniform(self.outputs[output].background())
+    }
+}
+
+/// Whether it is a name, with or without a packed type.
+fn is_whole_group(operand: &Expr) -> bool {
+    matches!(operand.without_type().0, Expr::Name(_))
+}
+
+fn lone_group() -> Error {
+    error!(
+        Report,
+        "last() and before() are groups; write any(last(7, day)), all(...), atleast(n, ...) or \
+         sum(...)"
+    )
+}
+
+/// How the results for parts of a function's operands combine. Counts add up.
+fn across_steps(arithmetic: Arithmetic) -> Arithmetic {
+    if arithmetic == Arithmetic::Count { Arithmetic::Sum } else { arithmetic }
+}
+
+fn combined(arithmetic: Arithmetic, mut columns: Vec<Column>) -> Column {
+    if columns.len() == 1 { columns.remove(0) } else { Column::Combined(arithmetic, columns) }
 }
 
 fn delayed(steps: usize, is_full_at_first: bool, of: Box<Column>) -> Column {

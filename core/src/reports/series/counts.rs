@@ -3,6 +3,7 @@
 use super::column::Column;
 use super::compile::Compiled;
 use super::stream::stream;
+use crate::Result;
 use crate::engine::plan::{Load, Plan};
 use crate::engine::reuse::Fingerprint;
 use crate::engine::scan::Tile;
@@ -10,20 +11,11 @@ use crate::engine::{Answer, Planner, Read};
 use crate::query::formula::Query;
 use crate::query::periods::{Label, Merging};
 use crate::reports::table::{CellGroup, Cells, Counting, Report, Scope, Table, Tally};
-use crate::{Result, refuse};
 
 pub fn series(planner: &Planner, scope: Scope, query: &Query, merging: Merging) -> Result<Read> {
     let (compiled, column) = Compiled::new(query, merging)?;
-    let Some(periods) = compiled.periods() else {
-        refuse!(
-            Report,
-            "a series needs a moving group: a range or name... that is not a direct operand of \
-             any() or its kin, as in BM.SERIES day active:[2024-06-01..2024-06-30]"
-        );
-    };
+    let rows = compiled.rows()?;
     compiled.check_bounds(&column, planner)?;
-    let shown = periods.iter().enumerate().filter(|(step, _)| compiled.shows(*step));
-    let rows = shown.map(|(step, period)| (step, period.label())).collect();
     let report = Series { column, steps: compiled.steps, rows };
     Table { report, query: Some(query) }.plan(planner, scope, |lowering| compiled.lower(lowering))
 }
@@ -51,8 +43,8 @@ impl Report for Series {
     }
 
     fn count<'a>(&self, tile: &Tile<'_, 'a>, tally: &mut Tally<'_, 'a>) {
-        let output = |index| tile.output(index);
-        let mut rows = stream(&self.column, self.steps, tile.algebra, &output).enumerate();
+        let outputs = tile.outputs();
+        let mut rows = stream(&self.column, self.steps, &outputs).enumerate();
         for (cell, (step, _)) in self.rows.iter().enumerate() {
             if tally.wants(cell) {
                 let (_, row) = rows.find(|(at, _)| at == step).expect("a row for each step");

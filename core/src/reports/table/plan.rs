@@ -6,7 +6,7 @@ use super::scope::{Scope, Segments};
 use super::sink::TableSink;
 use super::tally::Counting;
 use crate::Result;
-use crate::engine::plan::{Lowering, Plan, Program, Stretch};
+use crate::engine::plan::{Load, Lowering, Plan, Program, Stretch};
 use crate::engine::reuse::Fingerprint;
 use crate::engine::{Planner, Read};
 use crate::query::formula::Query;
@@ -28,30 +28,7 @@ impl<R: Report> Table<'_, R> {
         scope: Scope,
         lower: impl Fn(&mut Lowering) -> Result<Vec<Plan>>,
     ) -> Result<Read> {
-        let Self { report, query } = self;
-        planner.limits.check_cells(report.reply_cells() as u128)?;
-        let queries: Vec<_> = query.into_iter().chain(scope.filter).collect();
-        let mut stretches = planner.lowering().stretches(&queries, |lowering| {
-            let mut outputs = lower(lowering)?;
-            scope.lower(lowering, &mut outputs).map(|()| outputs)
-        })?;
-
-        let segments = scope.segments();
-        let (outputs, split_outputs) = (stretches[0].outputs.len(), segments.outputs());
-        let mut sink = TableSink {
-            scope: outputs - 1 - split_outputs,
-            recall: Recall::nothing(report.cells()),
-            top: scope.split.and_then(|split| split.top),
-            max_cells: planner.limits.cells,
-            report,
-            segments,
-        };
-        let mut bounds = vec![sink.report.bound(), Plan::Source(sink.scope)];
-        if let Segments::Keys(labels) = &sink.segments {
-            sink.check_size(labels.len())?;
-            bounds.push(Plan::any((sink.scope + 1..outputs).map(Plan::Source)));
-        }
-
+        let (mut stretches, mut sink) = self.lower(planner, scope, lower)?;
         recall(&mut sink, &stretches, planner);
         let wanted = &sink.recall.wanted;
         if !wanted.contains(&true) {
@@ -61,9 +38,7 @@ impl<R: Report> Table<'_, R> {
                 sink.report.narrow(wanted, &mut stretch.outputs[..sink.scope]);
             }
         }
-        let counting = Counting(&sink.segments);
-        let load = sink.report.load(wanted, counting) + counting.division();
-        let program = Program::new(stretches, Plan::all(bounds), load);
+        let program = program(stretches, &sink, Load::default());
         // A whole answer can be filed by its program only if that program computes all of it.
         let is_kept_whole = !sink.recall.keeps_rows() && !wanted.contains(&false);
         Ok(if is_kept_whole {
@@ -72,6 +47,58 @@ impl<R: Report> Table<'_, R> {
             planner.read(program, sink)
         })
     }
+
+    /// For a sink that builds on the table's, and does `more` with each tile. No cell is recalled.
+    pub fn prepare(
+        self,
+        planner: &Planner,
+        scope: Scope,
+        more: Load,
+        lower: impl Fn(&mut Lowering) -> Result<Vec<Plan>>,
+    ) -> Result<(Program, TableSink<R>)> {
+        let (stretches, sink) = self.lower(planner, scope, lower)?;
+        Ok((program(stretches, &sink, more), sink))
+    }
+
+    fn lower(
+        self,
+        planner: &Planner,
+        scope: Scope,
+        lower: impl Fn(&mut Lowering) -> Result<Vec<Plan>>,
+    ) -> Result<(Vec<Stretch>, TableSink<R>)> {
+        let Self { report, query } = self;
+        planner.limits.check_cells(report.reply_cells() as u128)?;
+        let queries: Vec<_> = query.into_iter().chain(scope.filter).collect();
+        let stretches = planner.lowering().stretches(&queries, |lowering| {
+            let mut outputs = lower(lowering)?;
+            scope.lower(lowering, &mut outputs).map(|()| outputs)
+        })?;
+
+        let segments = scope.segments();
+        let (outputs, split_outputs) = (stretches[0].outputs.len(), segments.outputs());
+        let sink = TableSink {
+            scope: outputs - 1 - split_outputs,
+            recall: Recall::nothing(report.cells()),
+            top: scope.split.and_then(|split| split.top),
+            max_cells: planner.limits.cells,
+            report,
+            segments,
+        };
+        if let Segments::Keys(labels) = &sink.segments {
+            sink.check_size(labels.len())?;
+        }
+        Ok((stretches, sink))
+    }
+}
+
+fn program<R: Report>(stretches: Vec<Stretch>, sink: &TableSink<R>, more: Load) -> Program {
+    let mut bounds = vec![sink.report.bound(), Plan::Source(sink.scope)];
+    if let Segments::Keys(labels) = &sink.segments {
+        bounds.push(Plan::any((sink.scope + 1..).take(labels.len()).map(Plan::Source)));
+    }
+    let counting = Counting(&sink.segments);
+    let load = sink.report.load(&sink.recall.wanted, counting) + counting.division() + more;
+    Program::new(stretches, Plan::all(bounds), load)
 }
 
 fn recall<R: Report>(sink: &mut TableSink<R>, stretches: &[Stretch], planner: &Planner) {

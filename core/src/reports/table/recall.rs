@@ -4,7 +4,7 @@ use super::counts::Counts;
 use super::report::{CellGroup, Report};
 use crate::engine::Cache;
 use crate::engine::kept::{Finding, Kept, KeptCells};
-use crate::engine::plan::{Origin, Plan, Source, Stretch};
+use crate::engine::plan::{Origin, Plan, Reading, Source, Stretch};
 use crate::engine::reuse::Fingerprint;
 use crate::query::inputs::Key;
 use crate::{Bitmap, Span};
@@ -35,7 +35,7 @@ impl Recall {
         for (cell, wanted) in self.wanted.iter_mut().enumerate().filter(|(_, wanted)| **wanted) {
             if let Some(&Plan::Source(source)) =
                 report.output_counted_by(cell).map(|at| &outputs[at])
-                && let Source { origin: Origin::Key(key), test: None } = sources[source]
+                && let Source { origin: Origin::Key(key), reading: Reading::Bits } = sources[source]
                 && let Bitmap::Sparse(sparse) = keys[key].bitmap()
             {
                 *wanted = false;

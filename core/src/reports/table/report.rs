@@ -35,13 +35,23 @@ pub trait Report: Hash + Send + Sync + 'static {
         cells.iter().sum()
     }
 
+    /// Whether a value of a split's field is a segment of the reply.
+    fn has_ids(&self, cells: &[i128]) -> bool {
+        self.size(cells) > 0
+    }
+
     /// What the answer counts for against `max-cells`.
     fn reply_cells(&self) -> usize {
         self.cells()
     }
 
+    /// What a segment counts for among those that `TOP` chooses from.
+    fn cells_to_rank(&self) -> usize {
+        self.reply_cells()
+    }
+
     /// Whether a cell keeps the highest number that it is given, and not their sum.
-    fn is_highest(_cell: usize) -> bool {
+    fn is_highest(&self, _cell: usize) -> bool {
         false
     }
 

@@ -76,6 +76,12 @@ impl<'a> Split<'a> {
         }
         Ok(Self { segments: Segments::Values(kind), keys: vec![group.keys], top })
     }
+
+    /// The type and the key of the field, unless the segments are keys.
+    pub(crate) fn field(&self) -> Option<(FieldType, &'a Key<'a>)> {
+        let Segments::Values(kind) = self.segments else { return None };
+        Some((kind, &self.keys[0][0]))
+    }
 }
 
 impl Scope<'_> {
@@ -90,10 +96,12 @@ impl Scope<'_> {
         outputs.push(Plan::all(within.into_iter().chain(filter)));
         let Some(split) = self.split else { return Ok(()) };
         lowering.count_operands(split.keys.len())?;
-        outputs.extend(split.keys.iter().map(|keys| match split.segments {
-            Segments::Values(kind) => lowering.fields(&keys[0], kind),
-            _ => lowering.union(keys),
-        }));
+        for keys in &split.keys {
+            outputs.push(match split.segments {
+                Segments::Values(kind) => lowering.fields(&keys[0], kind)?,
+                _ => lowering.union(keys),
+            });
+        }
         Ok(())
     }
 }

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::hash::{Hash, Hasher};
 use std::ops::ControlFlow;
 
-use super::counts::Counts;
+use super::counts::{Cells, Counts};
 use super::recall::Recall;
 use super::report::Report;
 use super::scope::Segments;
@@ -34,7 +34,11 @@ impl<R: Hash> Hash for TableSink<R> {
 
 impl<R: Report> TableSink<R> {
     fn most_segments(&self) -> usize {
-        (self.max_cells.max(CELLS_TO_CHOOSE_AMONG) / self.report.reply_cells().max(1)).max(1)
+        let each = match self.top {
+            Some(_) => self.report.cells_to_rank(),
+            None => self.report.reply_cells(),
+        };
+        (self.max_cells.max(CELLS_TO_CHOOSE_AMONG) / each.max(1)).max(1)
     }
 
     /// Refuses a split into so many segments, if its counts or its reply would be too large.
@@ -63,26 +67,61 @@ impl<R: Report> TableSink<R> {
         if counts.is_overfull { self.check_size(self.most_segments() + 1) } else { Ok(()) }
     }
 
-    fn answer(&self, counts: &Counts) -> Result<Answer> {
-        let zeros = vec![0; self.report.cells()];
-        let cells_of = |segment| counts.get(segment).unwrap_or(&zeros);
-        let mut rows: Vec<_> = match &self.segments {
-            Segments::One => return Ok(self.report.answer(cells_of(0))),
-            Segments::Keys(labels) => labels.iter().cloned().zip((0..).map(cells_of)).collect(),
-            Segments::Values(kind) => {
-                let label = |segment: usize| (kind.min() + segment as i64).to_string().into_bytes();
-                let used = counts.iter().filter(|(_, cells)| self.report.size(cells) > 0);
-                used.map(|(segment, cells)| (label(segment), cells)).collect()
+    /// Lends `count` a tally for the tile, and then one for the ids that the scan has skipped.
+    #[inline]
+    pub fn for_each_tally<'a>(
+        &self,
+        tile: &Tile<'_, 'a>,
+        counts: &mut Counts,
+        mut count: impl FnMut(&Tile<'_, 'a>, &mut Tally<'_, 'a>),
+    ) -> Result<ControlFlow<()>> {
+        for tile in [Some(tile), tile.stand_in().as_ref()].into_iter().flatten() {
+            if let Some(mut tally) =
+                Tally::new(tile, self.scope, &self.segments, &self.recall.wanted, counts)
+            {
+                count(tile, &mut tally);
+            }
+        }
+        self.check_room(counts).map(ControlFlow::Continue)
+    }
+
+    /// The segments of the reply, in its order.
+    pub fn shown(&self, counts: &Counts) -> Result<Vec<usize>> {
+        let mut shown: Vec<_> = match &self.segments {
+            Segments::One => return Ok(vec![0]),
+            Segments::Keys(labels) => (0..labels.len()).collect(),
+            Segments::Values(_) => {
+                let used = counts.iter().filter(|(_, cells)| self.report.has_ids(cells));
+                used.map(|(segment, _)| segment).collect()
             }
         };
-        self.check_size(rows.len())?;
+        self.check_size(shown.len())?;
         if let Some(top) = self.top {
-            rows.sort_by_cached_key(|(_, cells)| Reverse(self.report.size(cells)));
-            rows.truncate(top);
+            let size = |segment| counts.get(segment).map_or(0, |cells| self.report.size(cells));
+            shown.sort_by_cached_key(|&segment| Reverse(size(segment)));
+            shown.truncate(top);
         }
-        Ok(Answer::list(
-            rows.into_iter().map(|(label, cells)| Answer::pair(label, self.report.answer(cells))),
-        ))
+        Ok(shown)
+    }
+
+    /// `answer` is given each of the `shown` segments in turn, with its cells.
+    pub fn reply(
+        &self,
+        counts: &Counts,
+        shown: &[usize],
+        mut answer: impl FnMut(usize, &Cells) -> Answer,
+    ) -> Answer {
+        let zeros = vec![0; self.report.cells()];
+        let mut answer = |segment| answer(segment, counts.get(segment).unwrap_or(&zeros));
+        let label = |segment: usize| match &self.segments {
+            Segments::Keys(labels) => labels[segment].clone(),
+            Segments::Values(kind) => (kind.min() + segment as i64).to_string().into_bytes(),
+            Segments::One => unreachable!("the only segment has no label"),
+        };
+        match self.segments {
+            Segments::One => answer(0),
+            _ => Answer::list(shown.iter().map(|&each| Answer::pair(label(each), answer(each)))),
+        }
     }
 }
 
@@ -101,18 +140,11 @@ impl<R: Report> Sink for TableSink<R> {
     }
 
     fn visit(&self, tile: &Tile, counts: &mut Counts) -> Result<ControlFlow<()>> {
-        for tile in [Some(tile), tile.stand_in().as_ref()].into_iter().flatten() {
-            if let Some(mut tally) =
-                Tally::new(tile, self.scope, &self.segments, &self.recall.wanted, counts)
-            {
-                self.report.count(tile, &mut tally);
-            }
-        }
-        self.check_room(counts).map(ControlFlow::Continue)
+        self.for_each_tally(tile, counts, |tile, tally| self.report.count(tile, tally))
     }
 
     fn merge(&self, total: &mut Counts, later: Counts) -> Result<()> {
-        total.merge(&later, R::is_highest);
+        total.merge(&later, |cell| self.report.is_highest(cell));
         self.check_room(total)
     }
 
@@ -120,7 +152,8 @@ impl<R: Report> Sink for TableSink<R> {
         let mut counts = total.unwrap_or_else(|| self.start(Span::ALL));
         self.recall.complete(&mut counts);
         self.check_room(&counts)?;
-        self.answer(&counts).map(Next::Done)
+        let shown = self.shown(&counts)?;
+        Ok(Next::Done(self.reply(&counts, &shown, |_, cells| self.report.answer(cells))))
     }
 
     fn findings(&mut self) -> Vec<Finding> {

@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 use super::counts::{Cells, Counts};
 use super::scope::Segments;
 use crate::bitmap::fields::FieldType;
-use crate::engine::ops::{Bits, Counters, Dense};
+use crate::engine::ops::{Bits, Counters, Dense, Values};
 use crate::engine::plan::Load;
 use crate::engine::scan::Tile;
 use crate::kernels::Op;
@@ -26,10 +26,12 @@ enum Division<'a> {
     },
 }
 
-/// Some of one segment's positions.
+/// Some of one segment's numbers.
+#[derive(Clone, Copy)]
 pub enum Share<'b, 'a> {
-    Many(&'b Bits<'a>),
-    One(u64),
+    Many(&'b Values<'a>),
+    /// A position, and its number.
+    One(u64, i128),
 }
 
 pub struct Tally<'t, 'a> {
@@ -157,55 +159,78 @@ impl<'t, 'a> Tally<'t, 'a> {
             }
             return;
         }
-        let weight = self.weight;
-        self.for_each_share(allowed, |share, cells| {
-            let Share::Many(ids) = share else { unreachable!("only a field is shared id by id") };
-            let mut totals = vec![0; numbers.end];
-            counters.histogram(ids, &mut totals);
-            for (cell, &count) in cells[first..].iter_mut().zip(&totals[numbers.clone()]) {
-                *cell += i128::from(count) * weight;
-            }
-        });
-    }
-
-    /// Divides `allowed` among the segments, for a report that fills its cells by itself.
-    pub fn for_each_share(
-        &mut self,
-        allowed: &Bits<'a>,
-        mut visit: impl FnMut(Share<'_, 'a>, &mut Cells),
-    ) {
-        let (algebra, counts) = (self.tile.algebra, &mut *self.counts);
-        let mut visit_many = |segment: usize, mask: Bits<'a>| {
-            let ids = algebra.pair(Op::And, allowed.clone(), mask);
+        let (algebra, everyone) = (self.tile.algebra, [Bits::Full]);
+        let masks =
+            if let Some(Division::Masks(masks)) = &self.division { masks } else { &everyone[..] };
+        for (segment, mask) in masks.iter().enumerate() {
+            let ids = algebra.pair(Op::And, allowed.clone(), mask.clone());
             if !matches!(ids, Bits::Empty)
-                && let Some(cells) = counts.of(segment)
+                && let Some(cells) = self.counts.of(segment)
             {
-                visit(Share::Many(&ids), cells);
-            }
-        };
-        match &self.division {
-            None => visit_many(0, Bits::Full),
-            Some(Division::Masks(masks)) => {
-                masks
-                    .iter()
-                    .enumerate()
-                    .for_each(|(segment, mask)| visit_many(segment, mask.clone()));
-            }
-            Some(Division::Field { kind, sliced: Some(values), .. }) => {
-                (0..=kind.mask())
-                    .for_each(|value| visit_many(value as usize, values.between(value, value)));
-            }
-            Some(Division::Field { kind, fields, .. }) => {
-                let values = kind.above_min(fields);
-                algebra.view(allowed).for_each(|position| {
-                    if let Some(cells) = counts.of(values.get(position) as usize) {
-                        visit(Share::One(position), cells);
-                    }
-                });
-                self.tile.charge_visits(algebra.count(allowed));
+                let mut totals = vec![0; numbers.end];
+                counters.histogram(&ids, &mut totals);
+                for (cell, &count) in cells[first..].iter_mut().zip(&totals[numbers.clone()]) {
+                    *cell += i128::from(count) * self.weight;
+                }
             }
         }
     }
+
+    /// Divides the allowed members of `values` among the segments, for a report that fills its
+    /// cells by itself. `visit` is given a segment, a share, and the segment's cells.
+    #[inline]
+    pub fn share_out(
+        &mut self,
+        values: &Values<'a>,
+        mut visit: impl FnMut(usize, Share<'_, 'a>, &mut Cells),
+    ) {
+        let (tile, algebra, counts) = (self.tile, self.tile.algebra, &mut *self.counts);
+        let mut visit_many = |segment: usize, own: &Values<'a>| {
+            if !own.is_empty()
+                && let Some(cells) = counts.of(segment)
+            {
+                visit(segment, Share::Many(own), cells);
+            }
+        };
+        let values = values.within(algebra, &self.allowed);
+        match &self.division {
+            _ if values.is_empty() => {}
+            None => visit_many(0, &values),
+            Some(Division::Masks(masks)) => {
+                let values = values.for_many_masks(algebra);
+                for (segment, mask) in masks.iter().enumerate() {
+                    visit_many(segment, &values.within(algebra, mask));
+                }
+                tile.charge_picks(values.listed_len() * masks.len() as u64);
+            }
+            Some(Division::Field { kind, sliced: Some(fields), .. }) => {
+                let values = values.for_many_masks(algebra);
+                for field in 0..=kind.mask() {
+                    visit_many(
+                        field as usize,
+                        &values.within(algebra, &fields.between(field, field)),
+                    );
+                }
+                tile.charge_picks(values.listed_len() << kind.width);
+            }
+            Some(Division::Field { kind, fields, .. }) => {
+                let fields = kind.above_min(fields);
+                values.for_each(algebra, |position, number| {
+                    let segment = fields.get(position) as usize;
+                    if let Some(cells) = counts.of(segment) {
+                        visit(segment, Share::One(position, number), cells);
+                    }
+                });
+                tile.charge_visits(algebra.count(&values.members) * visits_per_share(*kind) as u64);
+            }
+        }
+    }
+}
+
+/// Adding one number to its own segment takes so many visits. The cells of a wide field do not
+/// stay in the CPU's cache.
+fn visits_per_share(kind: FieldType) -> usize {
+    if kind.width > 12 { 5 } else { 2 }
 }
 
 /// The loads of a [`Tally`]'s methods, which depend on the split.
@@ -255,7 +280,9 @@ impl Counting<'_> {
             Segments::Values(kind) if kind.width <= WIDEST_SLICED_FIELD => {
                 (each + Load::new(1, 4)) * (1 << kind.width)
             }
-            Segments::Values(_) => Load::of_visits(1),
+            Segments::Values(kind) => {
+                Load::of_numbers(1, 0) + Load::of_visits(visits_per_share(kind))
+            }
         }
     }
 }

@@ -1,17 +1,15 @@
-//! The cohort table: of the ids in each cohort, how many return in each later period.
+//! The table whose cells count the ids that return.
 
 use std::ops::Range;
 
-use super::table::{CellGroup, Cells, Counting, Report, Scope, Table, Tally};
+use crate::engine::Answer;
 use crate::engine::ops::Bits;
 use crate::engine::plan::{Load, Plan};
 use crate::engine::reuse::Fingerprint;
 use crate::engine::scan::Tile;
-use crate::engine::{Answer, Planner, Read};
 use crate::kernels::{Op, STREAMS};
-use crate::query::inputs::Group;
-use crate::query::periods::{Label, Merging};
-use crate::{Result, refuse};
+use crate::query::periods::Label;
+use crate::reports::table::{CellGroup, Cells, Counting, Report, Tally};
 
 /// How many cohorts are counted side by side. Their rows stay in the nearest cache.
 const BATCH: usize = 4;
@@ -28,97 +26,29 @@ pub enum Returning {
     Onward,
 }
 
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Retention {
-    /// The number of the last cell. By default, the last that the first cohort reaches.
-    pub periods: Option<u64>,
-    pub merging: Merging,
+/// The outputs are the periods of the cohorts, and then those of the returns.
+#[derive(Hash)]
+pub struct Cohorts {
+    pub rows: Vec<Cohort>,
+    pub cohorts: usize,
+    /// For each period of the returns, whether its cells are numbers and not nil.
+    pub shown_returns: Vec<bool>,
+    pub columns: usize,
     pub returning: Returning,
-    /// Whether an id belongs only to its earliest cohort.
     pub first_only: bool,
 }
 
-impl Retention {
-    pub fn plan(
-        self,
-        planner: &Planner,
-        scope: Scope,
-        cohorts: Group,
-        returns: Group,
-    ) -> Result<Read> {
-        check_ranges(cohorts, returns)?;
-        let (cohorts, mut returns) =
-            (self.merging.periods(cohorts)?, self.merging.periods(returns)?);
-        let columns = self.periods.map_or(returns.len() as u128, |last| u128::from(last) + 1);
-        planner.limits.check_cells(columns * cohorts.len() as u128)?;
-        let columns = columns as usize;
-        if self.returning != Returning::Onward {
-            returns.truncate(cohorts.len() - 1 + columns);
-        }
-
-        let mut cells = 0..0;
-        let shown = cohorts.iter().enumerate().filter(|(_, period)| self.merging.shows(period));
-        let rows = shown.map(|(period, cohort)| {
-            cells = cells.end..cells.end + 1 + returns.len().saturating_sub(period).min(columns);
-            Cohort { period, label: cohort.label(), cells: cells.clone() }
-        });
-        let report = Cohorts {
-            rows: rows.collect(),
-            cohorts: cohorts.len(),
-            shown_returns: returns.iter().map(|period| self.merging.shows(period)).collect(),
-            columns,
-            returning: self.returning,
-            first_only: self.first_only,
-        };
-        Table { report, query: None }.plan(planner, scope, |lowering| {
-            Ok(cohorts.iter().chain(&returns).map(|period| lowering.union(period.keys)).collect())
-        })
-    }
-}
-
-fn check_ranges(cohorts: Group, returns: Group) -> Result<()> {
-    let (Some(cohorts), Some(returns)) = (cohorts.steps, returns.steps) else {
-        refuse!(
-            Report,
-            "the cohorts and the returns must each be a range, such as \
-             signup:[2024-06-01..2024-06-30]"
-        );
-    };
-    if cohorts.first != returns.first {
-        refuse!(
-            Report,
-            "the cohorts start at {:#} but the returns at {:#}; start both ranges on the same \
-             step, with the same step=, tz= and week=",
-            cohorts.first,
-            returns.first
-        );
-    }
-    Ok(())
-}
-
-/// The outputs are the periods of the cohorts, and then those of the returns.
 #[derive(Hash)]
-struct Cohorts {
-    rows: Vec<Cohort>,
-    cohorts: usize,
-    /// For each period of the returns, whether its cells are numbers and not nil.
-    shown_returns: Vec<bool>,
-    columns: usize,
-    returning: Returning,
-    first_only: bool,
-}
-
-#[derive(Hash)]
-struct Cohort {
-    period: usize,
-    label: Label,
+pub struct Cohort {
+    pub period: usize,
+    pub label: Label,
     /// Its size, and then a cell for each period that the returns reach.
-    cells: Range<usize>,
+    pub cells: Range<usize>,
 }
 
 impl Cohort {
     /// The cell for a period of the returns, if the cohort has one.
-    fn cell_for(&self, period: usize) -> Option<usize> {
+    pub fn cell_for(&self, period: usize) -> Option<usize> {
         Some(self.cells.start + 1 + period.checked_sub(self.period)?)
             .filter(|cell| self.cells.contains(cell))
     }
@@ -131,7 +61,7 @@ impl Cohort {
 
 impl Cohorts {
     /// The periods of the returns that a cohort's wanted cells depend on.
-    fn returns_needed(&self, cohort: &Cohort, wants: impl Fn(usize) -> bool) -> Range<usize> {
+    pub fn returns_needed(&self, cohort: &Cohort, wants: impl Fn(usize) -> bool) -> Range<usize> {
         let mut wanted =
             cohort.returns().filter(|&(cell, _)| wants(cell)).map(|(_, period)| period);
         let Some(first) = wanted.next() else { return 0..0 };
@@ -141,6 +71,47 @@ impl Cohorts {
             Returning::Within => first.min(cohort.period + 1)..last + 1,
             Returning::Onward => first..self.shown_returns.len(),
         }
+    }
+
+    /// Counts the size of each cohort that has ids in the tile, and visits those ids.
+    #[inline]
+    pub fn for_each_cohort<'c, 't, 'a>(
+        &'c self,
+        tile: &Tile<'_, 'a>,
+        tally: &mut Tally<'t, 'a>,
+        mut visit: impl FnMut(&mut Tally<'t, 'a>, &'c Cohort, Bits<'a>),
+    ) {
+        let algebra = tile.algebra;
+        let (mut eligible, mut rows) = (tally.allowed(Bits::Full), self.rows.iter().peekable());
+        let cohorts = algebra.warmed((0..self.cohorts).map(|period| tile.output(period)));
+        for (period, ids) in cohorts.enumerate() {
+            let members = algebra.pair(Op::And, eligible.clone(), ids.clone());
+            if self.first_only {
+                algebra.update(Op::AndNot, &mut eligible, ids);
+            }
+            let Some(cohort) = rows.next_if(|cohort| cohort.period == period) else { continue };
+            if algebra.is_empty(&members) {
+                continue;
+            }
+            if tally.wants(cohort.cells.start) {
+                tally.add_both(cohort.cells.start, &members, &Bits::Full);
+                tally.charge_cells(1);
+            }
+            visit(tally, cohort, members);
+        }
+    }
+
+    /// The reply, with each cell after a cohort's size as `show` gives it.
+    pub fn answer_with(&self, cells: &Cells, show: impl Fn(i128) -> Answer) -> Answer {
+        Answer::list(self.rows.iter().map(|cohort| {
+            let shown = |(cell, period): (usize, usize)| {
+                self.shown_returns[period].then(|| show(cells[cell]))
+            };
+            let returns =
+                cohort.returns().map(shown).chain(std::iter::repeat(None)).take(self.columns);
+            let size = cells[cohort.cells.start];
+            Answer::List(vec![cohort.label.clone().into(), size.into(), Answer::list(returns)])
+        }))
     }
 
     /// Reads the returns in `periods` that no earlier cohort of the tile has needed.
@@ -236,22 +207,8 @@ impl Report for Cohorts {
 
     fn count<'a>(&self, tile: &Tile<'_, 'a>, tally: &mut Tally<'_, 'a>) {
         let algebra = tile.algebra;
-        let (mut eligible, mut rows) = (tally.allowed(Bits::Full), self.rows.iter().peekable());
         let (mut returns, mut batch) = (vec![None; self.shown_returns.len()], Vec::new());
-        let cohorts = algebra.warmed((0..self.cohorts).map(|period| tile.output(period)));
-        for (period, ids) in cohorts.enumerate() {
-            let members = algebra.pair(Op::And, eligible.clone(), ids.clone());
-            if self.first_only {
-                algebra.update(Op::AndNot, &mut eligible, ids);
-            }
-            let Some(cohort) = rows.next_if(|cohort| cohort.period == period) else { continue };
-            if algebra.is_empty(&members) {
-                continue;
-            }
-            if tally.wants(cohort.cells.start) {
-                tally.add_both(cohort.cells.start, &members, &Bits::Full);
-                tally.charge_cells(1);
-            }
+        self.for_each_cohort(tile, tally, |tally, cohort, members| {
             let needed = self.returns_needed(cohort, |cell| tally.wants(cell));
             if !needed.is_empty() {
                 let ids = if needed.len() > 2 { algebra.for_many_counts(members) } else { members };
@@ -262,19 +219,12 @@ impl Report for Cohorts {
                 self.count_returns(tile, tally, &batch, &mut returns);
                 batch.clear();
             }
-        }
+        });
         self.count_returns(tile, tally, &batch, &mut returns);
     }
 
     fn answer(&self, cells: &Cells) -> Answer {
-        Answer::list(self.rows.iter().map(|cohort| {
-            let shown =
-                |(cell, period): (usize, usize)| self.shown_returns[period].then_some(cells[cell]);
-            let returns =
-                cohort.returns().map(shown).chain(std::iter::repeat(None)).take(self.columns);
-            let size = cells[cohort.cells.start];
-            Answer::List(vec![cohort.label.clone().into(), size.into(), Answer::list(returns)])
-        }))
+        self.answer_with(cells, Answer::Integer)
     }
 
     fn size(&self, cells: &Cells) -> i128 {

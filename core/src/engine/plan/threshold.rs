@@ -1,0 +1,74 @@
+//! A comparison of numbers with a constant, in the form that plans use.
+
+use crate::Decimal;
+use crate::Decimals;
+use crate::bitmap::fields::Comparison;
+use crate::engine::ops::{Algebra, Band, Bits, Values};
+use crate::kernels::Op;
+
+/// No measure comes near it, so it stands for a constant that no number equals or reaches.
+const UNREACHED: i128 = 1 << 126;
+
+/// It is never true of 0, so it is false wherever a measure has no member.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum NumberTest {
+    Within(Band),
+    Nonzero,
+}
+
+/// The whole units with which numbers compare just as they do with `constant`.
+pub fn units_of(comparison: Comparison, constant: &Decimal, decimals: Decimals) -> i128 {
+    let (floor, ceil) = (constant.floor(decimals), constant.ceil(decimals));
+    let units = match comparison {
+        Comparison::Less | Comparison::AtLeast => ceil,
+        Comparison::AtMost | Comparison::Greater => floor,
+        Comparison::Equal | Comparison::NotEqual if floor == ceil => floor,
+        Comparison::Equal | Comparison::NotEqual => UNREACHED,
+    };
+    units.clamp(-UNREACHED, UNREACHED)
+}
+
+impl NumberTest {
+    /// The test for a comparison, and whether to negate its result.
+    pub fn new(comparison: Comparison, units: i128) -> (Self, bool) {
+        let (band, opposite) = match comparison {
+            Comparison::Equal | Comparison::NotEqual if units == 0 => {
+                return (Self::Nonzero, comparison == Comparison::Equal);
+            }
+            Comparison::Equal | Comparison::NotEqual => {
+                let band = Band { low: units, high: units };
+                return (Self::Within(band), comparison == Comparison::NotEqual);
+            }
+            Comparison::Less => (Band::at_most(units - 1), Band::at_least(units)),
+            Comparison::AtMost => (Band::at_most(units), Band::at_least(units + 1)),
+            Comparison::Greater => (Band::at_least(units + 1), Band::at_most(units)),
+            Comparison::AtLeast => (Band::at_least(units), Band::at_most(units - 1)),
+        };
+        if band.contains(0) { (Self::Within(opposite), true) } else { (Self::Within(band), false) }
+    }
+
+    pub fn matches(self, number: i128) -> bool {
+        match self {
+            Self::Within(band) => band.contains(number),
+            Self::Nonzero => number != 0,
+        }
+    }
+
+    /// The least and the most count that match, if any does.
+    pub fn counts(self) -> Option<(u64, u64)> {
+        let Self::Within(Band { low, high }) = self else { return Some((1, u64::MAX)) };
+        let low = u64::try_from(low).ok()?;
+        Some((low, high.try_into().unwrap_or(u64::MAX)))
+    }
+
+    /// The members that match.
+    pub fn apply<'a>(self, algebra: Algebra<'a>, values: &Values<'a>) -> Bits<'a> {
+        match self {
+            Self::Within(band) => values.members_in(algebra, band),
+            Self::Nonzero => {
+                let zeros = values.members_in(algebra, Band::ZERO);
+                algebra.pair(Op::AndNot, values.members.clone(), zeros)
+            }
+        }
+    }
+}
