@@ -2,6 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use crate::numbers::Numbers;
+
 pub type Set = BTreeSet<u64>;
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -10,12 +12,24 @@ pub struct Bitmap {
     /// The bytes that it has as a plain string, or would have.
     pub len: u64,
     pub is_sparse: bool,
+    /// Set for a number key, which is sparse.
+    pub numbers: Option<Numbers>,
 }
 
 impl Bitmap {
     /// Just long enough for its highest id. An empty set is stored as no key at all.
     pub fn of(ids: Set, is_sparse: bool) -> Option<Self> {
-        Some(Self { len: ids.last()? / 8 + 1, ids, is_sparse })
+        Some(Self { len: ids.last()? / 8 + 1, ids, is_sparse, numbers: None })
+    }
+
+    pub fn of_numbers(numbers: Numbers) -> Option<Self> {
+        let members = Self::of(numbers.units.keys().copied().collect(), true)?;
+        Some(Self { numbers: Some(numbers), ..members })
+    }
+
+    /// The number of a member of a number key.
+    pub fn number(&self, id: u64) -> Option<i128> {
+        self.numbers.as_ref()?.units.get(&id).map(|&units| units.into())
     }
 
     pub fn from_plain(bytes: &[u8]) -> Self {
@@ -25,7 +39,7 @@ impl Bitmap {
         let ids = used.flat_map(|(start, block)| (start..).zip(block)).flat_map(|(at, byte)| {
             (0..8).filter(move |bit| byte & (0x80 >> bit) != 0).map(move |bit| at * 8 + bit)
         });
-        Self { ids: ids.collect(), len: bytes.len() as u64, is_sparse: false }
+        Self { ids: ids.collect(), len: bytes.len() as u64, ..Self::default() }
     }
 
     pub fn to_plain(&self) -> Vec<u8> {
@@ -47,7 +61,7 @@ pub struct Keyspace(pub BTreeMap<String, Bitmap>);
 impl Keyspace {
     /// A missing key is an empty bitmap.
     pub fn bitmap(&self, name: &str) -> &Bitmap {
-        static EMPTY: Bitmap = Bitmap { ids: Set::new(), len: 0, is_sparse: false };
+        static EMPTY: Bitmap = Bitmap { ids: Set::new(), len: 0, is_sparse: false, numbers: None };
         self.0.get(name).unwrap_or(&EMPTY)
     }
 
@@ -57,6 +71,12 @@ impl Keyspace {
 
     pub fn sets(&self, names: &[String]) -> Vec<&Set> {
         names.iter().map(|name| self.ids(name)).collect()
+    }
+
+    /// Those of any of the keys that is a number key, or else 0.
+    pub fn decimals(&self, names: &[String]) -> u32 {
+        let numbers = names.iter().find_map(|name| self.bitmap(name).numbers.as_ref());
+        numbers.map_or(0, |numbers| numbers.decimals)
     }
 
     pub fn union(&self, names: &[String]) -> Set {

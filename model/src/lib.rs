@@ -1,6 +1,6 @@
 //! What bitmill should answer, worked out one id at a time. It shares no code with bitmill.
 //!
-//! A [`Keyspace`] holds sets of ids. A [`Read`] is a request as data: it prints as the command to
+//! A [`Keyspace`] holds sets of ids, some with a number for each. A [`Read`] is a request as data: it prints as the command to
 //! send, and [`Read::answer`] gives the reply to expect. A [`Schema`] makes random keys and reads.
 
 mod answer;
@@ -8,6 +8,7 @@ mod calendar;
 mod fields;
 mod formula;
 mod keyspace;
+mod numbers;
 mod random;
 mod read;
 mod reports;
@@ -21,6 +22,7 @@ pub use calendar::{By, Keys, Range, Unit};
 pub use fields::FieldType;
 pub use formula::{Expr, Name, Query};
 pub use keyspace::{Bitmap, Keyspace, Set};
+pub use numbers::{Amount, Numbers};
 pub use random::{Motion, Schema};
 pub use read::{Page, Read};
 pub use reports::*;

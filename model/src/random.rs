@@ -7,10 +7,12 @@ use jiff::civil::date;
 use crate::calendar::{By, Keys, Range, Unit};
 use crate::fields::FieldType;
 use crate::formula::{Expr, Name, Query};
-use crate::keyspace::Keyspace;
+use crate::keyspace::{Bitmap, Keyspace};
+use crate::numbers::{Amount, Numbers};
 use crate::read::{Page, Read};
 use crate::reports::{
-    Funnel, Histogram, Report, Retention, Returning, Segments, Series, Split, Values,
+    Asked, Funnel, Histogram, Measured, Report, Retention, Returning, Segments, Series, Split,
+    Values,
 };
 use crate::runs::Order;
 use crate::scope::Scope;
@@ -22,6 +24,9 @@ pub struct Schema {
     pub singles: [String; 3],
     pub groups: [Range; 3],
     pub shape: Shape,
+    /// If it is set, only the first single key and the first range are bitmaps. The others are
+    /// number keys with these decimals, and reads use measures too.
+    pub decimals: Option<u32>,
 }
 
 /// How the groups of a formula may move.
@@ -33,12 +38,37 @@ pub enum Motion {
     ByPeriod,
 }
 
+const COMPARISONS: [&str; 6] = ["=", "!=", "<", "<=", ">", ">="];
+
 fn pick<T: Clone>(rng: &mut Rng, choices: &[T]) -> T {
     choices[rng.usize(..choices.len())].clone()
 }
 
+/// A percentile, in thousandths.
+fn random_share(rng: &mut Rng) -> u32 {
+    if rng.bool() { pick(rng, &[0, 1, 500, 999, 1000]) } else { rng.u32(..1000) }
+}
+
 fn random_order(rng: &mut Rng) -> Order {
     Order { is_strict: rng.bool(), window: rng.bool().then(|| rng.usize(..9)) }
+}
+
+/// One of the `groups` as the operand of a function: whole, or its steps up to the current one.
+fn random_group(rng: &mut Rng, groups: std::ops::Range<usize>, motion: Motion) -> Expr {
+    match rng.u8(..if motion == Motion::Still { 1 } else { 4 }) {
+        0 => Expr::Name(Name::Group(rng.usize(groups))),
+        1 => Expr::Before(rng.usize(groups)),
+        _ => Expr::Last(rng.usize(1..6), rng.usize(groups)),
+    }
+}
+
+/// One of the `keys` that are single, or one step of a group.
+fn random_step(rng: &mut Rng, keys: std::ops::Range<usize>, motion: Motion) -> Expr {
+    match rng.u8(..if motion == Motion::Still { 1 } else { 4 }) {
+        0 => Expr::Name(Name::Single(rng.usize(keys))),
+        1 => Expr::Prev(rng.usize(1..3), rng.usize(keys)),
+        _ => Expr::Name(Name::Group(rng.usize(keys))),
+    }
 }
 
 fn random_type(rng: &mut Rng, widths: &[u64]) -> FieldType {
@@ -58,7 +88,13 @@ impl Schema {
             singles: ["a", "b", "c"].map(|name| format!("{prefix}{name}")),
             groups: ["seen", "cart", "paid"].map(range),
             shape,
+            decimals: None,
         }
+    }
+
+    #[must_use]
+    pub fn with_numbers(self, rng: &mut Rng) -> Self {
+        Self { decimals: Some(pick(rng, &[0, 0, 2, 9])), ..self }
     }
 
     /// Any unit, and a size that the model can answer reports about in a few milliseconds.
@@ -77,8 +113,23 @@ impl Schema {
     }
 
     pub fn keyspace(&self, rng: &mut Rng) -> Keyspace {
-        let with_value = |name| Some((name, self.shape.bitmap(rng)?));
+        let with_value = |name: String| Some((name.clone(), self.value(rng, &name)?));
         Keyspace(self.names().into_iter().filter_map(with_value).collect())
+    }
+
+    /// A value of the kind that belongs under `name`, or none.
+    pub fn value(&self, rng: &mut Rng, name: &str) -> Option<Bitmap> {
+        let is_first = name == self.singles[0] || name.starts_with(&self.groups[0].prefix);
+        let Some(decimals) = self.decimals.filter(|_| !is_first) else {
+            return self.shape.bitmap(rng);
+        };
+        let ids = self.shape.set(rng, true);
+        Bitmap::of_numbers(Numbers::random(rng, &ids, decimals))
+    }
+
+    /// Those of `all` that are sure to be bitmaps, and so may be read as packed fields.
+    fn bitmaps<'s, T>(&self, all: &'s [T; 3]) -> &'s [T] {
+        &all[..if self.decimals.is_some() { 1 } else { 3 }]
     }
 
     /// The same keys, but for a few at either end of the ranges.
@@ -105,6 +156,11 @@ impl Schema {
     fn expr(&self, rng: &mut Rng, depth: u8, motion: Motion) -> Expr {
         let deeper = |rng: &mut Rng| self.expr(rng, depth - 1, motion);
         let (index, moves) = (rng.usize(..3), motion != Motion::Still);
+        if self.decimals.is_some() && rng.u8(..3) == 0 {
+            let (is_whole, comparison) = (rng.u8(..3) == 0, pick(rng, &COMPARISONS));
+            let measure = self.measure(rng, depth, motion, is_whole);
+            return Expr::Compare(measure.into(), comparison, self.constant(rng, is_whole));
+        }
         match rng.u8(..if depth == 0 { 7 } else { 18 }) {
             0 if moves => Expr::Prev(pick(rng, &[1, 1, 2, 5]), index),
             1..3 if moves => Expr::Name(Name::Group(index)),
@@ -115,8 +171,9 @@ impl Schema {
             0..5 => Expr::Name(Name::Single(index)),
             5 => {
                 let of_group = motion == Motion::ByKey && rng.bool();
+                let index = index % self.bitmaps(&self.singles).len();
                 let name = if of_group { Name::Group(index) } else { Name::Single(index) };
-                let comparison = pick(rng, &["=", "!=", "<", "<=", ">", ">="]);
+                let comparison = pick(rng, &COMPARISONS);
                 Expr::Field(random_type(rng, &[1, 2, 3, 8]), name, comparison, rng.i128(-1..3))
             }
             6 => {
@@ -134,11 +191,7 @@ impl Schema {
     }
 
     fn call(&self, rng: &mut Rng, depth: u8, motion: Motion) -> Expr {
-        let group = |rng: &mut Rng| match rng.u8(..if motion == Motion::Still { 1 } else { 4 }) {
-            0 => Expr::Name(Name::Group(rng.usize(..3))),
-            1 => Expr::Before(rng.usize(..3)),
-            _ => Expr::Last(rng.usize(1..6), rng.usize(..3)),
-        };
+        let group = |rng: &mut Rng| random_group(rng, 0..3, motion);
         let function = pick(rng, &["any", "all", "odd", "atleast", "exactly", "between", "streak"]);
         let low = rng.usize(..4);
         let numbers = match function {
@@ -150,6 +203,103 @@ impl Schema {
         let operands = (0..rng.u8(1..4))
             .map(|_| if rng.bool() { group(rng) } else { self.expr(rng, depth - 1, motion) });
         Expr::Call(function, numbers, operands.collect())
+    }
+
+    /// If it `is_whole`, it is made of counts and packed fields, which cannot meet decimals.
+    fn measure(&self, rng: &mut Rng, depth: u8, motion: Motion, is_whole: bool) -> Expr {
+        let is_whole = if self.decimals == Some(0) { rng.u8(..3) == 0 } else { is_whole };
+        let deeper = |rng: &mut Rng| self.measure(rng, depth.saturating_sub(1), motion, is_whole);
+        let keys = |rng: &mut Rng, random: fn(&mut Rng, _, _) -> Expr| match is_whole {
+            true => {
+                let motion = if motion == Motion::ByKey { motion } else { Motion::Still };
+                let kind = random_type(rng, &[1, 3, 8, 13, 16, 32, 40, 64]);
+                Expr::Packed(kind, random(rng, 0..1, motion).into())
+            }
+            false => random(rng, 1..3, motion),
+        };
+        match rng.u8(..if depth == 0 { 5 } else { 7 }) {
+            0..2 => keys(rng, random_step),
+            2 if is_whole => {
+                let operand = |_| match rng.u8(..if depth == 0 { 3 } else { 5 }) {
+                    0 => random_step(rng, 0..3, motion),
+                    1..3 => random_group(rng, 0..3, motion),
+                    3 => deeper(rng),
+                    _ => {
+                        let (set, bound) = (self.expr(rng, depth - 1, motion), Name::Single(0));
+                        Expr::Binary('&', set.into(), Expr::Name(bound).into())
+                    }
+                };
+                Expr::Measure("count", (0..=usize::from(depth) % 3).map(operand).collect())
+            }
+            2..5 => {
+                let function = pick(rng, &["sum", "sum", "min", "max", "latest"]);
+                let operands = (0..rng.u8(1..3)).map(|_| match depth > 0 && rng.u8(..3) == 0 {
+                    true => deeper(rng),
+                    false => keys(rng, random_group),
+                });
+                Expr::Measure(function, operands.collect())
+            }
+            _ => Expr::Binary(pick(rng, &['+', '-']), deeper(rng).into(), deeper(rng).into()),
+        }
+    }
+
+    /// Near numbers that occur, and now and then between two units.
+    fn constant(&self, rng: &mut Rng, is_whole: bool) -> Amount {
+        let decimals = if is_whole { 0 } else { self.decimals.unwrap_or(0) };
+        let units = pick(rng, &[0, 0, 0, 0, 60, -20, 20_000, 1 << 31, 1 << 63]) + rng.i128(-2..=3);
+        match rng.u8(..4) {
+            0 => Amount { units: units * 10 + rng.i128(-5..=5), decimals: decimals + 1 },
+            _ => Amount { units, decimals },
+        }
+    }
+
+    /// For a schema with numbers. Unless it is still, some group is sure to move.
+    pub fn any_measure(&self, rng: &mut Rng, motion: Motion) -> Query {
+        fn moves(expr: &Expr) -> bool {
+            match expr {
+                Expr::Name(name) => matches!(name, Name::Group(_)),
+                Expr::Prev(..) | Expr::Last(..) | Expr::Before(_) => true,
+                Expr::Packed(_, keys) => moves(keys),
+                Expr::Binary(_, left, right) => moves(left) || moves(right),
+                Expr::Measure(_, operands) => operands.iter().any(|operand| match operand {
+                    Expr::Packed(_, keys) => !matches!(**keys, Expr::Name(_)) && moves(keys),
+                    other => !matches!(other, Expr::Name(_)) && moves(other),
+                }),
+                _ => false,
+            }
+        }
+        loop {
+            let (depth, is_whole) = (rng.u8(..3), rng.u8(..3) == 0);
+            let measure = self.measure(rng, depth, motion, is_whole);
+            if motion == Motion::Still || moves(&measure) {
+                return self.query_of(measure);
+            }
+        }
+    }
+
+    pub fn number_stats(&self, rng: &mut Rng) -> Measured {
+        let shares = (0..pick(rng, &[0, 1, 4, 30])).map(|_| random_share(rng)).collect();
+        let mut edges: Vec<_> =
+            (0..pick(rng, &[0, 1, 5, 300])).map(|_| self.constant(rng, false)).collect();
+        edges.sort_by_key(|edge| edge.exact());
+        // Edges must differ within nine places.
+        edges.dedup_by_key(|edge| (edge.exact() + 9).div_euclid(10));
+        self.measured(rng, Asked::Stats { shares, edges }, Motion::Still)
+    }
+
+    pub fn number_series(&self, rng: &mut Rng) -> Measured {
+        let by = self.by(rng);
+        let motion = if by.unit.is_some() { Motion::ByPeriod } else { Motion::ByKey };
+        self.measured(rng, Asked::Series(by), motion)
+    }
+
+    pub fn number_top(&self, rng: &mut Rng) -> Measured {
+        let asked = Asked::Top { count: pick(rng, &[1, 3, 50]), is_reversed: rng.bool() };
+        self.measured(rng, asked, Motion::Still)
+    }
+
+    fn measured(&self, rng: &mut Rng, asked: Asked, motion: Motion) -> Measured {
+        Measured { asked, scope: self.scope(rng, false), measure: self.any_measure(rng, motion) }
     }
 
     pub fn query_of(&self, expr: Expr) -> Query {
@@ -204,9 +354,14 @@ impl Schema {
             whole.part(0, if rng.bool() { whole.len } else { rng.usize(1..=whole.len) })
         };
         let modes = [Returning::Exact, Returning::Within, Returning::Onward];
+        let (cohorts, returns) = (range(), range());
+        let has_numbers = self.decimals.is_some() && returns.prefix != self.groups[0].prefix;
         Retention {
-            cohorts: range(),
-            returns: range(),
+            cohorts,
+            returns,
+            sums: has_numbers && rng.bool(),
+            at_least: (self.decimals.is_some() && rng.bool())
+                .then(|| self.constant(rng, !has_numbers)),
             periods: rng.bool().then(|| rng.usize(..20)),
             by: self.by(rng),
             returning: modes.get(rng.usize(..4)).copied(),
@@ -243,7 +398,7 @@ impl Schema {
     pub fn values(&self, rng: &mut Rng, widths: &[u64]) -> Values {
         Values {
             kind: random_type(rng, widths),
-            keys: Keys::One(pick(rng, &self.singles)),
+            keys: Keys::One(pick(rng, self.bitmaps(&self.singles))),
             query: rng.bool().then(|| self.query(rng, Motion::Still)),
         }
     }
@@ -252,7 +407,7 @@ impl Schema {
     pub fn field_stats(&self, rng: &mut Rng) -> Values {
         let mut values = self.values(rng, &[1, 2, 3, 4, 8, 13, 16, 32, 64]);
         if rng.bool() {
-            values.keys = Keys::Range(pick(rng, &self.groups));
+            values.keys = Keys::Range(pick(rng, self.bitmaps(&self.groups)));
             if rng.bool() {
                 values.query = Some(self.query(rng, Motion::ByKey));
             }
@@ -262,13 +417,14 @@ impl Schema {
 
     pub fn percentiles(&self, rng: &mut Rng) -> Read {
         let values = self.values(rng, &[1, 3, 4, 8, 12, 16, 17, 24, 32, 47, 63, 64]);
-        let share =
-            |_| if rng.bool() { pick(rng, &[0, 1, 500, 999, 1000]) } else { rng.u32(..1000) };
-        Read::Percentiles(values, (0..4).map(share).collect())
+        Read::Percentiles(values, (0..4).map(|_| random_share(rng)).collect())
     }
 
     pub fn report(&self, rng: &mut Rng) -> Report {
-        match rng.u8(..6) {
+        match rng.u8(..if self.decimals.is_some() { 12 } else { 6 }) {
+            6..8 => Report::Measured(self.number_stats(rng)),
+            8..10 => Report::Measured(self.number_series(rng)),
+            10..12 => Report::Measured(self.number_top(rng)),
             0 => Report::Count(self.query(rng, Motion::Still)),
             1 => Report::Series(self.series(rng)),
             2 => Report::Retention(self.retention(rng)),
@@ -287,7 +443,7 @@ impl Schema {
             0 => Segments::Keys(vec![few]),
             1 => Segments::Keys(self.singles.clone().map(Keys::One)[rng.usize(..3)..].into()),
             2 => Segments::Keys(vec![Keys::One(pick(rng, &self.singles)), few]),
-            _ => Segments::Field(pick(rng, &self.singles), random_type(rng, widths)),
+            _ => Segments::Field(pick(rng, self.bitmaps(&self.singles)), random_type(rng, widths)),
         };
         Split { segments, top: rng.bool().then(|| rng.usize(1..5)), report: self.report(rng) }
     }

@@ -5,7 +5,7 @@ use std::fmt;
 use crate::calendar::By;
 use crate::fields::FieldType;
 use crate::formula::Query;
-use crate::keyspace::{Keyspace, Set};
+use crate::keyspace::{Bitmap, Keyspace, Set};
 
 #[derive(Clone, Debug, Default)]
 pub enum Scope {
@@ -47,7 +47,7 @@ pub(crate) enum Segment<'a> {
     Everyone,
     Key(&'a Set),
     /// The ids whose field in a bitmap has this value.
-    Value(FieldType, &'a Set, i128),
+    Value(FieldType, &'a Bitmap, i128),
 }
 
 impl Segment<'_> {
@@ -55,7 +55,7 @@ impl Segment<'_> {
         match self {
             Self::Everyone => true,
             Self::Key(ids) => ids.contains(&id),
-            Self::Value(kind, bits, value) => kind.value(bits, id) == value,
+            Self::Value(kind, bits, value) => kind.value(&bits.ids, id) == value,
         }
     }
 
@@ -64,7 +64,7 @@ impl Segment<'_> {
         match self {
             Self::Everyone => (Set::new(), true),
             Self::Key(ids) => (ids.clone(), false),
-            Self::Value(kind, bits, value) => (kind.in_use(bits), value == 0),
+            Self::Value(kind, bits, value) => (kind.in_use(&bits.ids), value == 0),
         }
     }
 }

@@ -111,7 +111,7 @@ impl Days {
         for spread in [16, EDGE].repeat(6) {
             ids.extend([self.rng.u64(..spread), LEN * 8 - 1 - self.rng.u64(..spread)]);
         }
-        Bitmap { ids, len: LEN, is_sparse: false }
+        Bitmap { ids, len: LEN, ..Bitmap::default() }
     }
 
     pub fn fill(&mut self, client: &mut Client, name: &str) {
@@ -170,7 +170,7 @@ impl Days {
                 "sparse" | "numbers" => {
                     let ids = exported(&client.ok(format!("BM.EXPORT {name} ROARING64")));
                     let len = info.field("length").number();
-                    Bitmap { ids: ids.into_iter().collect(), len, is_sparse: true }
+                    Bitmap { ids: ids.into_iter().collect(), len, is_sparse: true, numbers: None }
                 }
                 _ => return None,
             };

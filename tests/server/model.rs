@@ -21,7 +21,10 @@ pub fn upload(client: &mut Client, keys: &Keyspace) {
 }
 
 fn create(client: &mut Client, name: &str, bitmap: &Bitmap) {
-    if bitmap.is_sparse {
+    if let Some(numbers) = &bitmap.numbers {
+        let import = split(&format!("BM.IMPORT {name} NUMBERS"));
+        client.check(import.arg(numbers.to_bytes()), bitmap.ids.len());
+    } else if bitmap.is_sparse {
         let import = split(&format!("BM.IMPORT {name} ROARING64"));
         client.check(import.arg(portable(&bitmap.ids)), bitmap.ids.len());
     } else {

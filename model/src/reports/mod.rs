@@ -3,6 +3,7 @@
 mod attendance;
 mod funnel;
 mod histogram;
+mod measures;
 mod outcome;
 mod report;
 mod retention;
@@ -13,6 +14,7 @@ mod values;
 pub use attendance::attendance;
 pub use funnel::Funnel;
 pub use histogram::Histogram;
+pub use measures::{Asked, Measured};
 pub use report::Report;
 pub use retention::{Retention, Returning};
 pub use series::Series;

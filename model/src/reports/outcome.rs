@@ -4,7 +4,7 @@ use crate::answer::Answer;
 
 pub struct Outcome {
     pub answer: Answer,
-    /// What `TOP` ranks a segment by. It is 0 just when the report has no id in the segment.
+    /// What `TOP` ranks a segment by, but for a measure. It is 0 just when the report has no id in the segment.
     pub size: u128,
 }
 

@@ -4,6 +4,7 @@ use std::fmt;
 
 use super::funnel::Funnel;
 use super::histogram::Histogram;
+use super::measures::Measured;
 use super::outcome::Outcome;
 use super::retention::Retention;
 use super::series::Series;
@@ -21,6 +22,7 @@ pub enum Report {
     Funnel(Funnel),
     Histogram(Histogram),
     FieldStats(Values),
+    Measured(Measured),
 }
 
 impl Report {
@@ -32,6 +34,7 @@ impl Report {
         match self {
             Self::Series(Series { scope, .. })
             | Self::Retention(Retention { scope, .. })
+            | Self::Measured(Measured { scope, .. })
             | Self::Funnel(Funnel { scope, .. })
             | Self::Histogram(Histogram { scope, .. }) => scope,
             Self::Count(_) | Self::FieldStats(_) => &Scope::Everyone,
@@ -48,6 +51,7 @@ impl Report {
             Self::Funnel(funnel) => funnel.within(keys, segment),
             Self::Histogram(histogram) => histogram.within(keys, segment),
             Self::FieldStats(values) => values.stats_within(keys, segment),
+            Self::Measured(measured) => measured.within(keys, segment),
         }
     }
 }
@@ -62,6 +66,7 @@ impl fmt::Display for Report {
             Self::Funnel(funnel) => write!(f, "FUNNEL {funnel}"),
             Self::Histogram(histogram) => write!(f, "HISTOGRAM {histogram}"),
             Self::FieldStats(values) => write!(f, "FIELDSTATS {values}"),
+            Self::Measured(measured) => measured.fmt(f),
         }
     }
 }

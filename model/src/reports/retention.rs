@@ -1,11 +1,13 @@
 //! `BM.RETENTION`.
 
+use std::collections::BTreeMap;
 use std::fmt;
 
 use super::outcome::Outcome;
 use crate::answer::Answer;
 use crate::calendar::{By, Period, Range};
-use crate::keyspace::{Keyspace, Set};
+use crate::keyspace::Keyspace;
+use crate::numbers::Amount;
 use crate::scope::{Scope, Segment};
 use crate::words::{flag, option};
 
@@ -23,21 +25,40 @@ pub struct Retention {
     /// `None` leaves it to the default.
     pub returning: Option<Returning>,
     pub first_only: bool,
+    pub sums: bool,
+    pub at_least: Option<Amount>,
     pub scope: Scope,
     pub cohorts: Range,
     pub returns: Range,
 }
 
 impl Retention {
-    pub(super) fn within(&self, keys: &Keyspace, segment: Segment) -> Outcome {
-        let merge = |range: &Range| -> Vec<(Period, Set)> {
-            let with_ids = |period: Period| {
-                let names: Vec<_> = period.keys.iter().map(|&key| range.name(key)).collect();
-                (period, keys.union(&names))
-            };
-            range.periods(self.by).into_iter().map(with_ids).collect()
+    /// Each period of the returns, and the ids that return in it with their numbers. In bitmaps,
+    /// an id's number is how many of the period's keys hold it.
+    fn returned(&self, keys: &Keyspace) -> Vec<(Period, BTreeMap<u64, i128>)> {
+        let decimals = keys.decimals(&self.returns.names());
+        let with_ids = |period: Period| {
+            let mut numbers = BTreeMap::new();
+            for key in period.keys.iter().map(|&key| keys.bitmap(&self.returns.name(key))) {
+                for &id in &key.ids {
+                    *numbers.entry(id).or_default() += key.number(id).unwrap_or(1);
+                }
+            }
+            let is_enough =
+                |least: Amount, units| Amount { units, decimals }.exact() >= least.exact();
+            numbers.retain(|_, units| self.at_least.is_none_or(|least| is_enough(least, *units)));
+            (period, numbers)
         };
-        let (cohorts, returns) = (merge(&self.cohorts), merge(&self.returns));
+        self.returns.periods(self.by).into_iter().map(with_ids).collect()
+    }
+
+    pub(super) fn within(&self, keys: &Keyspace, segment: Segment) -> Outcome {
+        let with_ids = |period: Period| {
+            let names: Vec<_> = period.keys.iter().map(|&key| self.cohorts.name(key)).collect();
+            (period, keys.union(&names))
+        };
+        let cohorts: Vec<_> = self.cohorts.periods(self.by).into_iter().map(with_ids).collect();
+        let (returns, decimals) = (self.returned(keys), keys.decimals(&self.returns.names()));
         let (mut rows, mut size) = (Vec::new(), 0);
         for (start, (period, ids)) in cohorts.iter().enumerate() {
             if period.is_left_out {
@@ -54,8 +75,16 @@ impl Retention {
                     Some(Returning::Onward) => &returns[start + k..],
                     _ => &returns[start + k..=start + k],
                 };
-                let has_returned = |id: &&u64| counted.iter().any(|(_, ids)| ids.contains(id));
-                Some(members.iter().filter(has_returned).count())
+                let numbers_of =
+                    |id| counted.iter().filter_map(move |(_, numbers)| numbers.get(id));
+                Some(match self.sums {
+                    true => {
+                        Amount { units: members.iter().flat_map(numbers_of).sum(), decimals }.into()
+                    }
+                    false => Answer::from(
+                        members.iter().filter(|id| numbers_of(id).next().is_some()).count(),
+                    ),
+                })
             };
             let cells = Answer::list((0..=self.periods.unwrap_or(returns.len() - 1)).map(cell));
             rows.push(Answer::List(vec![period.label.clone().into(), members.len().into(), cells]));
@@ -70,6 +99,10 @@ impl fmt::Display for Retention {
         let Self { by, scope, cohorts, returns, .. } = self;
         let returning = self.returning.map_or(String::new(), |mode| format!("{mode:?}"));
         let (first, periods) = (flag("FIRST", self.first_only), option("PERIODS", self.periods));
-        write!(f, "{scope} {returning} {by} {first} {periods} KEYS {cohorts} {returns}")
+        let (sum, least) = (flag("SUM", self.sums), option("ATLEAST", self.at_least));
+        write!(
+            f,
+            "{scope} {returning} {by} {first} {sum} {least} {periods} KEYS {cohorts} {returns}"
+        )
     }
 }

@@ -28,8 +28,14 @@ pub struct Split {
 
 impl Split {
     pub fn answer(&self, keys: &Keyspace) -> Answer {
-        let within = |segment| self.report.within(keys, segment);
-        let mut rows: Vec<(String, Outcome)> = match &self.segments {
+        let within = |segment| {
+            let outcome = self.report.within(keys, segment);
+            match &self.report {
+                Report::Measured(measured) => (measured.sum_within(keys, segment), outcome),
+                _ => (outcome.size as i128, outcome),
+            }
+        };
+        let mut rows: Vec<(String, (i128, Outcome))> = match &self.segments {
             Segments::Keys(arguments) => {
                 let row = |(position, name): (usize, String)| {
                     let outcome = within(Segment::Key(keys.ids(&name)));
@@ -44,16 +50,17 @@ impl Split {
                 let bits = keys.ids(name);
                 let values = kind.in_use(bits).into_iter().map(|id| kind.value(bits, id));
                 let values: BTreeSet<_> = values.chain([0]).collect();
-                let row =
-                    |value: i128| (value.to_string(), within(Segment::Value(*kind, bits, value)));
-                values.into_iter().map(row).filter(|(_, outcome)| outcome.size > 0).collect()
+                let row = |value: i128| {
+                    (value.to_string(), within(Segment::Value(*kind, keys.bitmap(name), value)))
+                };
+                values.into_iter().map(row).filter(|(_, (_, outcome))| outcome.size > 0).collect()
             }
         };
         if let Some(top) = self.top {
-            rows.sort_by_key(|(_, outcome)| Reverse(outcome.size));
+            rows.sort_by_key(|(_, (rank, _))| Reverse(*rank));
             rows.truncate(top);
         }
-        Outcome::of_rows(rows.into_iter()).answer
+        Outcome::of_rows(rows.into_iter().map(|(label, (_, outcome))| (label, outcome))).answer
     }
 }
 

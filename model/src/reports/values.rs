@@ -47,7 +47,14 @@ impl Values {
 
     /// A sparse key can have 2^64 fields, so the zeros that no key mentions are counted together.
     fn tally_all(&self, bitmap: &Bitmap, segment: Segment) -> Tally {
-        let whole_fields = u128::from(bitmap.len) * 8 / u128::from(self.kind.width);
+        let whole_in =
+            |key: &Bitmap, kind: FieldType| u128::from(key.len) * 8 / u128::from(kind.width);
+        // The members of a segment have 0 past the key's end.
+        let whole_fields = whole_in(bitmap, self.kind).max(match segment {
+            Segment::Everyone => 0,
+            Segment::Key(_) => 1 << 64,
+            Segment::Value(kind, key, _) => whole_in(key, kind),
+        });
         let (mut ids, holds_the_rest) = segment.mentioned();
         ids.extend(self.kind.in_use(&bitmap.ids));
         ids.retain(|&id| u128::from(id) < whole_fields);

@@ -145,7 +145,7 @@ fn bitop(work: &mut Workload) {
         _ => ("DIFF", &a.ids - &b.ids),
     };
     let (len, is_sparse) = (a.len.max(b.len), a.is_sparse || b.is_sparse);
-    work.keys.put(&dest.0, (len > 0).then_some(Bitmap { ids, len, is_sparse }));
+    work.keys.put(&dest.0, (len > 0).then_some(Bitmap { ids, len, is_sparse, numbers: None }));
     work.expect(format!("BM.BITOP {word} {} {} {}", dest.1, left.1, right.1), len);
 }
 

@@ -2,6 +2,7 @@
 
 mod binding;
 mod jobs;
+mod measures;
 mod parser;
 mod reports;
 mod request;

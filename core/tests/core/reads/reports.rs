@@ -13,7 +13,7 @@ use super::request::{Request, assert_right};
 use super::translate::{bind, plan};
 use crate::for_seeds;
 
-fn check(read: &Read, keys: &Keyspace, workers: &Workers) {
+pub fn check(read: &Read, keys: &Keyspace, workers: &Workers) {
     let request = Request::of(read, keys);
     let planned = request.plan(|planner, inputs| plan(read, planner, inputs));
     assert_right(read, keys, request.run(planned, workers));

@@ -4,7 +4,7 @@ use bitmill_core::engine::{Answer, Engine, Planner, Read, Workers};
 use bitmill_core::format::sparse::Builder;
 use bitmill_core::query::inputs::{Argument, Inputs, Key};
 use bitmill_core::query::ranges::{Clock, KeyPattern, Steps, Zone};
-use bitmill_core::{Bitmap, Error, Fault, Limits, Result, Span};
+use bitmill_core::{Bitmap, Decimals, Error, Fault, Limits, Result, Span};
 use bitmill_model as model;
 
 pub struct Request {
@@ -21,7 +21,13 @@ fn encode(bitmap: &model::Bitmap) -> Vec<u8> {
         return bitmap.to_plain();
     }
     let mut builder = Builder::default();
-    bitmap.ids.iter().for_each(|&id| builder.push_span(Span::single(id)));
+    match &bitmap.numbers {
+        Some(numbers) => {
+            builder = Builder::of_numbers(Decimals::new(numbers.decimals.into()).unwrap());
+            numbers.units.iter().for_each(|(&id, &units)| builder.push_number(id, units));
+        }
+        None => bitmap.ids.iter().for_each(|&id| builder.push_span(Span::single(id))),
+    }
     builder.close();
     builder.to_vec(bitmap.len)
 }

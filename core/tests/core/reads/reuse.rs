@@ -17,7 +17,8 @@ use crate::for_seeds;
 const SHAPE: Shape = Shape { bulk: 12, reach: 1 << 20 };
 
 fn day(rng: &mut Rng) -> Option<Bitmap> {
-    let mut day = Bitmap { ids: SHAPE.set(rng, false), len: 0, is_sparse: rng.u8(..8) == 0 };
+    let (ids, is_sparse) = (SHAPE.set(rng, false), rng.u8(..8) == 0);
+    let mut day = Bitmap { ids, is_sparse, ..Bitmap::default() };
     day.set(SHAPE.reach + 1000, rng.bool());
     (rng.u8(..12) > 0).then_some(day)
 }

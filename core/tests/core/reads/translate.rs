@@ -1,6 +1,5 @@
 //! Plans one of the model's reads, as the module's handlers would.
 
-use bitmill_core::Result;
 use bitmill_core::bitmap::fields::FieldType;
 use bitmill_core::engine::{Answer, Planner, Read};
 use bitmill_core::query::formula::{Formula, Query, Word};
@@ -8,6 +7,7 @@ use bitmill_core::query::inputs::{Group, Inputs};
 use bitmill_core::query::periods::Merging;
 use bitmill_core::query::ranges::Unit;
 use bitmill_core::reports::{self, Order, Percentile, Returning, Scope, Split};
+use bitmill_core::{Decimal, Result};
 use bitmill_model as model;
 
 pub fn plan(read: &model::Read, planner: &Planner, inputs: Inputs) -> Result<Read> {
@@ -41,8 +41,7 @@ pub fn plan(read: &model::Read, planner: &Planner, inputs: Inputs) -> Result<Rea
         }
         model::Read::Percentiles(values, shares) => {
             let (key, query) = (&group(&values.keys, inputs).keys[0], selection(values, inputs)?);
-            let percents = shares.iter().map(|share| format!("{}.{}", share / 10, share % 10));
-            let wanted = Percentile::parse_all(percents.collect::<Vec<_>>().join(",").as_bytes())?;
+            let wanted = percentiles(shares);
             reports::percentiles(planner, kind(values.kind), key, &wanted, query.as_ref())
         }
     }
@@ -75,6 +74,8 @@ fn report<'a>(
                     _ => Returning::Exact,
                 },
                 first_only: asked.first_only,
+                sums: asked.sums,
+                at_least: asked.at_least.as_ref().map(decimal),
             };
             retention.plan(
                 planner,
@@ -102,7 +103,35 @@ fn report<'a>(
             let (keys, query) = (group(&values.keys, inputs), selection(values, inputs)?);
             reports::field_stats(planner, scope, kind(values.kind), keys, query.as_ref())
         }
+        model::Report::Measured(model::Measured { asked, measure, .. }) => {
+            let measure = bind_measure(measure, inputs)?;
+            match *asked {
+                model::Asked::Stats { ref shares, ref edges } => {
+                    let (percentiles, edges) =
+                        (percentiles(shares), edges.iter().map(decimal).collect());
+                    reports::NumberStats { percentiles, edges }.plan(planner, scope, &measure)
+                }
+                model::Asked::Series(by) => {
+                    reports::number_series(planner, scope, &measure, merging(by))
+                }
+                model::Asked::Top { count, is_reversed: takes_smallest } => {
+                    reports::NumberTop { count, takes_smallest }.plan(planner, scope, &measure)
+                }
+            }
+        }
     }
+}
+
+fn percentiles(shares: &[u32]) -> Vec<Percentile> {
+    let percent = |share: &u32| format!("{}.{}", share / 10, share % 10);
+    shares
+        .iter()
+        .flat_map(|share| Percentile::parse_all(percent(share).as_bytes()).unwrap())
+        .collect()
+}
+
+fn decimal(amount: &model::Amount) -> Decimal {
+    Decimal::parse(amount.to_string().as_bytes()).unwrap()
 }
 
 /// The consecutive arguments that are spelled as `wanted` are.
@@ -123,6 +152,11 @@ fn group<'a>(argument: &impl ToString, inputs: Inputs<'a>) -> Group<'a> {
 pub fn bind<'a>(query: &model::Query, inputs: Inputs<'a>) -> Result<Query<'a>> {
     let formula = Formula::parse(query.expr.to_string().as_bytes())?;
     Query::bind(formula, find(&query.arguments(), inputs))
+}
+
+pub fn bind_measure<'a>(measure: &model::Query, inputs: Inputs<'a>) -> Result<Query<'a>> {
+    let formula = Formula::parse_measure(measure.expr.to_string().as_bytes())?;
+    Query::bind(formula, find(&measure.arguments(), inputs))
 }
 
 fn selection<'a>(values: &model::Values, inputs: Inputs<'a>) -> Result<Option<Query<'a>>> {
