@@ -64,6 +64,8 @@ pub const LOOKUP: u64 = 1500;
 
 /// Turning a result into arrays and runs takes this many times the work of only finding it.
 pub const ENCODING_FACTOR: u64 = 2;
+/// Adding one member to a new number key takes as long as so many visits.
+pub const VISITS_PER_BUILT_NUMBER: usize = 3;
 /// Each byte that is copied to memory that has been used before.
 pub const COPIED_BYTE: u64 = 2;
 /// Each new byte of a string, which is mostly the first touch of its memory.

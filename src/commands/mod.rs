@@ -42,6 +42,7 @@ pub static COMMANDS: &[&Command] = &[
     &member::WHICH,
     &expand::EXPAND,
     &store::STORE,
+    &store::NUMSTORE,
     &store::BITOP,
     &bits::SETBIT,
     &bits::GETBIT,

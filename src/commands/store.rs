@@ -48,13 +48,13 @@ fn store(request: &Request, keyspace: &mut Keyspace) -> Result<Reply> {
         let grouping = if sizes.is_empty() { &[][..] } else { &["GROUP-SIZES", &sizes] };
         let words: Vec<_> =
             [value.encoding.name()].iter().chain(grouping).map(OwnedText::new).collect();
-        Ok(move |record: &mut Record, event| {
+        Ok(Some(move |record: &mut Record, event| {
             let head = words.iter().map(|word| &**word).chain([text]);
             record.in_envelope(
                 event,
                 head.chain(request.unread_keys().iter().flat_map(KeyArgument::names)),
             );
-        })
+        }))
     };
     Replacement { dest, options: Some(&options), reply: |value| value.count }
         .run(request, keyspace, plan, resolved)
@@ -73,6 +73,25 @@ fn parse_sizes(text: &Text) -> Result<Vec<usize>> {
     sizes.collect::<Option<_>>().ok_or_else(|| {
         error!(Argument, "GROUP-SIZES takes numbers with commas between, such as 7,1")
     })
+}
+
+pub static NUMSTORE: Command = Spec::new(
+    c"BM.NUMSTORE",
+    Cost::SCAN,
+    &[Term::Key(DESTINATION), Term::Options(&[EXPIRY, SNAPSHOT]), Term::Measure],
+)
+.summary("Stores a measure as a number key.")
+.since("0.3.0")
+.writes(store_numbers);
+
+fn store_numbers(request: &Request, keyspace: &mut Keyspace) -> Result<Reply> {
+    let (dest, options) = (request.key()?, request.options()?);
+    let measure = Formula::parse_measure(request.next()?.bytes())?;
+    let plan = move |planner: &Planner, inputs: Inputs| {
+        tasks::store_numbers(planner, &Query::bind(measure.clone(), inputs)?)
+    };
+    let replacement = Replacement { dest, options: Some(&options), reply: |value| value.count };
+    replacement.run(request, keyspace, plan, |_, _| Ok(None::<fn(&mut Record, Event)>))
 }
 
 pub static BITOP: Command = Spec::new(
@@ -104,7 +123,7 @@ fn bitop(request: &Request, keyspace: &mut Keyspace) -> Result<Reply> {
         request,
         keyspace,
         plan,
-        |_, _| Ok(record),
+        |_, _| Ok(Some(record)),
     )
 }
 
@@ -118,13 +137,13 @@ pub struct Replacement<'a, 'o> {
 
 impl Replacement<'_, '_> {
     /// A long write reaches replicas as its value. For a short one, `recorder` is shown the sources
-    /// and the value, and gives the function that records the write.
+    /// and the value, and gives the function that records the write, or `None` to send the value too.
     pub fn run<R: FnOnce(&mut Record, Event)>(
         self,
         request: &Request,
         keyspace: &mut Keyspace,
         plan: impl Plan<Rendered>,
-        recorder: impl FnOnce(Inputs, &Rendered) -> Result<R>,
+        recorder: impl FnOnce(Inputs, &Rendered) -> Result<Option<R>>,
     ) -> Result<Reply> {
         let (Self { dest, options, reply }, sources) = (self, request.unread_keys());
         let deadline = options.map_or(Ok(None), |options| request.deadline(options))?;
@@ -155,10 +174,10 @@ impl Replacement<'_, '_> {
                 return Ok(());
             };
             // A replica gets a range as a list, which cannot say that two keys are one step.
-            if sources.iter().any(|source| source.steps.is_some_and(Steps::has_split_step)) {
-                record.as_value(event, key.value());
-            } else {
-                record_write(record, event);
+            let is_split = |source: &KeyArgument| source.steps.is_some_and(Steps::has_split_step);
+            match record_write.filter(|_| !sources.iter().any(is_split)) {
+                Some(record_write) => record_write(record, event),
+                None => record.as_value(event, key.value()),
             }
             record.expires(deadline);
             Ok(())

@@ -5,6 +5,7 @@ mod export;
 mod rank;
 mod stepwise;
 mod store;
+mod store_numbers;
 mod verify;
 
 pub use convert::{Target, convert};
@@ -12,4 +13,5 @@ pub use export::{export, export_numbers};
 pub use rank::{find, rank, select};
 pub use stepwise::Stepwise;
 pub use store::{Rendered, store};
+pub use store_numbers::store_numbers;
 pub use verify::verify;
