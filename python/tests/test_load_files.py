@@ -208,6 +208,11 @@ def test_values_that_look_alike(mill: Bitmill, twin: str) -> None:
     assert keys == {"café": [1], twin: [2]}
 
 
+def test_a_row_of_totals_that_passes_for_a_name(mill: Bitmill) -> None:
+    with pytest.warns(UserWarning, match="ends with the id 'Total', which counts as a user"):
+        loaded(mill, "user,n\nada,2\nTotal,2\n", key="k", time=None, dictionary="users")
+
+
 def test_ids_that_a_dictionary_has_as_names(mill: Bitmill) -> None:
     content = "user,at\n1001,2024-06-01\n1002,2024-06-01\n"
     mill.redis.hset("profile", "name", "ada")

@@ -170,6 +170,7 @@ def test_any_date_of_the_input_settles_the_order(
         ("1,45444,buy", "at '45444' looks like a spreadsheet's day number, for 2024-06-01"),
         ("1,123,buy", "at '123' is not plainly"),
         ("Total,,3", "it looks like a row of totals"),
+        (",,3", "it looks like a row of totals"),
         ("\x1b[2J,2024-06-01,buy", r"user '\\x1b\[2J'"),
     ],
 )
@@ -190,6 +191,8 @@ def test_a_bad_row_is_named(mill: Bitmill, row: str, message: str) -> None:
         ('{"user": 1, "at": "2024-06-01", "event": "a"}\n{"user": 2,', "Malformed JSON in line 2:"),
         ('{"user": 1, "at": 0, "event": "a"}\n\n\n{"user":,}\n{"user": 2}\n', "JSON in line 4:"),
         ('# Of June\n{"user": 1, "at": "2024-06-01", "event": "a"}\n', "JSON Lines from line 2 on"),
+        (CLEAN + "Grand total,3\n", "it looks like a row of totals"),
+        ('{"user": 1, "at": "2024-06-01", "event": "a"}\n5\n', "rows are not JSON objects"),
         (CLEAN.replace("user", "User Id"), "did you mean 'User Id'?"),
         (CLEAN.partition("\n")[2], "if it has no header, name its columns with --columns"),
         (zipped({"[Content_Types].xml": "", "xl/workbook.xml": ""}), "it is a spreadsheet"),

@@ -86,6 +86,7 @@ def test_amounts_of_any_type(mill: Bitmill, price: str, expected: str, rounded: 
     [
         ("Unit Price", 3),
         ('"Unit Price" * qty', 27),
+        ("qty * ten * ten * ten * (1 - qty)", -72_000),
         ("greatest(qty, ten)", 10),
         ("coalesce(none, 0) - qty", -9),
         ("CASE WHEN qty > 5 THEN ten ELSE 0 END", 10),

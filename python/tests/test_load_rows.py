@@ -63,6 +63,7 @@ def test_skipping_empty_cells_hides_no_bad_ones(mill: Bitmill) -> None:
         ("qty > 9", [1]),
         ("price = 0", [4]),
         ("price NOT IN (0, 10)", [1]),
+        ("trim(qty) NOT IN (-1, 9) AND trim(price) != 0", [1]),
         ("price > cost", [2]),
         ("qty * price BETWEEN 1 AND 5", [1]),
         ("abs(qty) = 1 AND price IS NOT NULL", [4, 5]),

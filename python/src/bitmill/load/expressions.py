@@ -25,7 +25,11 @@ _DOLLAR_FIELD = re.compile(r"""('[^']*'|"[^"]*")|(?<=\.)(\$\w+)""")
 _PATH = re.compile(r"[\w$][\w$ .]*")
 _ARITHMETIC = {"+", "-", "*", "/", "//", "%", "**", "^"}
 _ORDERING = re.compile("COMPARE_(GREATER|LESS)|BETWEEN")
+_EQUALITY = re.compile("COMPARE_(NOT_?)?(EQUAL|IN)")
 _MOST_READINGS = 256
+_EXACT = "DECIMAL(38, 9)"
+# Each factor adds nine places to a product, and a decimal has only 38 digits.
+_MOST_EXACT_FACTORS = 3
 
 Node = dict[str, Any]
 
@@ -45,12 +49,16 @@ class Expression:
         self._database, self._option, self.text = database, option, text
         sql = _DOLLAR_FIELD.sub(lambda found: found[1] or f'"{found[2]}"', text)
         self._sql = f"{_BEFORE}{sql}{_AFTER}".encode()
-        [(tree,)] = database.execute(
-            "SELECT json_serialize_sql(?)", [self._sql.decode()]
-        ).fetchall()
-        parsed = json.loads(tree)
+        for end in sorted(set(_compared_constants(self._parsed())), reverse=True):
+            self._sql = self._sql[:end] + f"::{_EXACT}".encode() + self._sql[end:]
+        parsed = self._parsed()
         self._syntax_error: str | None = parsed.get("error_message")
         self._mentions = sorted(_mentions(parsed, set()), key=lambda mention: mention.start)
+
+    def _parsed(self) -> Node:
+        query = "SELECT json_serialize_sql(?)"
+        [(tree,)] = self._database.execute(query, [self._sql.decode()]).fetchall()
+        return dict(json.loads(tree))
 
     def names(self) -> list[str]:
         """The columns that it may stand on."""
@@ -111,9 +119,10 @@ class Expression:
         text = column.sql
         before = literal(f"{self._option} takes {column.name} for a number, but it holds '")
         after = literal("'; clean it with replace(), or cast it to its type, as in ::DATE")
+        kind = _EXACT if self.text.count("*") < _MOST_EXACT_FACTORS else "DOUBLE"
         refusal = f"error({before} || {text} || {after})"
         return f"""coalesce(
-            try_cast({text} AS DECIMAL(38, 9)),
+            try_cast({text} AS {kind}),
             CASE WHEN NOT {is_missing(text)} THEN {refusal} END)"""
 
     def _refusal(self, why: str) -> InputError:
@@ -137,6 +146,23 @@ def _mentions(tree: Any, parameters: set[str], is_number: bool = False) -> Itera
         for name, child in tree.items():
             if name != "subquery":
                 yield from _mentions(child, parameters, is_number)
+
+
+def _compared_constants(tree: Any) -> Iterator[int]:
+    """The ends of the integers that a function's result is compared with for equality.
+
+    DuckDB would round text to the integer's type, so that `trim(' 0.4') = 0` would be true.
+    """
+    if isinstance(tree, dict) and "class" in tree and _EQUALITY.fullmatch(tree["type"]):
+        first, *others = _operands(tree)
+        for one, constants in [(first, others), (others[0], [first])] if others else []:
+            if one["class"] in ("FUNCTION", "OPERATOR", "CASE") and not _takes_numbers(one):
+                for node in constants:
+                    if node["class"] == "CONSTANT" and node["literal"]["kind"] == "INTEGER":
+                        yield node["query_location"] + node["query_location_length"]
+    if isinstance(tree, dict | list):
+        for child in tree.values() if isinstance(tree, dict) else tree:
+            yield from _compared_constants(child)
 
 
 def _takes_numbers(node: Node) -> bool:

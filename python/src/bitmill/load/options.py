@@ -47,6 +47,8 @@ class Wanted:
             raise InputError(
                 "the key template has a date in it; name the column of times with --time"
             )
+        if any(sql is not None and not sql.strip() for sql in [self.where, *self.amounts]):
+            raise InputError("--where and --sum cannot take empty SQL")
         if self.decimals is not None and not self.amounts:
             raise InputError("--decimals is for --sum, and there is none")
         if not 0 <= (self.decimals or 0) <= _MOST_DECIMALS:

@@ -7,14 +7,12 @@ from enum import IntEnum
 from duckdb import DuckDBPyConnection
 
 from ..text import printable, quoted
-from . import amounts, ids
+from . import amounts, ids, totals
 from .columns import Column
 from .options import Wanted
 from .source import Source
 from .sql import literal
 from .times import TimeReader
-
-_TOTALS = r"(?i)^\W*((grand|sub) ?)?(totals?|sum|summe|gesamt|totale|totaal|合计|合計|итого)(\PL|$)"
 
 
 class Verdict(IntEnum):
@@ -129,8 +127,9 @@ class Selection:
         column = self.culprit(verdict)
         if column is None:
             return self.source.flaw.message if self.source.flaw else ""
-        if self._is_totals(database, row):
-            return "it looks like a row of totals; remove it, or leave it out with --where"
+        labels = [self.ids[0], *filter(None, [self.time])]
+        if totals.is_totals(database, self.source, row, labels):
+            return f"{totals.ADVICE}, or leave it out with --where or --skip-empty"
         value = self.cell(database, column, row)
         name = printable(column.name)
         if database.execute(f"SELECT {ids.is_missing(literal(value))}").fetchall() == [(True,)]:
@@ -149,17 +148,6 @@ class Selection:
         else:
             fault = ids.why_no_id(value)
         return f"{name} {quoted(value)} {fault}"
-
-    def _is_totals(self, database: DuckDBPyConnection, row: int) -> bool:
-        """Whether it is the last row of a text file, and has a word such as Total."""
-        source = self.source
-        if not source.is_text or row == 0:
-            return False
-        cells = f"[{', '.join(column.sql for column in source.columns)}]"
-        says_so = f"list_bool_or([regexp_matches(c, {literal(_TOTALS)}) FOR c IN {cells}])"
-        rest = f"FROM {source.table} OFFSET {row}"
-        query = f"SELECT {says_so} FROM ({rest}) WHERE NOT {source.is_blank} LIMIT 2"
-        return database.execute(query).fetchall() == [(True,)]
 
 
 def _named(expressions: dict[str, str]) -> str:

@@ -11,7 +11,8 @@ import pyarrow
 from numpy.typing import NDArray
 
 from ..errors import InputError
-from ..text import quoted
+from ..text import quoted, to_text
+from . import totals
 from .columns import Column, MissingColumnError, find
 from .delimited import Dialect
 from .expressions import Expression
@@ -52,6 +53,8 @@ class Rows:
             self._where = Expression(database, "--where", wanted.where)
         # For each name, why no file so far has it, or None once one does.
         self._absences: dict[str, InputError | None] = {}
+        # The files whose last name may be no user's.
+        self._totals: list[str] = []
         self._zoneless = ZonelessSearch(database)
         self._unused_ids = dict(enumerate(wanted.ids))
 
@@ -63,14 +66,20 @@ class Rows:
         report(total, done := 0.0)
         for part in self._parts():
             with self._opened(part) as selection:
+                last_id = None
                 for batch, share in self._read(part, selection) if selection else ():
                     report(total, done + share * part.size)
+                    last_id = batch["id0"][-1].as_py()
                     yield batch
+                if isinstance(last_id, bytes) and totals.says_total(to_text(last_id)):
+                    self._totals.append(f"{part.name} ends with the id {quoted(last_id)}")
             report(total, done := done + part.size)
         if absence := next(filter(None, self._absences.values()), None):
             raise absence
 
     def warnings(self) -> Iterator[str]:
+        for ending in self._totals[:1]:
+            yield f"{ending}, which counts as a user; if that is a row of totals, remove it"
         for name in self._unused_ids.values():
             yield f"no row has an id in {quoted(name)}; check its name"
         if example := self._zoneless.example:
@@ -101,12 +110,12 @@ class Rows:
         if malformed := re.match(
             r"Malformed JSON in file .*, at byte \d+ in [\w/]+ \d+: (.*)", why
         ):
-            line = malformed_line(self._database, part)
-            return (
-                f"{part.name}: Malformed JSON{f' in line {line}' if line else ''}: {malformed[1]}"
-            )
-        if re.search("(?i)invalid unicode|utf-8", why):
+            number = malformed_line(self._database, part)
+            why = f"Malformed JSON{f' in line {number}' if number else ''}: {malformed[1]}"
+        elif re.search("(?i)invalid unicode|utf-8", why):
             why += "; name its encoding, as in --encoding cp1252"
+        elif (line := re.search("Original Line: (.*)", why)) and totals.says_total(line[1]):
+            why += f"; {totals.ADVICE}"
         elif re.search('unterminated quote|Original Line: .*".*Expected Number', why):
             why += "; if quotation marks are ordinary text in it, add --quote none"
         return f"{part.name}: {why}"

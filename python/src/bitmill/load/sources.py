@@ -104,6 +104,9 @@ def _json(database: duckdb.DuckDBPyConnection, pattern: str, wanted: Sequence[st
     known = set(map(folded, found))
     if any(known.isdisjoint(map(folded, heads(name))) for name in wanted):
         found = names(", sample_size = -1")
+    # That is DuckDB's name for the whole of a value that has no fields.
+    if found == ["json"] and not any("json" in map(folded, heads(name)) for name in wanted):
+        raise InputError("some of its rows are not JSON objects, or none has a field")
     table = f"read_json({pattern}, {_JSON_OPTIONS}, columns = {all_text(found)})"
     columns = [Column(name, f"cell{at}") for at, name in enumerate(found)]
     return replace(_renamed(table, columns), omits_empty_columns=True)
