@@ -4,9 +4,10 @@ use bitmill_core::query::ranges::hash_tag;
 use bitmill_core::{Denial, Error, Result};
 
 use super::keys::KeyArgument;
-use crate::server::{Context, Keyspace, Text};
+use crate::server::{Context, Text};
 
-const CROSS_SLOT: Error = Error::Verbatim("CROSSSLOT Keys in request don't hash to the same slot");
+pub const CROSS_SLOT: Error =
+    Error::Verbatim("CROSSSLOT Keys in request don't hash to the same slot");
 
 /// The slot of a key: CRC-16/XMODEM of its hash tag, modulo 16384.
 pub fn slot_of(name: &Text) -> u16 {
@@ -28,26 +29,6 @@ pub fn check_one_slot(keys: &[KeyArgument], other: Option<&Text>) -> Result<()> 
         return Err(CROSS_SLOT);
     }
     Ok(())
-}
-
-/// Checks that keys of `slot` can be found at all.
-///
-/// The server gives a transaction the slot of the keys that it sees in it, and then looks for every
-/// key there. So keys of another slot, which it did not see, would all seem to be missing. The test
-/// is to look up keys that the slot is known to hold.
-pub fn check_slot_is_open(context: &Context, keyspace: &Keyspace, slot: u16) -> Result<()> {
-    let mut known = context.keys_in_slot(slot, 1);
-    loop {
-        if known.is_empty() || known.iter().any(|name| keyspace.contains(name)) {
-            return Ok(());
-        }
-        // They may only have expired. Looking has then deleted them, except on a replica.
-        let again = context.keys_in_slot(slot, 256);
-        if again.iter().map(|name| name.bytes()).eq(known.iter().map(|name| name.bytes())) {
-            return Err(CROSS_SLOT);
-        }
-        known = again;
-    }
 }
 
 /// Whether this node, or the primary that it copies, owns the slot of `name` and is not giving it up.

@@ -14,7 +14,7 @@ use smallvec::SmallVec;
 
 use super::keys::KeyArgument;
 use super::layout::Layout;
-use super::{cluster, io_threads};
+use super::{cluster, io_threads, transaction};
 use crate::server::register::KeySpec;
 use crate::server::{Access, Context, Keyspace, OwnedText, Refusal, Text, product};
 
@@ -111,9 +111,25 @@ impl Guarded<'_> {
             let outcome = keyspace.visit(self.keys.iter().flat_map(KeyArgument::names));
             outcome.map_err(|refusal| self.explain(refusal, context, keyspace))?;
         }
+        if context.is_cluster() {
+            self.check_has_arrived(context, keyspace)?;
+        }
         match self.keys.first() {
             Some(key) if is_unrouted && !self.was_routed() && context.is_nested() => {
-                cluster::check_slot_is_open(context, keyspace, cluster::slot_of(key.text))
+                transaction::check_slot(context, keyspace, key.last_name(), !only_reads)
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// A migrating slot's owner finds no key named `a:[today..]`, and so sends the client on to the
+    /// new owner. That one lets in any command on a single key, though the real key may not have
+    /// left yet. It does refuse several keys if one is missing, so it is asked about two.
+    fn check_has_arrived(&self, context: &Context, keyspace: &mut Keyspace) -> Result<()> {
+        match self.keys.iter().find(|key| !key.is_literal()) {
+            Some(key) if key.count() == 1 && !keyspace.contains(key.last_name()) => {
+                let outcome = keyspace.visit([key.last_name(), key.text]);
+                outcome.map_err(|refusal| self.explain(refusal, context, keyspace))
             }
             _ => Ok(()),
         }

@@ -25,6 +25,7 @@ mod read;
 mod reply;
 pub mod spec;
 mod syntax;
+mod transaction;
 
 pub use arguments::Request;
 pub use change::{Change, Deadline, Record};

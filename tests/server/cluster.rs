@@ -57,6 +57,35 @@ fn ranges_need_a_hash_tag_and_are_refused_while_it_migrates() {
 }
 
 #[test]
+fn a_range_of_one_key_waits_for_that_key_to_migrate() {
+    for flavor in Flavor::installed() {
+        let cluster = Cluster::start(flavor, 2);
+        let (slot, from) = cluster.home_of("{7}");
+        let (mut source, mut target) =
+            (cluster.nodes[from].client(), cluster.nodes[1 - from].client());
+        source.ok("BM.ADD a{7}1 1");
+        cluster.begin_migration(slot, from, 1 - from);
+        let commands = [
+            ("BM.GETBIT a{7}[1..1] 1", "1"),
+            ("BM.COUNT OR a{7}[1..1]", "1"),
+            ("BM.ADD a{7}[1..1] 2", "1"),
+            ("BM.MARK 3 KEYS a{7}[1..1]", "[1]"),
+        ];
+        for (command, _) in commands {
+            target.ok("ASKING");
+            target.refuses(command, "TRYAGAIN");
+        }
+        assert!(cluster.migrate_key(slot, from, 1 - from));
+        for (command, expected) in commands {
+            let reply = source.run(command);
+            assert!(reply.is_error_about("ASK ") || reply.is_error_about("TRYAGAIN"), "{reply}");
+            target.ok("ASKING");
+            target.check(command, expected);
+        }
+    }
+}
+
+#[test]
 fn needs_redis8_an_atomic_migration_carries_the_writes_made_during_it() {
     for flavor in Flavor::installed().into_iter().filter(|&flavor| flavor != Flavor::System) {
         let cluster = Cluster::start(flavor, 2);
@@ -75,6 +104,7 @@ fn needs_redis8_an_atomic_migration_carries_the_writes_made_during_it() {
         }
         eventually("the snapshot starts", || source.stat("total_forks") > 0);
         source.setup("BM.ADD a{7}3 3; BM.STORE out{7}\\[1..2] any(days) a{7}[1..3]; BF.ADD f{7} x");
+        source.setup("BM.DICTCREATE d{7}; BM.MARK ada DICT d{7} EX 9000 KEYS m{7}[today..] m{7}");
         source.setup("BM.REM a{7}[1..3] 2; BM.CONVERT a{7}[1..2] PLAIN");
         source.check("BM.COUNT OR a{7}[1..3]", 2);
         let before = source.snapshot();

@@ -145,6 +145,13 @@ fn a_transaction_in_one_slot_never_finds_the_keys_of_another_missing() {
             assert_eq!(after("GET {t}x", command), format!("[nil, {expected}]"));
         }
         assert_eq!(after("GET {e}x", "BM.FUNNEL KEYS {e}missing"), "[nil, [0]]");
+        for slot in ["{t}", "{empty}"] {
+            let mark = format!("BM.MARK 1 KEYS {slot}new");
+            let reply = after("GET {u}x", &mark);
+            assert!(reply.contains("CROSSSLOT"), "{flavor:?}: {mark} gave {reply}");
+            assert_eq!(after(&format!("GET {slot}x"), &mark), "[nil, [1]]");
+        }
+        assert_eq!(client.ok("KEYS *new").items().len(), 2);
     }
 }
 
