@@ -19,7 +19,13 @@ impl Request<'_> {
         mut visit: impl FnMut(&'k [u8], Option<&'k [u8]>) -> Result<()>,
     ) -> Result<()> {
         let names = arguments.iter().flat_map(|argument| argument.names().take(most));
-        let mut values = keyspace.read_all(names)?.into_iter();
+        let values = keyspace.read_all(names);
+        if values.is_err() {
+            // `OR a DICT users` is a misplaced option, sooner than a key of the wrong type.
+            let is_missing = |key: &&KeyArgument| key.is_literal() && !keyspace.contains(key.text);
+            arguments.iter().filter(is_missing).try_for_each(|key| self.check_missing(key))?;
+        }
+        let mut values = values?.into_iter();
         for argument in arguments {
             let mut found = 0;
             for (name, value) in argument.names().take(most).zip(&mut values) {

@@ -89,7 +89,8 @@ fn every_link_leads_somewhere() {
         for link in page.split("](").skip(1).map(|rest| rest.split(')').next().unwrap()) {
             let (file, section) = link.split_once('#').unwrap_or((link, ""));
             let target = if file.is_empty() { path.clone() } else { path.with_file_name(file) };
-            let text = read_to_string(target).unwrap_or_else(|_| panic!("{link} in {path:?}"));
+            let bytes = std::fs::read(target).unwrap_or_else(|_| panic!("{link} in {path:?}"));
+            let text = String::from_utf8_lossy(&bytes);
             let mut headings = text.lines().filter(|line| line.starts_with('#'));
             assert!(section.is_empty() || headings.any(|line| anchor(line) == section), "{link}");
         }
