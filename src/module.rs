@@ -76,6 +76,7 @@ impl Module for Bitmill {
         jobs::reset();
         snapshot::reset();
         request::forget_ranges();
+        request::formulas::forget();
         workers::stop();
     }
 

@@ -15,6 +15,7 @@ mod reports;
 mod runs;
 mod scope;
 mod sets;
+mod targeting;
 mod words;
 
 pub use answer::Answer;
@@ -29,3 +30,4 @@ pub use reports::*;
 pub use runs::Order;
 pub use scope::Scope;
 pub use sets::Shape;
+pub use targeting::Targeting;

@@ -1,7 +1,7 @@
 //! What an application asks for each user, by id or by name: recording an event, and targeting.
 
-use bitmill_core::bitmap::edit::{SpanEdit, write_bits};
-use bitmill_core::{Bitmap, Result, Span, limits, reports};
+use bitmill_core::bitmap::edit::{growth_to_set, write_bits};
+use bitmill_core::{Bitmap, Result, Span, reports};
 use smallvec::SmallVec;
 
 use super::dictionary::{ids_to_read, ids_to_write};
@@ -13,8 +13,8 @@ use crate::request::spec::Term::{CountedValues, FormulaWithKeysWord, Keys, Optio
 use crate::request::spec::{
     AT, Cost, DICT, DICT_TO_ASSIGN, ENCODING, EXPIRY, READ_RANGE, UPDATE_KEY,
 };
-use crate::request::{Command, Reply, Request, Spec, number};
-use crate::server::{Event, Keyspace};
+use crate::request::{Command, Record, Reply, Request, Spec, number};
+use crate::server::{Event, Keyspace, StringKey};
 
 pub static MARK: Command = Spec::new(
     c"BM.MARK",
@@ -39,53 +39,42 @@ fn mark(request: &Request, keyspace: &mut Keyspace) -> Result<Reply> {
     let edit_of = |name| Edit { request, name, highest: id, encoding };
 
     // Every key is checked before any is changed.
-    let (span, mut cost) = ([Span::single(id)], limits::Cost::default());
-    let mut are_due = SmallVec::<[bool; 16]>::new();
+    let (mut are_new, mut growth) = (SmallVec::<[bool; 16]>::new(), 0);
     for key in request.all_keys() {
-        let name = key.last_name();
-        let mut check = || {
-            let value = keyspace.read(name)?;
-            if value.is_none() {
-                request.check_new(key)?;
+        let (name, value) = (key.last_name(), keyspace.read(key.last_name())?);
+        if value.is_none() {
+            request.check_new(key)?;
+        }
+        let is_new = edit_of(name).preview(value, |bitmap| {
+            let is_new = !bitmap.get(id)?;
+            if is_new {
+                signature::check_spans(request, bitmap, &[Span::single(id)], true)?;
+                growth += growth_to_set(bitmap, id, request.limits())?;
             }
-            edit_of(name).preview(value, |bitmap| {
-                let is_new = !bitmap.get(id)?;
-                if is_new {
-                    signature::check_spans(request, bitmap, &span, true)?;
-                    cost += SpanEdit::plan(bitmap, &span, true, request.limits())?.cost;
-                }
-                Ok(is_new || deadline.is_some())
-            })
-        };
-        are_due.push(check().map_err(|error| error.in_key(name.bytes()))?);
+            Ok(is_new)
+        });
+        are_new.push(is_new.map_err(|error| error.in_key(name.bytes()))?);
     }
-    cost.check(request.limits())?;
+    request.limits().check_new_bytes(growth)?;
 
     let spelled = request.dictionary.map(|_| number::spelled(id));
-    let mut are_new = Vec::with_capacity(are_due.len());
-    for (key, is_due) in request.all_keys().iter().zip(are_due) {
-        let name = key.last_name();
-        let is_new = is_due
-            && edit_of(name).run(
-                keyspace,
-                |bitmap: Bitmap| Ok(!bitmap.get(id)?),
-                |is_new, key, record| {
-                    if is_new {
-                        write_bits(key, [(id, true)], id)?;
-                        record.as_command(
-                            Event::SETBIT,
-                            c"BM.ADD",
-                            [spelled.as_deref().unwrap_or(who)],
-                        );
-                    }
-                    record.expires(deadline.filter(|_| key.expiry().is_none()));
-                    Ok(is_new)
-                },
-            )?;
-        are_new.push(is_new.into());
+    for (key, is_new) in request.all_keys().iter().zip(&mut are_new) {
+        if !*is_new && deadline.is_none() {
+            continue;
+        }
+        let apply = |(), key: &mut StringKey, record: &mut Record| {
+            // A key that is named twice has the id by its second turn.
+            *is_new = *is_new && write_bits(key, [(id, true)], id)?.flipped;
+            if *is_new {
+                record.as_command(Event::SETBIT, c"BM.ADD", [spelled.as_deref().unwrap_or(who)]);
+            }
+            record.expires(deadline.filter(|_| key.expiry().is_none()));
+            Ok(())
+        };
+        edit_of(key.last_name()).run(keyspace, |_| Ok(()), apply)?;
     }
     assignment.commit(request, keyspace)?;
-    Ok(Reply::Array(are_new))
+    Ok(Reply::array(are_new))
 }
 
 pub static MCHECK: Command = Spec::new(

@@ -1,7 +1,7 @@
 //! Questions about the ids that a formula selects.
 
 use bitmill_core::engine::Planner;
-use bitmill_core::query::formula::{Formula, Query};
+use bitmill_core::query::formula::Query;
 use bitmill_core::query::inputs::{Inputs, Key};
 use bitmill_core::reports::{self, MemberPage, Scope};
 use bitmill_core::{Result, refuse};
@@ -11,7 +11,7 @@ use super::notes;
 use super::scope::{Question, Unbound};
 use crate::jobs;
 use crate::request::spec::{Cost, DICT, KeySlot, OptionSpec, Term};
-use crate::request::{Command, Reply, Request, Spec, number};
+use crate::request::{Command, Reply, Request, Spec, formulas, number};
 use crate::server::{Access, Keyspace, Text};
 
 const DEFAULT_PAGE: u64 = 1000;
@@ -39,9 +39,13 @@ pub fn with_query<T>(
     keyspace: &Keyspace,
     work: impl FnOnce(&Planner, &Query, Inputs) -> Result<T>,
 ) -> Result<T> {
-    let formula = Formula::parse(request.next()?.bytes())?;
+    let formula = formulas::parse(request.next()?)?;
     request.with_inputs(keyspace, request.unread_keys(), |inputs| {
-        work(&Planner::new(inputs.keys, *request.limits()), &Query::bind(formula, inputs)?, inputs)
+        work(
+            &Planner::new(inputs.keys, *request.limits()),
+            &Query::bind(&*formula, inputs)?,
+            inputs,
+        )
     })
 }
 

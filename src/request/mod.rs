@@ -13,6 +13,7 @@ pub mod describe;
 pub mod dispatch;
 mod empty_ranges;
 mod expansion;
+pub mod formulas;
 mod guard;
 pub mod io_threads;
 mod keys;

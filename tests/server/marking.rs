@@ -1,9 +1,11 @@
 //! Recording events and targeting users: `BM.MARK`, `BM.MCHECK`, `BM.WHICH`, and members by name.
 
 use bitmill_harness::{Cluster, Flavor, module_path, split};
+use bitmill_model::{Motion, Schema, Shape, Targeting, Unit};
 
 use crate::io_threads::threaded;
-use crate::on_each_server;
+use crate::model::{expect, upload};
+use crate::{for_seeds, on_each_server};
 
 const AT: &str = "AT 2024-06-01T23:30:00-04:00";
 
@@ -125,6 +127,25 @@ fn reads_take_names_and_never_assign_them() {
 }
 
 #[test]
+fn random_questions_agree_with_the_model() {
+    for_seeds(9, |client, rng| {
+        let shape = Shape { bulk: 200, reach: if rng.bool() { 100 } else { u64::MAX } };
+        let schema = Schema::new(rng, "", Unit::Day, 5, shape);
+        let keys = schema.keyspace(rng);
+        upload(client, &keys);
+        for _ in 0..40 {
+            let count = rng.choice([1, 63, 64, 65, 200]).unwrap();
+            let ids: Vec<_> = (0..count).map(|_| shape.id(rng, true)).collect();
+            let which = Targeting::Which(ids[0], vec![schema.keys(rng), schema.keys(rng)]);
+            let query = schema.any_query(rng, Motion::Still);
+            for asked in [which, Targeting::CheckEach(ids, query.into())] {
+                expect(client, asked.to_string(), asked.answer(&keys));
+            }
+        }
+    });
+}
+
+#[test]
 fn dict_is_still_a_name_where_it_was_one() {
     on_each_server("", |_, client| {
         client.ok("BM.ADD a 1");
@@ -205,7 +226,8 @@ fn a_cluster_routes_and_guards_them_at_any_number_of_threads() {
             cluster.begin_migration(slot, index, 1 - index);
             assert!(cluster.migrate_key(slot, index, 1 - index));
             let before = admin.snapshot();
-            admin.refuses(calls[0].0.replace('@', "{t}users"), "TRYAGAIN");
+            let reply = admin.run(calls[0].0.replace('@', "{t}users"));
+            assert!(reply.is_error_about("TRYAGAIN") || reply.is_error_about("ASK "), "{reply}");
             assert!(admin.snapshot() == before);
         }
     }

@@ -100,6 +100,18 @@ pub fn check_bits(bitmap: Bitmap, ids: usize, highest: u64, limits: &Limits) -> 
     })
 }
 
+/// The most bytes that setting `id` adds. If this and [`Bitmap::get`] succeed, [`write_bits`] will.
+#[inline]
+pub fn growth_to_set(bitmap: Bitmap, id: u64, limits: &Limits) -> Result<usize> {
+    match bitmap {
+        Bitmap::Plain(bytes) => plain_growth(bytes, id, limits),
+        Bitmap::Sparse(sparse) => {
+            sparse::check_compaction(sparse)?;
+            sparse::growth_for(sparse, BYTES_PER_ID, limits)
+        }
+    }
+}
+
 /// What [`write_bits`] did.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Written {

@@ -35,6 +35,11 @@ impl<'a> Group<'a> {
         Self { keys, steps, plural, parts: &[] }
     }
 
+    /// Whether it may stand where a single key belongs.
+    pub fn is_single(self) -> bool {
+        !self.plural || (self.steps.is_some() && self.keys.len() == 1)
+    }
+
     /// The keys of each step in order. A step has one key, except that a `%U` or `%W` week that
     /// New Year splits has two, which count as their union, even in a list of several arguments.
     pub fn by_step(self) -> impl Iterator<Item = &'a [Key<'a>]> {

@@ -2,5 +2,6 @@
 
 pub mod formula;
 pub mod inputs;
+pub mod lookup;
 pub mod periods;
 pub mod ranges;

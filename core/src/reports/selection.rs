@@ -5,6 +5,7 @@ use crate::engine::plan::{Plan, Program, Stretch};
 use crate::engine::scan::estimate;
 use crate::query::formula::Query;
 use crate::query::inputs::Key;
+use crate::query::lookup::Lookup;
 use crate::{Error, Result, Span, cost};
 
 /// A program whose only output is the ids that `query` selects.
@@ -24,15 +25,27 @@ pub fn work_of(planner: &Planner, query: &Query) -> Result<u64> {
 
 /// Whether `query` selects `id`. It reads only that id's bits.
 pub fn contains(planner: &Planner, query: &Query, id: u64) -> Result<bool> {
+    if let Some(lookup) = Lookup::of(query) {
+        return Ok(lookup.select(&[Some(id)])? == 1);
+    }
     let stretch = planner
         .lowering()
         .stretch(Span::single(id), |lowering| Ok(vec![lowering.bounded(query)?]))?;
     selects(&stretch, planner.keys, id)
 }
 
-/// The same for each of `ids`, from one plan. `None` stands for someone who is in no set.
+/// The same for each of `ids`. `None` stands for someone who is in no set.
 pub fn contains_each(planner: &Planner, query: &Query, ids: &[Option<u64>]) -> Result<Vec<bool>> {
     planner.limits.check_cells(ids.len() as u128)?;
+    if let Some(lookup) = Lookup::of(query) {
+        planner.limits.check_work((ids.len() * lookup.keys) as u64 * cost::LOOKUP)?;
+        let mut flags = Vec::with_capacity(ids.len());
+        for batch in ids.chunks(Lookup::BATCH) {
+            let picked = lookup.select(batch)?;
+            flags.extend((0..batch.len()).map(|index| picked >> index & 1 == 1));
+        }
+        return Ok(flags);
+    }
     let stretches = stretches_of(planner, query)?;
     let lookups = stretches.iter().map(|stretch| leaves(&stretch.outputs[0])).max().unwrap_or(0);
     planner.limits.check_work(ids.len() as u64 * lookups * cost::LOOKUP)?;

@@ -1,6 +1,6 @@
 //! Recording and targeting, by id and by name.
 
-use bitmill_model::{Answer, Motion};
+use bitmill_model::{Answer, Motion, Targeting};
 
 use super::dictionary::{assigned, id_of};
 use super::state::{Step, Workload};
@@ -36,10 +36,8 @@ fn check_names(work: &mut Workload) {
 }
 
 fn which(work: &mut Workload) {
-    let (range, id) = (work.rng.choice(&work.schema.groups).unwrap().clone(), work.rng.u64(..9));
-    let holders = range.names().into_iter().filter(|name| work.keys.ids(name).contains(&id));
-    let answer = Answer::list(holders);
-    work.expect(format!("BM.WHICH {id} KEYS {range}"), answer);
+    let asked = Targeting::Which(work.rng.u64(..9), vec![work.schema.keys(&mut work.rng)]);
+    work.expect(asked.to_string(), asked.answer(&work.keys));
 }
 
 fn members_by_name(work: &mut Workload) {

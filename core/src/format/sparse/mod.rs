@@ -40,4 +40,5 @@ pub use number_key::{Effect, NumberEdit, NumberKey};
 pub use read::Sparse;
 pub use repair::Repair;
 pub use shape::{ARRAY_MAX, Kind};
+pub(crate) use space::check_compaction;
 pub use verify::Verifier;

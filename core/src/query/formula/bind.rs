@@ -1,5 +1,6 @@
 //! Hands the key arguments to a formula's names.
 
+use std::borrow::Cow;
 use std::ops::{Deref, Range};
 
 use smallvec::SmallVec;
@@ -13,7 +14,7 @@ use crate::{Quoted, Result, Span, refuse};
 /// A formula with a group of keys for each name.
 #[derive(Debug)]
 pub struct Query<'a> {
-    pub formula: Formula,
+    pub formula: Cow<'a, Formula>,
     pub groups: Groups<'a>,
 }
 
@@ -32,6 +33,18 @@ impl<'a> Deref for Groups<'a> {
             Self::One(group) => std::slice::from_ref(group),
             Self::Several(groups) => groups,
         }
+    }
+}
+
+impl From<Formula> for Cow<'_, Formula> {
+    fn from(formula: Formula) -> Self {
+        Self::Owned(formula)
+    }
+}
+
+impl<'a> From<&'a Formula> for Cow<'a, Formula> {
+    fn from(formula: &'a Formula) -> Self {
+        Self::Borrowed(formula)
     }
 }
 
@@ -56,7 +69,8 @@ impl Formula {
 }
 
 impl<'a> Query<'a> {
-    pub fn bind(formula: Formula, inputs: Inputs<'a>) -> Result<Self> {
+    pub fn bind(formula: impl Into<Cow<'a, Formula>>, inputs: Inputs<'a>) -> Result<Self> {
+        let formula = formula.into();
         if let Expr::Word(word) = formula.root {
             return Self::of_word(word, inputs.flatten());
         }
@@ -112,7 +126,7 @@ impl<'a> Query<'a> {
         };
         match sizes.iter().map(take).collect::<Option<Vec<_>>>() {
             Some(groups) if keys.is_empty() && groups.len() == formula.names.len() => {
-                Ok(Self { formula, groups: Groups::Several(groups) })
+                Ok(Self { formula: formula.into(), groups: Groups::Several(groups) })
             }
             _ => refuse!(
                 Binding,
@@ -139,7 +153,7 @@ impl<'a> Query<'a> {
                     word.name()
                 )
             }
-            _ => Ok(Self { formula: word.into(), groups: Groups::One(group) }),
+            _ => Ok(Self { formula: Formula::from(word).into(), groups: Groups::One(group) }),
         }
     }
 
@@ -148,7 +162,7 @@ impl<'a> Query<'a> {
         let union = Expr::Aggregate(Aggregate::Fold(Op::Or), vec![Expr::Name(0)]);
         let root = Expr::Chain(Op::And, vec![Expr::Ids(span), union]);
         let formula = Formula { root, names: vec!["keys".into()], surplus: None };
-        Self { formula, groups: Groups::One(group) }
+        Self { formula: formula.into(), groups: Groups::One(group) }
     }
 
     pub fn spelling(&self, name: Name) -> &str {
