@@ -10,6 +10,7 @@ mod formula;
 mod keyspace;
 mod numbers;
 mod random;
+mod random_measures;
 mod read;
 mod reports;
 mod runs;

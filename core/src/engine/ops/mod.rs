@@ -2,6 +2,7 @@
 
 mod accumulator;
 mod algebra;
+mod band;
 mod bits;
 mod counters;
 mod funnel;
@@ -11,8 +12,9 @@ mod window;
 
 pub use accumulator::{Accumulator, Rolling};
 pub use algebra::{Algebra, MAX_TILE};
+pub use band::Band;
 pub use bits::{Bits, Dense, Scratch};
 pub use counters::Counters;
 pub use funnel::Sequence;
-pub use values::{Band, Values, WIDEST_SLICED};
+pub use values::{Values, WIDEST_SLICED};
 pub use window::Window;

@@ -9,6 +9,7 @@ use zerocopy::FromBytes;
 use zerocopy::little_endian::U16;
 
 use super::algebra::Algebra;
+use super::band::Band;
 use super::bits::{Bits, Dense};
 use super::counters::Counters;
 use super::lanes::{LaneWidth, Lanes, by_width};
@@ -24,39 +25,6 @@ use crate::span::CHUNK_BYTES;
 pub const WIDEST_SLICED: u32 = 6;
 /// Up to this many edges, a pass of vectors for each beats a search for each number.
 const MOST_COMPARED_EDGES: usize = 32;
-
-/// The numbers from `low` to `high`. There are none if those are reversed.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Band {
-    pub low: i128,
-    pub high: i128,
-}
-
-impl Band {
-    pub const ZERO: Self = Self { low: 0, high: 0 };
-
-    pub fn at_least(low: i128) -> Self {
-        Self { low, high: i128::MAX }
-    }
-
-    pub fn at_most(high: i128) -> Self {
-        Self { low: i128::MIN, high }
-    }
-
-    pub fn of_type(kind: FieldType) -> Self {
-        Self { low: kind.min().into(), high: kind.max().into() }
-    }
-
-    #[inline]
-    pub fn contains(self, number: i128) -> bool {
-        self.low <= number && number <= self.high
-    }
-
-    fn intersect(self, other: Self) -> Option<Self> {
-        let (low, high) = (self.low.max(other.low), self.high.min(other.high));
-        (low <= high).then_some(Self { low, high })
-    }
-}
 
 #[derive(Clone)]
 pub struct Values<'a> {

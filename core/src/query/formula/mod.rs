@@ -4,6 +4,7 @@ mod bind;
 mod display;
 mod likeness;
 mod parse;
+mod tokens;
 mod tree;
 mod units;
 

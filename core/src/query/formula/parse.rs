@@ -1,12 +1,10 @@
-//! A recursive-descent parser. Errors give the position, counted in bytes from 1.
+//! The grammar of formulas and measures, by recursive descent.
 
-use std::fmt::Display;
-
-use super::tree::{Aggregate, Arithmetic, Expr, Formula, MAX_DEPTH, MAX_LEN, Name, Word};
-use crate::Decimal;
+use super::tokens::Parser;
+use super::tree::{Aggregate, Arithmetic, Expr, Formula, MAX_LEN, Word};
 use crate::bitmap::fields::{Comparison, FieldType};
 use crate::kernels::Op;
-use crate::{Error, Quoted, Result, Span, error, refuse};
+use crate::{Quoted, Result, Span, refuse};
 
 /// One of these where the formula belongs is a misplaced option, not a name.
 const OPTION_WORDS: [&str; 10] =
@@ -69,7 +67,7 @@ impl Formula {
                 Quoted(lone)
             );
         }
-        let mut parser = Parser { text, at: 0, depth: 0, names: Vec::new(), surplus: None };
+        let mut parser = Parser::new(text);
         let root = parse(&mut parser)?;
         if !parser.rest().is_empty() {
             return Err(parser.unexpected(operators));
@@ -78,68 +76,15 @@ impl Formula {
     }
 }
 
-struct Parser<'t> {
-    text: &'t [u8],
-    at: usize,
-    depth: usize,
-    names: Vec<String>,
-    surplus: Option<Name>,
-}
-
-impl<'t> Parser<'t> {
-    /// The unread text, from its next token on.
-    fn rest(&mut self) -> &'t [u8] {
-        let rest = self.text[self.at..].trim_ascii_start();
-        self.at = self.text.len() - rest.len();
-        rest
-    }
-
-    fn eat(&mut self, token: &str) -> bool {
-        let found = self.rest().starts_with(token.as_bytes());
-        self.at += if found { token.len() } else { 0 };
-        found
-    }
-
-    fn expect(&mut self, token: &str) -> Result<()> {
-        if self.eat(token) { Ok(()) } else { Err(self.unexpected(format_args!("'{token}'"))) }
-    }
-
-    /// The letters, digits and underscores that come next, unread.
-    fn peek_word(&mut self) -> &'t str {
-        let valid = self.rest().utf8_chunks().next().map_or("", |chunk| chunk.valid());
-        valid.split(|letter: char| !letter.is_alphanumeric() && letter != '_').next().unwrap_or("")
-    }
-
-    fn fault(&self, at: usize, what: impl Display) -> Error {
-        error!(Formula, "bad formula at position {}: {what}", at + 1)
-    }
-
-    fn unexpected(&mut self, wanted: impl Display) -> Error {
-        let (word, rest) = (self.peek_word(), self.rest());
-        let hint = match rest {
-            [] => {
-                return self
-                    .fault(self.at, format_args!("expected {wanted}, but the formula ends"));
-            }
-            [b'&' | b'|', ..] => "; the operators are single characters",
-            [b'!', ..] => "; negation is ~",
-            [b':' | b'-' | b'[' | b'{', ..] => {
-                "; names are placeholders, and the keys follow the formula, as in OR key1 key2"
-            }
-            _ if Word::parse(word.as_bytes()).is_some() => "; write & for and, | for or, ~ for not",
-            _ => "",
-        };
-        let found = Quoted(&rest[..word.len().max(1)]);
-        self.fault(self.at, format_args!("expected {wanted}, found {found}{hint}"))
-    }
-
+impl Parser<'_> {
     fn set(&mut self) -> Result<Expr> {
         let expr = self.chain(0)?;
         self.as_set(expr)
     }
 
     fn measure(&mut self) -> Result<Expr> {
-        let start = self.text.len() - self.rest().len();
+        self.rest();
+        let start = self.at;
         let expr = self.chain(0)?;
         self.as_measure(expr, start)
     }
@@ -148,12 +93,13 @@ impl<'t> Parser<'t> {
     fn as_set(&mut self, expr: Expr) -> Result<Expr> {
         const COMPARISON: &str = "a comparison (= != < <= > >=)";
         match expr {
-            Expr::Terms(_) => Err(error!(
-                Formula,
-                "bad formula at position {}: + and - work on numbers, so {COMPARISON} must follow; \
-                 a union is a | b, a difference is a & ~b, and names are placeholders for the keys \
-                 that follow the formula",
-                self.at + 1
+            Expr::Terms(_) => Err(self.fault(
+                self.at,
+                format_args!(
+                    "+ and - work on numbers, so {COMPARISON} must follow; a union is a | b, a \
+                     difference is a & ~b, and names are placeholders for the keys that follow \
+                     the formula"
+                ),
             )),
             _ if expr.is_measure() => Err(self.unexpected(COMPARISON)),
             _ => Ok(expr),
@@ -189,18 +135,6 @@ impl<'t> Parser<'t> {
             operands.push(self.as_set(operand)?);
         }
         Ok(Expr::Chain(op, operands))
-    }
-
-    fn nested(&mut self, parse: impl FnOnce(&mut Self) -> Result<Expr>) -> Result<Expr> {
-        if self.depth == MAX_DEPTH {
-            return Err(
-                self.fault(self.at, format_args!("nesting is limited to {MAX_DEPTH} levels"))
-            );
-        }
-        self.depth += 1;
-        let inner = parse(self);
-        self.depth -= 1;
-        inner
     }
 
     fn operand(&mut self) -> Result<Expr> {
@@ -250,18 +184,6 @@ impl<'t> Parser<'t> {
         Ok(if terms.is_empty() { first } else { Expr::Terms(terms) })
     }
 
-    fn constant(&mut self) -> Result<Decimal> {
-        let sign: &[u8] = if self.eat("-") { b"-" } else { b"" };
-        let rest = self.rest();
-        let is_part = |byte: &&u8| byte.is_ascii_alphanumeric() || matches!(byte, b'.' | b'_');
-        let digits = &rest[..rest.iter().take_while(is_part).count()];
-        let Some(constant) = Decimal::parse(&[sign, digits].concat()) else {
-            return Err(self.unexpected("a decimal number such as 3 or -12.50"));
-        };
-        self.at += digits.len();
-        Ok(constant)
-    }
-
     fn primary(&mut self) -> Result<Expr> {
         if self.eat("(") {
             let inner = self.nested(|parser| parser.chain(0))?;
@@ -274,39 +196,6 @@ impl<'t> Parser<'t> {
         }
         self.at = start;
         Ok(Expr::Name(self.name()?))
-    }
-
-    fn name(&mut self) -> Result<Name> {
-        let (word, start) = (self.peek_word(), self.at);
-        if !word.starts_with(|letter: char| !letter.is_ascii_digit()) {
-            return Err(self.unexpected("a name"));
-        }
-        self.at += word.len();
-        let name = self.names.iter().position(|known| known == word).unwrap_or_else(|| {
-            self.names.push(word.into());
-            self.names.len() - 1
-        });
-        if self.eat("...") && *self.surplus.get_or_insert(name) != name {
-            return Err(self.fault(start, "only one name may take the surplus keys with ..."));
-        }
-        Ok(name)
-    }
-
-    fn number(&mut self) -> Result<u64> {
-        let word = self.peek_word();
-        let number = word.parse().map_err(|_| self.unexpected("a whole number below 2^64"))?;
-        self.at += word.len();
-        Ok(number)
-    }
-
-    fn number_follows(&mut self) -> bool {
-        self.rest().first().is_some_and(u8::is_ascii_digit)
-    }
-
-    /// A number that another argument follows.
-    fn leading_number(&mut self) -> Result<u64> {
-        let number = self.number()?;
-        self.expect(",").map(|()| number)
     }
 
     /// The arguments of `function`, which begins at `start`, and the closing parenthesis.
@@ -358,15 +247,6 @@ impl<'t> Parser<'t> {
     fn length(&mut self, start: usize) -> Result<u64> {
         let length = Some(self.leading_number()?).filter(|&length| length > 0);
         length.ok_or_else(|| self.fault(start, "the length must be at least 1"))
-    }
-
-    /// One or more of what `item` reads, with commas between.
-    fn list<T>(&mut self, item: impl Fn(&mut Self) -> Result<T>) -> Result<Vec<T>> {
-        let mut items = vec![item(self)?];
-        while self.eat(",") {
-            items.push(item(self)?);
-        }
-        Ok(items)
     }
 
     fn aggregate(&mut self, aggregate: Aggregate) -> Result<Expr> {

@@ -16,7 +16,7 @@ use crate::query::periods::{Label, Merging, Period};
 use crate::{Decimals, Error, Result, error, refuse};
 
 /// What some of the outputs are made of.
-enum Ingredient<'q> {
+pub(super) enum Ingredient<'q> {
     /// One output: a part of the formula that does not move.
     Fixed(&'q Expr),
     /// An output for each step of a group that stays whole.
@@ -43,9 +43,9 @@ pub struct Compiled<'q> {
     inputs: Vec<Ingredient<'q>>,
     pub outputs: usize,
     /// The columns' size, in the operands that they would be if written out for every step.
-    operands: usize,
+    pub(super) operands: usize,
     /// For each set that `count()` takes, a plan over the outputs that holds all its ids.
-    counted: Vec<Plan>,
+    pub(super) counted: Vec<Plan>,
 }
 
 impl<'q> Compiled<'q> {
@@ -152,7 +152,7 @@ impl<'q> Compiled<'q> {
         }
     }
 
-    fn moves(&self, expr: &Expr) -> bool {
+    pub(super) fn moves(&self, expr: &Expr) -> bool {
         self.moved_by(expr).is_some() || Self::movable(expr).any(|operand| self.moves(operand))
     }
 
@@ -208,20 +208,20 @@ impl<'q> Compiled<'q> {
     }
 
     /// The periods of `name` in turn.
-    fn stepping(&mut self, name: Name, reading: Reading) -> Box<Column> {
+    pub(super) fn stepping(&mut self, name: Name, reading: Reading) -> Box<Column> {
         Box::new(Column::Moving(self.add(Ingredient::Moving(name, reading))))
     }
 
-    fn fixed(&mut self, input: Ingredient<'q>) -> Column {
+    pub(super) fn fixed(&mut self, input: Ingredient<'q>) -> Column {
         Column::Fixed(self.add(input).start)
     }
 
     /// A longer window than the range gives no row, and needs no more room than this one.
-    fn width(&self, steps: u64) -> usize {
+    pub(super) fn width(&self, steps: u64) -> usize {
         steps.min(self.steps as u64 + 1) as usize
     }
 
-    fn column(&mut self, expr: &'q Expr) -> Result<Column> {
+    pub(super) fn column(&mut self, expr: &'q Expr) -> Result<Column> {
         let mut columns = Vec::new();
         Ok(match self.plan(expr, &mut columns)? {
             Plan::Source(only) => columns.swap_remove(only),
@@ -295,7 +295,7 @@ impl<'q> Compiled<'q> {
         })
     }
 
-    fn between(&mut self, low: u64, high: u64, operands: &'q [Expr]) -> Result<Column> {
+    pub(super) fn between(&mut self, low: u64, high: u64, operands: &'q [Expr]) -> Result<Column> {
         let (fixed, moving): (Vec<_>, Vec<_>) = operands
             .iter()
             .partition(|operand| matches!(operand, Expr::Name(_)) || !self.moves(operand));
@@ -341,85 +341,6 @@ impl<'q> Compiled<'q> {
             _ => Column::Running(Op::Or, Box::new(delayed(1, false, ending))),
         })
     }
-
-    fn compared(
-        &mut self,
-        measure: &'q Expr,
-        decimals: Decimals,
-        test: NumberTest,
-    ) -> Result<Column> {
-        match (measure, test.counts()) {
-            // Counts of whole keys stay in bit slices, which is many times faster.
-            (Expr::Measure(Arithmetic::Count, sets), Some((low, high)))
-                if sets.iter().all(|set| set.name().is_some()) =>
-            {
-                self.between(low, high, sets)
-            }
-            _ => Ok(Column::Compared(test, Box::new(self.measure(measure, decimals)?))),
-        }
-    }
-
-    /// `decimals` are those of the whole measure that `expr` is a part of.
-    fn measure(&mut self, expr: &'q Expr, decimals: Decimals) -> Result<Column> {
-        self.operands += self.steps;
-        let (keys, kind) = expr.without_type();
-        let reading = kind.map_or(Reading::Numbers(decimals), Reading::Fields);
-        Ok(match keys {
-            _ if !self.moves(expr) => self.fixed(Ingredient::Measured(expr, decimals)),
-            Expr::Name(name) => *self.stepping(*name, reading),
-            Expr::Prev(steps, name) => {
-                delayed(self.width(*steps), false, self.stepping(*name, reading))
-            }
-            Expr::Measure(arithmetic, operands) => {
-                let columns = operands.iter().map(|each| self.operand(*arithmetic, each, decimals));
-                combined(across_steps(*arithmetic), columns.collect::<Result<_>>()?)
-            }
-            Expr::Terms(terms) => {
-                let (mut added, mut taken) = (Vec::new(), Vec::new());
-                for term in terms {
-                    match term {
-                        Expr::Minus(term) => taken.push(self.measure(term, decimals)?),
-                        _ => added.push(self.measure(term, decimals)?),
-                    }
-                }
-                taken.insert(0, combined(Arithmetic::Sum, added));
-                combined(Arithmetic::Difference, taken)
-            }
-            _ => return Err(lone_group()),
-        })
-    }
-
-    /// `arithmetic` over the keys that one operand of a measure stands for.
-    fn operand(
-        &mut self,
-        arithmetic: Arithmetic,
-        expr: &'q Expr,
-        decimals: Decimals,
-    ) -> Result<Column> {
-        let (is_count, (keys, kind)) = (arithmetic == Arithmetic::Count, expr.without_type());
-        let reading = if is_count { Reading::Bits } else { Reading::Numbers(decimals) };
-        let (width, name) = match *keys {
-            Expr::Name(_) => {
-                return Ok(self.fixed(Ingredient::Accumulated(arithmetic, expr, reading)));
-            }
-            Expr::Last(width, name) => (Some(self.width(width)), name),
-            Expr::Before(name) => (None, name),
-            _ if is_count => {
-                let set = self.column(expr)?;
-                self.counted.push(set.bound(false));
-                return Ok(Column::Ones(Box::new(set)));
-            }
-            _ => return self.measure(expr, decimals),
-        };
-        let mut steps = self.stepping(name, kind.map_or(reading, Reading::Fields));
-        if is_count {
-            steps = Box::new(Column::Ones(steps));
-        }
-        if width.is_none() {
-            steps = Box::new(delayed(1, false, steps));
-        }
-        Ok(Column::Rolled(across_steps(arithmetic), width, steps))
-    }
 }
 
 /// What each output is for an id that is in no key.
@@ -443,7 +364,7 @@ fn is_whole_group(operand: &Expr) -> bool {
     matches!(operand.without_type().0, Expr::Name(_))
 }
 
-fn lone_group() -> Error {
+pub(super) fn lone_group() -> Error {
     error!(
         Report,
         "last() and before() are groups; write any(last(7, day)), all(...), atleast(n, ...) or \
@@ -451,15 +372,6 @@ fn lone_group() -> Error {
     )
 }
 
-/// How the results for parts of a function's operands combine. Counts add up.
-fn across_steps(arithmetic: Arithmetic) -> Arithmetic {
-    if arithmetic == Arithmetic::Count { Arithmetic::Sum } else { arithmetic }
-}
-
-fn combined(arithmetic: Arithmetic, mut columns: Vec<Column>) -> Column {
-    if columns.len() == 1 { columns.remove(0) } else { Column::Combined(arithmetic, columns) }
-}
-
-fn delayed(steps: usize, is_full_at_first: bool, of: Box<Column>) -> Column {
+pub(super) fn delayed(steps: usize, is_full_at_first: bool, of: Box<Column>) -> Column {
     Column::Delayed { steps, is_full_at_first, of }
 }

@@ -8,6 +8,7 @@
 mod column;
 mod compile;
 mod counts;
+mod measures;
 mod stream;
 
 pub use column::Column;
