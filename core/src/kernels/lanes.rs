@@ -227,7 +227,6 @@ fn combine<T: Lane>(op: LaneOp, held: &mut [T], new: &[T], mask: &[u8]) {
 #[inline(always)]
 fn scatter<T: Lane>(op: LaneOp, held: &mut [T], new: &[T], positions: &[U16]) {
     for (position, &new) in positions.iter().zip(new) {
-        // Only a damaged array has a position outside its tile.
         if let Some(lane) = held.get_mut(usize::from(position.get())) {
             *lane = op.apply(*lane, new);
         }

@@ -18,13 +18,15 @@ use crate::bitmap::fields::FieldType;
 use crate::format::container::{Container, members_from};
 use crate::format::numbers::{NumberChunk, Numbers};
 use crate::format::plain;
-use crate::kernels::{Lane, Op, Summary, Totals, WIDEST_IN_A_WORD};
+use crate::kernels::{LINE, Lane, Op, Summary, Totals, WIDEST_IN_A_WORD, prefetch};
 use crate::span::CHUNK_BYTES;
 
 /// Up to this width, all the values of packed fields are counted side by side.
 pub const WIDEST_SLICED: u32 = 6;
 /// Up to this many edges, a pass of vectors for each beats a search for each number.
 const MOST_COMPARED_EDGES: usize = 32;
+/// In lines. The CPU fetches the rest of a longer container ahead by itself.
+const MOST_PREFETCHED: usize = 64;
 
 #[derive(Clone)]
 pub struct Values<'a> {
@@ -73,7 +75,8 @@ impl<'a> Values<'a> {
         Self { members: Bits::array(positions), held: Held::Listed(lanes) }
     }
 
-    /// The part of a stored chunk that a tile covers, from the chunk's byte `skipped` on.
+    /// The part of a stored chunk that a tile covers, from the chunk's byte `skipped` on. The
+    /// tile's width is a power of two that divides `skipped`.
     pub fn of_chunk(
         algebra: Algebra<'a>,
         chunk: NumberChunk<'a>,
@@ -81,11 +84,19 @@ impl<'a> Values<'a> {
     ) -> Result<Self, Damage> {
         let (first, end) = (skipped * 8, (skipped + algebra.len) * 8);
         let (members, indexes) = match chunk.container {
-            Container::Array(all) if algebra.len == CHUNK_BYTES => (Bits::array(all), 0..all.len()),
+            Container::Array(all) if algebra.len == CHUNK_BYTES => {
+                // The key's next container most likely follows this one. Many keys are read in
+                // turn, which is more streams than the CPU follows by itself.
+                let numbers = chunk.numbers.as_bytes();
+                let ahead =
+                    (0..size_of_val(all) + numbers.len()).step_by(LINE).take(MOST_PREFETCHED);
+                ahead.for_each(|offset| prefetch(numbers, numbers.len() + offset));
+                (Bits::array(all), 0..all.len())
+            }
             Container::Array(all) => {
                 let rest = members_from(all, first as u64);
                 let own = &rest[..rest.len() - members_from(rest, end as u64).len()];
-                let moved = own.iter().map(|at| U16::new(at.get().wrapping_sub(first as u16)));
+                let moved = own.iter().map(|at| U16::new(at.get() & (end - first - 1) as u16));
                 let before = all.len() - rest.len();
                 (Bits::array(moved.collect::<Vec<_>>()), before..before + own.len())
             }

@@ -186,8 +186,11 @@ impl Opened<'_> {
     pub fn weight(&self) -> u64 {
         match self.reading {
             Reading::Fields(_) => self.width() + NUMBER_ROWS as u64,
-            Reading::Numbers(_) => 8,
-            Reading::Bits | Reading::Test(_) => self.width(),
+            Reading::Numbers(_) if let Bitmap::Sparse(sparse) = self.bitmap => {
+                let per_chunk = sparse.count() as f64 / sparse.containers().max(1) as f64;
+                1 + (per_chunk * cost::STORED_NUMBER / CHUNK_BYTES as f64) as u64
+            }
+            _ => self.width(),
         }
     }
 

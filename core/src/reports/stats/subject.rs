@@ -51,9 +51,7 @@ impl Subject {
     }
 
     pub fn load(&self, steps: usize) -> Load {
-        let held = self
-            .packed_type()
-            .map_or(Load::of_numbers(1, 0), |kind| Load::new(kind.width as usize, 0));
+        let held = Load::new(self.packed_type().map_or(1, |kind| kind.width as usize), 0);
         held + self.column().map_or(Load::default(), |column| column.load(steps))
     }
 

@@ -25,7 +25,7 @@ impl NumberTop {
             refuse!(Argument, "the number of ids to list must be at least 1");
         }
         let (table, lower) = table_of(measure, Shown::Leaders(self.count))?;
-        let load = Load::of_numbers(1, 0) + Load::of_visits(self.visits_per_entry());
+        let load = Load::of_visits(self.visits_per_entry());
         let (program, table) = table.prepare(planner, scope, load, lower)?;
         let is_split = scope.split.is_some();
         Ok(planner.remembered(program, TopSink { table, top: self, is_split }))
