@@ -6,7 +6,7 @@ use std::fmt;
 use crate::calendar::{By, Keys, Period, Range};
 use crate::fields::FieldType;
 use crate::keyspace::{Bitmap, Keyspace, Set};
-use crate::numbers::Amount;
+use crate::numbers::{Amount, Numbers};
 use crate::runs::Order;
 use crate::words::joined;
 
@@ -122,9 +122,11 @@ impl Query {
         self.bind(keys, By::default()).ids_at(0)
     }
 
-    /// The members of a measure that does not move, with their numbers.
-    pub fn numbers(&self, keys: &Keyspace) -> BTreeMap<u64, i128> {
-        self.bind(keys, By::default()).numbers_at(0)
+    /// A measure that does not move as a number key, unless a number overflows.
+    pub fn stored(&self, keys: &Keyspace) -> Option<Numbers> {
+        let numbers = self.bind(keys, By::default()).numbers_at(0).into_iter();
+        let units = numbers.map(|(id, number)| Some((id, number.try_into().ok()?)));
+        Some(Numbers { decimals: self.decimals(keys), units: units.collect::<Option<_>>()? })
     }
 
     pub fn decimals(&self, keys: &Keyspace) -> u32 {

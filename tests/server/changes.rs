@@ -78,6 +78,7 @@ pub const WAYS: &[&str] = &[
     "DEL $key; BM.NUMSET $key 0 1 2399999 1 => BM.NUMINCRBY $key $low 5 $high 5 => BM.REM $key $low $high",
     "BM.IMPORT $key NUMBERS $numbers => BM.NUMSET $key $low 5 $high 5 => BM.CONVERT $key SMALLEST",
     "DEL $key; BM.NUMSET $key 0 1 2399999 1 => BM.IMPORT $key ADD NUMBERS $numbers",
+    "BM.NUMSTORE $key count(keys...) $key donor",
 ];
 
 /// The bytes of a day. Together the days are large enough to be reused.

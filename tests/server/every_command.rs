@@ -36,6 +36,14 @@ const EXAMPLES: &[(&str, &str, &str)] = &[
     ("BM.NUMINCRBY n1 EX 500 DECIMALS 0 AT 0 DICT dict NAMES new 1", "", "n1 dict"),
     ("BM.NUMSET n[1..1] 1 9 3 9", "", "n1"),
     ("BM.NUMGET n1 DICT dict NAMES a", "n1 dict", ""),
+    (
+        "BM.NUMSTATS FILTER x b4 PERCENTILES 50 BUCKETS 2 n+count(b) n1 b[1..3]",
+        "b1 b2 b3 b4 n1",
+        "",
+    ),
+    ("BM.NUMSERIES FILTER x b4 n+count(prev(b)) n1 b[1..3]", "b1 b2 b3 b4 n1", ""),
+    ("BM.NUMTOP 2 REV DICT dict n+count(b) n1 b[1..3]", "b1 b2 b3 dict n1", ""),
+    ("BM.NUMSTORE out EX 500 n+count(b) n1 b[1..3]", "b1 b2 b3 n1", "out"),
     ("BM.GETBITS b1 1", "b1", ""),
     ("BM.RANK b1 1", "b1", ""),
     ("BM.SELECT b1 1", "b1", ""),
@@ -188,7 +196,7 @@ fn takes_any_bytes_as_any_argument() {
 #[test]
 fn refuses_a_wrong_type_and_changes_nothing() {
     walk(|_, client, example| {
-        let overwrites = ["BM.STORE", "BM.BITOP", "BM.BF.MERGE", "BM.REPLAY"]
+        let overwrites = ["BM.STORE", "BM.NUMSTORE", "BM.BITOP", "BM.BF.MERGE", "BM.REPLAY"]
             .contains(&&*full_name(&example.name));
         for key in example.keys().filter(|&key| !(overwrites && key == "out")) {
             client.setup(&format!("{DATA}; DEL {key}; RPUSH {key} x"));

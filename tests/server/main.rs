@@ -25,6 +25,7 @@ mod lifecycle;
 mod limits;
 mod live_sizes;
 mod marking;
+mod measures;
 mod mismatches;
 mod mistakes;
 mod model;

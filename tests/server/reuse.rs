@@ -25,6 +25,8 @@ fn series(schema: &Schema, expr: Expr) -> Report {
 
 fn retention(schema: &Schema) -> Report {
     Report::Retention(Retention {
+        sums: false,
+        at_least: None,
         periods: None,
         by: By::default(),
         returning: None,

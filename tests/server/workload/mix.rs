@@ -1,7 +1,7 @@
 //! Picks the steps of a workload.
 
 use super::state::{Step, Workload};
-use super::{dictionary, filters, marking, number_keys, reads, writes};
+use super::{dictionary, filters, marking, measures, number_keys, reads, writes};
 
 pub fn every_step() -> Vec<Step> {
     [
@@ -10,6 +10,8 @@ pub fn every_step() -> Vec<Step> {
         marking::WRITES,
         marking::READS,
         number_keys::STEPS,
+        measures::WRITES,
+        measures::READS,
         dictionary::STEPS,
         filters::STEPS,
     ]
@@ -24,9 +26,15 @@ pub fn random_write(work: &mut Workload) {
 impl Workload {
     /// Writes to bitmaps, number keys, the dictionary and filters.
     pub fn write_at_random(&mut self, count: usize) {
-        let steps =
-            [writes::STEPS, marking::WRITES, number_keys::STEPS, dictionary::STEPS, filters::STEPS]
-                .concat();
+        let steps = [
+            writes::STEPS,
+            marking::WRITES,
+            number_keys::STEPS,
+            measures::WRITES,
+            dictionary::STEPS,
+            filters::STEPS,
+        ]
+        .concat();
         (0..count).for_each(|_| self.rng.choice(&steps).unwrap()(self));
     }
 

@@ -3,6 +3,7 @@
 mod dictionary;
 mod filters;
 mod marking;
+mod measures;
 mod mix;
 mod number_keys;
 mod reads;

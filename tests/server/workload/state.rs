@@ -11,6 +11,12 @@ use crate::model::{assert_agrees, upload};
 
 pub type Step = fn(&mut Workload);
 
+/// Keys of their own for measures.
+pub struct Ledger {
+    pub schema: Schema,
+    pub keys: Keyspace,
+}
+
 /// Plain keys are then some 400 KB long: enough to be read in slices, and for a range to be reused.
 const SHAPE: Shape = Shape { bulk: 30, reach: 3_000_000 };
 
@@ -23,6 +29,7 @@ pub struct Workload {
     pub keys: Keyspace,
     pub(super) filters: BTreeMap<String, BTreeSet<u32>>,
     pub(super) numbers: BTreeMap<String, BTreeMap<u64, i64>>,
+    pub(super) ledger: Option<Ledger>,
     /// The name that was given each id, unless it has been forgotten.
     pub(super) dictionary: Vec<Option<u32>>,
     /// While this is set, it gains the state of the keys after each command.
@@ -61,6 +68,7 @@ impl Workload {
             keys,
             filters: BTreeMap::new(),
             numbers: BTreeMap::new(),
+            ledger: None,
             dictionary: Vec::new(),
             history: None,
             keeps_ttls: true,

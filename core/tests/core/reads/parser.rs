@@ -30,6 +30,10 @@ fn precedence_is_that_of_c_and_case_and_spaces_are_free() {
         ("ordered&any&prev", "ordered & any & prev"),
         ("été|_x1", "été | _x1"),
         ("diff1", "DIFF1"),
+        ("a&SUM(b,u8(c))-(d+e)>=-01.50|f", "(a & (sum(b, u8(c)) - (d + e) >= -1.5)) | f"),
+        ("~(a)>.5", "~(a > 0.5)"),
+        ("count(a&b,c>1,max(last(2,d)))=2", "count(a & b, c > 1, max(last(2, d))) = 2"),
+        ("sum&count|latest", "(sum & count) | latest"),
     ] {
         assert_eq!(as_read(text), read);
     }
@@ -39,7 +43,9 @@ fn precedence_is_that_of_c_and_case_and_spaces_are_free() {
 fn a_formula_reads_back_as_it_is_written_out() {
     for_seeds(300, |rng| {
         let motion = rng.choice([Motion::Still, Motion::ByKey]).unwrap();
-        let query = Schema::random(rng).any_query(rng, motion);
+        let schema = Schema::random(rng);
+        let query =
+            if rng.bool() { schema.with_numbers(rng) } else { schema }.any_query(rng, motion);
         let formula = Formula::parse(query.expr.to_string().as_bytes()).unwrap();
         assert_eq!(formula.names.len(), query.arguments().len(), "{query}");
         assert_eq!(as_read(&formula.to_string()), formula.to_string());
@@ -56,6 +62,13 @@ fn a_mistake_is_named_with_its_position() {
         ("a and b", "write & for and"),
         ("!a", "negation is ~"),
         ("a - b", "a & ~b"),
+        ("visits-2024", "names are placeholders"),
+        ("daily-visits", "names are placeholders"),
+        ("any(a) + b > 1", "a union is a | b"),
+        ("sum(a | b) > 1", "position 5: this is a set of ids"),
+        ("any(sum(a))", "position 11: expected a comparison"),
+        ("a > b", "position 5: expected a decimal number"),
+        ("u8(sum(a)) > 1", "takes a name"),
         ("day:1", "names are placeholders"),
         ("(a", "position 3: expected ')'"),
         ("a)", "position 2: expected an operator"),

@@ -26,30 +26,36 @@ fn day(rng: &mut Rng) -> Option<Bitmap> {
 /// The same read again, and reads that differ from it in one way, which must not be confused.
 fn variant(schema: &Schema, seed: u64, rng: &mut Rng) -> Read {
     let (mut schema, len) = (schema.clone(), schema.groups[0].len);
+    // Among number keys, the first is a bitmap.
+    let first_alike = usize::from(schema.decimals.is_some());
     match rng.u8(..6) {
         0 | 1 => {
             let skipped = rng.usize(..3);
             schema.groups = schema.groups.map(|range| range.part(skipped, len - 2));
         }
-        2 => rng.shuffle(&mut schema.singles),
-        3 => rng.shuffle(&mut schema.groups),
+        2 => rng.shuffle(&mut schema.singles[first_alike..]),
+        3 => rng.shuffle(&mut schema.groups[first_alike..]),
         _ => {}
     }
     schema.read(&mut Rng::with_seed(seed))
 }
 
-fn interleave(seeds: u64) {
+fn interleave(seeds: u64, has_numbers: bool) {
     let hits = Cell::new(0);
     for_seeds(seeds, |rng| {
         let schema = Schema::new(rng, "", Unit::Day, 18, SHAPE);
+        let schema = if has_numbers { schema.with_numbers(rng) } else { schema };
+        let value = |rng: &mut Rng, name: &str| {
+            if has_numbers { schema.value(rng, name) } else { day(rng) }
+        };
         let (names, mut keys) = (schema.names(), schema.keyspace(rng));
-        names.iter().for_each(|name| keys.put(name, day(rng)));
+        names.iter().for_each(|name| keys.put(name, value(rng, name)));
         let cache = Cache::new(rng.choice([300_000, 1 << 30, 1 << 30]).unwrap());
         let (favourites, mut stamps) = ([(); 4].map(|()| rng.u64(..)), BTreeMap::new());
         for number in 1..50 {
             if rng.u8(..3) == 0 {
                 let name = rng.choice(&names).unwrap();
-                keys.put(name, day(rng));
+                keys.put(name, value(rng, name));
                 stamps.insert(name.clone(), number);
             }
             let read = variant(&schema, rng.choice(favourites).unwrap(), rng);
@@ -93,10 +99,16 @@ fn interleave(seeds: u64) {
 
 #[test]
 fn reads_between_writes_are_never_stale() {
-    interleave(12);
+    interleave(12, false);
+}
+
+#[test]
+fn reads_of_numbers_between_writes_are_never_stale() {
+    interleave(8, true);
 }
 
 #[test]
 fn long_reads_between_writes_are_never_stale() {
-    interleave(400);
+    interleave(400, false);
+    interleave(200, true);
 }
