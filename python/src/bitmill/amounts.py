@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from decimal import Decimal
+from numbers import Real
 
 from .connection import Reply, as_reply
 
@@ -14,6 +15,8 @@ def as_text(amount: Amount) -> str:
     """Plain decimal text, with no exponent. A float is taken as it prints."""
     if isinstance(amount, str):
         return amount
+    if not isinstance(amount, Real | Decimal):
+        raise TypeError(f"an amount is a number or decimal text, not {amount!r}")
     return format(Decimal(int(amount) if isinstance(amount, bool) else str(amount)), "f")
 
 

@@ -40,16 +40,19 @@ class Delivery:
         return self._sent_at is not None
 
     @property
-    def is_redirected(self) -> bool:
-        """Whether a cluster's node sent it elsewhere, or asked it to wait, and did not run it."""
-        redirections = (exceptions.AskError, exceptions.TryAgainError)
-        return self.is_for_cluster and isinstance(self.outcome, redirections)
+    def is_migrating(self) -> bool:
+        """Whether a node did not run it because its slot is on its way to another."""
+        is_asked = isinstance(self.outcome, exceptions.AskError | exceptions.TryAgainError)
+        return self.is_for_cluster and is_asked and not self.is_due
 
     def node(self, cluster: Any) -> Any:
         request = self.request
-        # With no known key, the first word will do: a redirection corrects a wrong guess.
-        at = request.keys[0] if request.keys else request.dictionary or 0
-        slot = cluster.keyslot(to_bytes("".join(request.words[at : at + 1])))
+        if isinstance(self.outcome, exceptions.MovedError):
+            slot = self.outcome.slot_id
+        else:
+            # With no known key, the first word will do, since `MOVED` corrects a wrong guess.
+            at = request.keys[0] if request.keys else request.dictionary or 0
+            slot = cluster.keyslot(to_bytes("".join(request.words[at : at + 1])))
         is_read = request.may_repeat and request.command != "BM.DICTASSIGN"
         replicas = (cluster.read_from_replicas, cluster.load_balancing_strategy) if is_read else ()
         return cluster.nodes_manager.get_node_from_slot(slot, *replicas)
@@ -59,7 +62,8 @@ class Delivery:
 
     def answer(self, reply: Any) -> None:
         self.outcome, self._sent_at = decoded(reply), None
-        self.is_due = self.is_for_cluster and isinstance(reply, exceptions.ClusterDownError)
+        is_elsewhere = isinstance(reply, exceptions.MovedError | exceptions.ClusterDownError)
+        self.is_due = self.is_for_cluster and is_elsewhere
 
     def fail(self, error: Exception, is_refused: bool) -> None:
         self.outcome = error
@@ -109,5 +113,5 @@ def pauses(cluster: Any) -> Iterator[float]:
     if cluster is None:
         yield 0
         return
-    for attempt in range(max(1, cluster.retry.get_retries())):
+    for attempt in range(max(2, cluster.retry.get_retries())):
         yield min(_FIRST_PAUSE_SECONDS * 2 ** min(attempt, 16), _LONGEST_PAUSE_SECONDS)

@@ -10,9 +10,10 @@ from .amounts import Amount, Number, as_text
 from .calling import Mode, operation
 from .connection import Reply
 from .dictionaries import names_of
+from .formulas import has_quotes
 from .paging import pages_of_members
 from .plans import Plan, ask_one, at_once, then
-from .reports import Filter, Key, Reports, Segments, options
+from .reports import Key, Reports, Segments, options
 from .results import Attendance, FieldCounts, Members, Names, Overlap, Percentiles
 from .shards import ask_shards
 from .syntax import Request, parse
@@ -197,6 +198,8 @@ class Methods(Reports[Mode]):
         snapshot: bool = False,
     ) -> Plan[int]:
         """`BM.STORE`: keeps the ids in `dest`, and gives their number. Each shard writes alone."""
+        # With no key to read, the server would take the word for the formula.
+        snapshot = snapshot and (bool(keys) or has_quotes(formula))
         words = options(SNAPSHOT=snapshot, EX=ttl) + ([encoding] if encoding else [])
         return self._plan("BM.STORE", dest, *words, formula, *keys)
 
@@ -248,10 +251,9 @@ class Methods(Reports[Mode]):
         *keys: Key,
         ttl: int | None = None,
         snapshot: bool = False,
-        filter: Filter | None = None,
     ) -> Plan[int]:
         """`BM.NUMSTORE`: keeps a measure as a number key, and gives its number of members."""
-        words = options(FILTER=filter, SNAPSHOT=snapshot, EX=ttl)
+        words = options(SNAPSHOT=snapshot, EX=ttl)
         return self._plan("BM.NUMSTORE", dest, *words, measure, *keys)
 
     @operation

@@ -56,8 +56,8 @@ def _attempt(client: Client, deliveries: list[Delivery]) -> None:
     groups = by_node(client, deliveries)
     _send_and_read([(client.get_redis_connection(node), group) for node, group in groups])
     for node, group in groups:
-        for delivery in filter(lambda delivery: delivery.is_redirected, group):
-            # Given a node, redis-py follows redirections and retries nothing else.
+        for delivery in filter(lambda delivery: delivery.is_migrating, group):
+            # Given a node, redis-py follows the migration and retries nothing else.
             with noting_failure([delivery]):
                 delivery.leave()
                 _answer(delivery, client.execute_command, *delivery.command, target_nodes=node)

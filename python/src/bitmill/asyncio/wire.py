@@ -52,7 +52,7 @@ async def _attempt(client: Client, deliveries: list[Delivery]) -> None:
     groups = by_node(client, deliveries)
     await asyncio.gather(*(_send_and_read(n, _node_connection(n), group) for n, group in groups))
     for node, group in groups:
-        for delivery in filter(lambda delivery: delivery.is_redirected, group):
+        for delivery in filter(lambda delivery: delivery.is_migrating, group):
             with noting_failure([delivery]):
                 delivery.leave()
                 reply = client.execute_command(*delivery.command, target_nodes=node, **AS_BYTES)
