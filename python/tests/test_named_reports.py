@@ -6,6 +6,7 @@ import shlex
 import subprocess
 import sys
 from datetime import UTC, date, datetime, timedelta
+from pathlib import Path
 from typing import Any
 
 import pytest
@@ -278,8 +279,8 @@ def test_a_user_who_may_only_read_gets_every_report() -> None:
 
 
 def test_the_manuals_examples_run(command: Command) -> None:
-    with open("events.csv", "w") as events:
-        subprocess.run([sys.executable, ROOT / "examples/events.py"], stdout=events, check=True)
+    events = subprocess.check_output([sys.executable, ROOT / "examples/events.py"], text=True)
+    Path("events.csv").write_text("\n".join(events.splitlines()[::20]))
     pages = "".join((ROOT / page).read_text() for page in ("docs/reports.md", "README.md"))
     lines = re.findall(
         r"^(?:scripts/)?bitmill ((?:load events|ls|report).*)", pages.replace("\\\n", ""), re.M

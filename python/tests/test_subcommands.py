@@ -27,6 +27,8 @@ def test_numbers_keep_their_places(server: Server, command: Command) -> None:
     assert command(f"numtop 1 'sum(a)' {days} --format csv").stdout == "id,number\n1,1200.00\n"
     assert cells(command(f"numstats 'sum(a)' {days}").stdout)[1][:2] == ["2", "1,203.00"]
     assert cells(command(f"retention SUM KEYS {days} {days}").stdout)[1][2:] == ["601.75", "-0.25"]
+    server.run("BM.NUMSET", "score", 12345, 6789)
+    assert cells(command("numtop 1 a score").stdout)[1] == ["12345", "6,789"]
     assert command(f"numstore total 'sum(a)' {days}").stdout == "2\n"
 
 

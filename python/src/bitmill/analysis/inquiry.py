@@ -1,5 +1,6 @@
 """What every report does on the way to its answer: find the keys, send commands, and take notes."""
 
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -168,7 +169,8 @@ class Inquiry:
         """The fields that every answer has."""
         question = self.question
         if isinstance(question, Splittable) and question.split:
-            title += f", by {question.split.strip(':/_*') or 'segment'}"
+            family = re.sub(r"[:/_]?[^:/_]*\*.*", "", question.split)
+            title += f", by {family or 'segment'}"
         subtitle = str(self.span)
         if any(spans.is_cut_by_zone(event, question.tz) for event in self.events):
             subtitle += f", {question.tz} time"

@@ -8,6 +8,7 @@ from ..results import (
     Funnel,
     Histogram,
     Members,
+    Ranking,
     Retention,
     Series,
     Split,
@@ -30,6 +31,8 @@ def lines(answer: Report | int) -> Iterator[str]:
         case Members(ids, _, list(names)):
             rows = [[str(id), cell(name or "")] for id, name in zip(ids, names, strict=True)]
             yield from laid_out(["id", "name"], rows)
+        case Ranking(ranked, is_named=False):
+            yield from laid_out(["id", "number"], [[str(id), cell(n)] for id, n in ranked])
         case Series(rows):
             yield from _counts("label", rows, with_shares=False)
         case Retention():
