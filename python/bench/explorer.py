@@ -1,7 +1,8 @@
 """Measures how long each of the explorer's views takes to appear, beyond its Redis commands.
 
-Each time is from a click in Chromium until the last chart is drawn, and is the median of 5. The
-server has answered the same commands before, both for the view and for the commands alone.
+Each time is from a click in Chromium until the table and the first chart are shown, and is the
+median of 5. The charts below it follow. The server has answered the same commands before, both for
+the view and for the commands alone.
 """
 
 import argparse
@@ -13,7 +14,6 @@ from functools import partial
 
 import numpy
 from browsers import chromium, exploring, settle
-from playwright.sync_api import Page
 from servers import Server, started
 
 from bitmill import Bitmill
@@ -38,10 +38,13 @@ CLICK_AND_WAIT = """async (url) => {
     const link = document.querySelector("#tab-trend");
     link.setAttribute("href", url);
     const start = performance.now();
+    const until = async (condition) => {
+        do await new Promise(requestAnimationFrame);
+        while (document.querySelector("[aria-busy]") || !document.querySelector(condition));
+        return performance.now() - start;
+    };
     link.click();
-    do await new Promise(requestAnimationFrame);
-    while (document.querySelector("[aria-busy], .chart:not([data-drawn])"));
-    return performance.now() - start;
+    return [await until(".chart svg"), await until(".chart[data-drawn]")];
 }"""
 
 
@@ -72,20 +75,17 @@ def fill(server: Server, users: int) -> list[int]:
     return actives
 
 
-def median(measure: Callable[[], float]) -> float:
+def medians(measure: Callable[[], list[float]]) -> list[float]:
     measure()
-    return statistics.median(measure() for _ in range(RUNS))
+    runs = [measure() for _ in range(RUNS)]
+    return [statistics.median(times) for times in zip(*runs, strict=True)]
 
 
-def commands_ms(server: Server, commands: list[tuple[str, ...]]) -> float:
+def commands_ms(server: Server, commands: list[tuple[str, ...]]) -> list[float]:
     start = time.perf_counter()
     for command in commands:
         server.run(*command)
-    return 1000 * (time.perf_counter() - start)
-
-
-def view_ms(page: Page, view: ViewAddress) -> float:
-    return float(page.evaluate(CLICK_AND_WAIT, view.url()))
+    return [1000 * (time.perf_counter() - start)]
 
 
 def main() -> None:
@@ -103,16 +103,15 @@ def main() -> None:
             assert [row["users"] for row in shown] == actives
 
             print(f"{users:,} users; the target is {TARGET_MS} ms beyond the commands.\n")
-            print("| View | Commands | Appears in | Beyond the commands |\n|---|--:|--:|--:|")
+            print("| View | Commands | Appears in | Beyond the commands | Last chart |")
+            print("|---|--:|--:|--:|--:|")
             for view in VIEWS:
                 result = answer(mill, view.question(catalogue), catalogue)
                 assert page.request.get(site + view.url(".csv")).text() == as_csv(result)
-                alone = median(partial(commands_ms, server, result.commands))
-                whole = median(partial(view_ms, page, view))
-                assert page.locator(".chart svg").count()
-                print(
-                    f"| {result.title} | {alone:.0f} ms | {whole:.0f} ms | {whole - alone:.0f} ms |"
-                )
+                (alone,) = medians(partial(commands_ms, server, result.commands))
+                first, last = medians(partial(page.evaluate, CLICK_AND_WAIT, view.url()))
+                times = (f"{ms:.0f} ms" for ms in (alone, first, first - alone, last))
+                print(f"| {result.title} | {' | '.join(times)} |")
 
 
 if __name__ == "__main__":

@@ -19,6 +19,7 @@ from ..analysis.answers import (
     LifecycleAnswer,
     Period,
     StickinessAnswer,
+    StickinessRow,
     TopAnswer,
     TrendAnswer,
     TrendPoint,
@@ -30,7 +31,7 @@ from .grids import Strip, darkest, heat_map
 from .panel import Panel
 from .theme import MOST_SERIES
 from .timelines import Line, Point, lines, stacks
-from .words import amount, cell, change, of_cohort, p_value, with_share
+from .words import amount, cell, change, in_grid, of_cohort, p_value, with_share
 
 
 class _InSegment(Protocol):
@@ -118,23 +119,31 @@ def _lifecycle(answer: LifecycleAnswer) -> Iterator[Panel]:
 
 
 def _stickiness(answer: StickinessAnswer) -> Iterator[Panel]:
+    # The data's first days are near 100% by definition, and would flatten the rest.
+    whole = [row.ratio or 0 for row in answer.rows if not row.period.is_partial]
+    ceiling = 1.5 * max(whole, default=0) or 1
+
+    def point(row: StickinessRow) -> Point:
+        return _rate(row.ratio if (row.ratio or 0) <= ceiling else None, row.period)
+
     parts = _by_segment(answer.rows)
-    series = [Line(name, [_rate(row.ratio, row.period) for row in rows]) for name, rows in parts]
+    series = [Line(name, list(map(point, rows))) for name, rows in parts]
     days = [row.period.label for row in parts[0][1]]
     yield lines(days, series, "Daily over 30-day actives", is_share=True)
     yield from _distributions(answer)
 
 
 def _cohorts(answer: CohortsAnswer) -> Iterator[Panel]:
-    def point(value: float | None, digits: int = 1) -> Point:
-        return Point(value, amount(value) if answer.is_sum else percent(value, digits))
+    def point(value: float | None) -> Point:
+        return Point(value, amount(value) if answer.is_sum else percent(value))
 
     def strip(row: CohortRow) -> Strip:
         points, details = [], []
         for later, (total, value, is_partial) in enumerate(row.cells):
-            users = cell(later, row.period.label, row.segment)
-            shown = point(value, digits=int(answer.width <= 14))
-            points.append(shown._replace(partial=is_partial, cell=users))
+            text = in_grid(value, answer.width, answer.is_sum)
+            points.append(
+                Point(value, text, is_partial, cell(later, row.period.label, row.segment))
+            )
             details.append(of_cohort(total, value, row.size, answer.is_sum))
         return Strip(row.period.label, row.size, points, details, row.period.is_partial)
 

@@ -17,7 +17,7 @@ from rich.cells import cell_len, chop_cells
 from ..errors import BitmillError
 from ..text import printable
 from .panel import Panel, shortened
-from .theme import WIDTH, Theme, config
+from .theme import MUTED, WIDTH, Theme, config
 
 FORMATS = (".png", ".svg", ".html")
 
@@ -71,17 +71,24 @@ class Chart:
             _with_data(panel, f"panel{number}").properties(
                 width=WIDTH,
                 height=panel.height,
-                title=alt.Title(shortened(panel.heading, 100), fontSize=14, offset=10),
+                title=alt.Title(
+                    shortened(panel.heading, 100), fontSize=14, offset=10, frame="group"
+                ),
             )
             for number, panel in enumerate(self.panels)
         ]
-        texts = [self.subtitle, " ".join(self.notes), *map("Warning: {}".format, self.warnings[:3])]
+        texts = [self.subtitle, *map("Warning: {}".format, self.warnings)]
         below = [line for text in texts for line in _wrapped(text, 120)]
         title = alt.Title(
-            _wrapped(self.title, 76), subtitle=below, fontSize=19, offset=20, subtitlePadding=8
+            _wrapped(self.title, 84), subtitle=below, fontSize=19, offset=20, subtitlePadding=8
         )
-        whole = alt.VConcatChart(vconcat=parts, title=title, spacing=32, padding=24)
-        spec: dict[str, Any] = whole.resolve_scale(color="independent").to_dict(validate=False)
+        notes = _wrapped(" ".join(self.notes), 140, most=8) or ""
+        footer = alt.Title(
+            notes, orient="bottom", fontSize=12, fontWeight="normal", color=MUTED, offset=18
+        )
+        body = alt.VConcatChart(vconcat=parts, title=footer, spacing=32)
+        body = body.resolve_scale(color="independent")
+        spec = alt.VConcatChart(vconcat=[body], title=title, padding=24).to_dict(validate=False)
         return spec | {
             "config": config(theme),
             "datasets": {f"panel{number}": one.rows for number, one in enumerate(self.panels)},
@@ -134,10 +141,10 @@ def as_shown(value: object) -> object:
     return printable(value) if type(value) is str else value
 
 
-def _wrapped(text: str, width: int) -> list[str]:
-    """At most three lines, by the room that letters take: a Chinese one takes two."""
+def _wrapped(text: str, width: int, most: int = 3) -> list[str]:
+    """About `most` lines at most, by the room that letters take: a Chinese one takes two."""
     lines: list[str] = []
-    for word in shortened(text, 3 * width - 20).split():
+    for word in shortened(text, most * width - 20).split():
         if lines and cell_len(f"{lines[-1]} {word}") <= width:
             lines[-1] += f" {word}"
         else:

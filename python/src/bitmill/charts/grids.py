@@ -9,6 +9,7 @@ from .panel import TIP, Panel, Row, evenly, layered, naming, rows_where, shorten
 from .theme import FAINT, PAPER, WIDTH
 from .ticks import spoken
 from .timelines import Point
+from .words import rounded
 
 # Past these, a cell has no room for its number.
 _MOST_NUMBERED_COLUMNS, _MOST_NUMBERED_ROWS = 20, 60
@@ -62,12 +63,13 @@ def heat_map(
 
     x_axis = evenly([str(column) for column in range(shown)], _MOST_NUMBERED_COLUMNS + 1)
     x_axis |= {"title": f"{unit.capitalize()}s later", "orient": "top", "labelAngle": 0}
+    x_axis |= {"titleAnchor": "start"}
     gap = {"paddingInner": 0.06 if shown <= 60 and len(strips) <= 60 else 0}
     position = {
         "x": alt.X("column:O", axis=x_axis | {"labelOverlap": True}, scale=_bands(shown) | gap),
         "y": alt.Y("row:O", axis=_cohort_axis(strips, height), scale=_bands(len(strips)) | gap),
     }
-    ends = ["0%", f"{deepest:.1%} or more"] if is_share else ["0", f"{deepest:,.2f} or more"]
+    ends = ["0%", f"{deepest:.1%} or more"] if is_share else ["0", f"{rounded(deepest)} or more"]
     legend = naming([0, deepest], ends) | {"title": None, "orient": "bottom"}
     colour = alt.Color(
         "value:Q",
@@ -89,7 +91,7 @@ def heat_map(
         layers.append(numbers.encode(text="text:N", **position))
 
     notes = [f"The first {shown:,} of {periods:,} {unit}s are drawn."] * (shown < periods)
-    if any(row["partial"] for row in rows):
+    if any(row["partial"] for row in rows) or any(strip.partial for strip in strips):
         notes.append(f"A star or an unshaded cell marks a partial {unit}.")
     return Panel(layered(*layers), rows, height, heading, notes, least_width * has_numbers)
 

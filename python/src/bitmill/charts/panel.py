@@ -78,6 +78,8 @@ def colour_by_series(names: Mapping[int, str], symbol: str) -> alt.Color:
         "title": None,
         "symbolType": symbol,
         "symbolOpacity": 1,
+        "symbolDash": [1, 0],
+        "symbolStrokeWidth": 4 if symbol == "stroke" else 0,
         "labelLimit": 0,
         "columns": {"expr": f"max(1, floor((room - 40) / {entry}))"},
     }

@@ -25,7 +25,7 @@ from .panel import Panel
 from .theme import MOST_SERIES
 from .ticks import unit_of
 from .timelines import Line, Point, lines
-from .words import amount, of_cohort, with_share
+from .words import amount, in_grid, of_cohort, with_share
 
 _OVER_TIME = Series | NumberSeries | Retention
 _Parts = Sequence[tuple[str, Any]]
@@ -127,12 +127,9 @@ def _cohorts(parts: _Parts, unit: str) -> list[Panel]:
 def _strips(retention: Retention) -> list[Strip]:
     strips = []
     for cohort in retention.cohorts:
-        digits = int(len(cohort.cells) <= 14)
         points, details = [], []
         for total, value in zip(cohort.cells, cohort.shares(), strict=True):
-            points.append(
-                Point(value, amount(value) if retention.is_sum else percent(value, digits))
-            )
+            points.append(Point(value, in_grid(value, len(cohort.cells), retention.is_sum)))
             details.append(of_cohort(total or 0, value, cohort.size, retention.is_sum))
         strips.append(Strip(cohort.label, cohort.size, points, details))
     return strips

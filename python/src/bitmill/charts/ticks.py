@@ -38,7 +38,8 @@ _HOURS = [_hours(step) for step in (1, 3, 6, 12)]
 
 def ticks(labels: Sequence[str]) -> dict[str, Any]:
     """The settings of an axis with these labels at 0, 1, 2 and so on. They need not be dates."""
-    if (dates := _read(labels)) and (on_calendar := _on_calendar(*dates)):
+    dates = _read(labels)
+    if dates and dates[0] != "quarter" and (on_calendar := _on_calendar(*dates)):
         return on_calendar | {
             "ticks": True,
             "tickSize": 4,

@@ -70,7 +70,7 @@ def lines(
     x = across(len(periods), ticks(periods) | {"title": along})
     y = upwards("y", unit, (row["y"] for row in points + backdrop), is_share)
     colour = colour_by_series(
-        {row["series"]: series[row["series"]].name for row in points}, "circle"
+        {row["series"]: series[row["series"]].name for row in points}, "stroke"
     )
     own = rows_where("isValid(datum.series)").encode(x=x, y=y)
     drawn = own.encode(color=colour)

@@ -18,6 +18,11 @@ def amount(number: int | Decimal | float | None) -> str:
     return f"{number:.3g}" if 0 < abs(number) < 0.1 else f"{number:,.2f}"
 
 
+def rounded(average: float | None) -> str:
+    """For a cell with little room."""
+    return f"{average:,.0f}" if average and abs(average) >= 100 else amount(average)
+
+
 def change(share: float | None) -> str:
     return "" if share is None else f"{share:+.1%}".replace("-", "−")
 
@@ -28,6 +33,11 @@ def p_value(p: float | None) -> str:
 
 def with_share(users: int, share: float | None) -> str:
     return f"{users:,}" if share is None else f"{users:,} · {percent(share)}"
+
+
+def in_grid(value: float | None, columns: int, is_sum: bool) -> str:
+    """A cohort's cell in brief."""
+    return rounded(value) if is_sum else percent(value, digits=int(columns <= 14))
 
 
 def of_cohort(total: int | Decimal, value: float | None, size: int, is_sum: bool) -> str:

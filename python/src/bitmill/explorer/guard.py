@@ -1,6 +1,6 @@
 """What every request must pass, and what every response tells the browser."""
 
-from urllib.parse import urlsplit
+from urllib.parse import quote, urlsplit
 
 from flask import Flask, abort, redirect, request
 from werkzeug import Response
@@ -51,7 +51,7 @@ def _check_token(access: Access) -> Response | None:
     if typed is not None and access.admits(token=typed):
         # The token leaves the address, so that a link which is passed on does not hold it.
         query = as_query(pair for pair in read_query(request.query_string) if pair[0] != "token")
-        path = request.path if request.url_rule else "/"
+        path = quote(f"/{request.path.lstrip('/')}")
         response = redirect(f"{path}?{query}".removesuffix("?"), 303)
         response.set_cookie(_COOKIE, access.cookie, httponly=True, samesite="Lax")
         return response

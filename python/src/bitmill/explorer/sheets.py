@@ -19,11 +19,11 @@ from ..table import Table
 
 _MOST_ROWS, _MOST_COLUMNS, _MOST_CELLS = 500, 64, 4000
 _MARKS = ("partial", "partial_cell")
+_LABELS = ("id", "step")
 _WRITERS: dict[str, Any] = {
     **dict.fromkeys(["rate", "ratio", "share", "of_previous"], percent),
     **dict.fromkeys(["lift", "lift_low", "lift_high"], change),
     "p": p_value,
-    "id": str,
 }
 _HEADINGS = {
     "of_previous": "Of the step before",
@@ -102,22 +102,22 @@ def _sheet(table: Table, caption: str, answer: Answer | None) -> Sheet:
     ]
     names = filled[:_MOST_COLUMNS]
     records = records[: _MOST_CELLS // max(len(names), 1)]
-    is_number = {name: table.columns[name] is not str for name in names}
+    is_amount = {name: table.columns[name] is not str and name not in _LABELS for name in names}
 
     def entry(record: Mapping[str, Any], name: str) -> Entry:
         if (value := record[name]) is None:
             return Entry("", True)
-        text = _WRITERS.get(name, amount)(value) if is_number[name] else value
+        text = _WRITERS.get(name, amount)(value) if is_amount[name] else str(value)
         is_partial = record.get("partial") if name == "period" else False
         is_partial = is_partial or name == str(record.get("partial_cell"))
         column = _users_column(answer, record, name) if value else None
         users = column and cell(column, record.get("period"), record.get("segment"))
-        return Entry(text, is_number[name], bool(is_partial), users)
+        return Entry(text, is_amount[name], bool(is_partial), users)
 
     renamed = {"value": answer.measure} if isinstance(answer, TopAnswer) else {}
     return Sheet(
         caption,
-        [Entry(_heading(renamed.get(n, n)), is_number[n]) for n in names],
+        [Entry(_heading(renamed.get(n, n)), is_amount[n]) for n in names],
         [[entry(record, name) for name in names] for record in records],
         len(records) < len(table.rows) or names != filled,
     )
