@@ -329,8 +329,7 @@ fn looks_back() -> Error {
 /// The error for a group names the two `functions` that could take it.
 fn single<'a>(query: &Query<'a>, name: Name, functions: [&str; 2]) -> Result<&'a [Key<'a>]> {
     let (group, name) = (query.groups[name], query.spelling(name));
-    let is_range_of_one = group.steps.is_some() && group.keys.len() == 1;
-    if group.plural && !is_range_of_one {
+    if !group.is_single() {
         let [first, second] = functions;
         refuse!(
             Formula,
