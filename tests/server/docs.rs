@@ -86,7 +86,8 @@ fn every_link_leads_somewhere() {
         kept.to_lowercase().replace(' ', "-")
     };
     for (path, page) in pages() {
-        for link in page.split("](").skip(1).map(|rest| rest.split(')').next().unwrap()) {
+        let links = page.split("](").skip(1).map(|rest| rest.split(')').next().unwrap());
+        for link in links.filter(|link| !link.starts_with("https://")) {
             let (file, section) = link.split_once('#').unwrap_or((link, ""));
             let target = if file.is_empty() { path.clone() } else { path.with_file_name(file) };
             let bytes = std::fs::read(target).unwrap_or_else(|_| panic!("{link} in {path:?}"));
