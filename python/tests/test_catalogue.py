@@ -7,7 +7,7 @@ from typing import Any
 
 import pytest
 from conftest import Command
-from servers import Server
+from servers import Server, started
 
 from bitmill import Bitmill
 from bitmill.analysis import Trend, report
@@ -40,6 +40,12 @@ def names(command: Command, line: str = "") -> dict[str, Any]:
         ("[1..2]:%Y-%m-%d", "[1..2]", "day"),
         *((f"buy:%Y-%m-%d{s}%H", "buy", "hour") for s in "T -:_"),
         ("buy:%Y%m%d%H", "buy", "hour"),
+        ("buy:%Y-%m-%d-%-H", "buy", "hour"),
+        ("buy:%Y-%-m-%-d:%H", "buy", "hour"),
+        ("buy:%Y-%m-%dT%HZ", "buy", "hour"),
+        ("buy:%Y-%m-%dT%H:%M:00Z", "buy", "minute"),
+        ("buy:%Y-%m-%-d", "buy", "day"),
+        ("buy\\%Y-%m-%d", "buy", "day"),
         ("buy:%Y-%m-%dT%H:%M", "buy", "minute"),
         ("buy:%Y%m%d%H%M", "buy", "minute"),
         *((f"buy:{week}", "buy", "week") for week in ["%G-W%V", "%GW%V", "%G-w%V", "%G:W%V"]),
@@ -75,6 +81,15 @@ def test_numbers_that_only_look_like_dates() -> None:
     events, undated = group([*users, *products, "a:2024-13-01", "session:a202406f"], False)
     assert [event.name for event in events] == ["buy:10", "buy:11", "buy:12"]
     assert len(undated) == len(users) + 2
+
+
+def test_two_spellings_share_the_dates_that_read_alike() -> None:
+    dates = ["2024-06-01", "2024-06-15", "2024-6-2", "2024-11-3", "2024-11-15"]
+    events, _ = group([f"buy:{date}" for date in dates], False)
+    assert {event.format: [event.key(at)[4:] for at in event.starts] for event in events} == {
+        "%Y-%m-%d": ["2024-06-01", "2024-06-15", "2024-11-15"],
+        "%Y-%-m-%-d": ["2024-6-2", "2024-11-3", "2024-11-15"],
+    }
 
 
 def test_a_listing(server: Server, command: Command) -> None:
@@ -153,8 +168,9 @@ def test_shards_in_a_cluster(cluster: list[Server]) -> None:
 @pytest.mark.parametrize("given", [None, 2, 8])
 def test_a_wrong_number_of_shards_is_noticed(server: Server, given: int | None) -> None:
     set_bits(server, [f"buy:{{{shard}}}:2024-06-01" for shard in range(4)])
-    [warning] = scan(Bitmill(server.client, given)).warnings
-    assert warning.endswith("give --shards 4")
+    catalogue = scan(Bitmill(server.client, given))
+    [warning] = catalogue.warnings
+    assert warning.endswith("give --shards 4") and warning in str(catalogue.no_event("bye"))
 
 
 def test_a_pattern_with_many_stars_is_no_slower() -> None:
@@ -184,6 +200,13 @@ def test_a_missing_key_gets_a_warning(
         assert (
             result.stderr == f"Warning: key '{key}' does not exist, and counts as empty{advice}\n"
         )
+
+
+def test_a_server_without_scan_still_answers(command: Command) -> None:
+    with started("--rename-command", "SCAN", "") as server:
+        result = command(f"--url {server.url} count OR paid")
+    assert (result.exit_code, result.stdout) == (0, "0\n")
+    assert result.stderr == "Warning: key 'paid' does not exist, and counts as empty\n"
 
 
 def test_a_key_in_one_shard_is_not_missing(server: Server, command: Command) -> None:

@@ -14,14 +14,18 @@ _DATE = re.compile(
       | (?P<year>{_YEAR})(?:
             [-:/_.]?(?:[Ww](?P<week>[0-9][0-9])|[Qq](?P<quarter>[1-4]))
           | (?P<sep>[-:/_.])(?P<month>[0-9][0-9]?)(?:(?P=sep)(?P<day>[0-9][0-9]?)
-                (?:(?:[T\ ]|(?P=sep))(?P<hour>[0-9][0-9]?)(?:[:-](?P<minute>[0-9][0-9]))?)?)?
+                (?:(?:[T\ ]|(?P=sep))(?P<hour>[0-9][0-9]?)
+                    (?:[:-](?P<minute>[0-9][0-9])(?::00)?)?Z?)?)?
           | (?P<month_>[0-9][0-9])(?:(?P<day_>[0-9][0-9])
-                (?:T?(?P<hour_>[0-9][0-9])(?P<minute_>[0-9][0-9])?)?)?
+                (?:T?(?P<hour_>[0-9][0-9])(?P<minute_>[0-9][0-9])?Z?)?)?
     ))(?![0-9A-Za-z])""",
     re.VERBOSE,
 )
 _LETTERS = {"month": "m", "day": "d", "hour": "H", "minute": "M", "week": "V", "quarter": "q"}
 _FIELDS = {"week_year": "year", "week_of_year": "week"}
+
+# The letters of the numbers below 10 in a date, and whether each has a leading zero.
+Padding = frozenset[tuple[str, bool]]
 
 
 class KeyDate(NamedTuple):
@@ -29,8 +33,8 @@ class KeyDate(NamedTuple):
     unit: Step
     # As if it were padded with zeros.
     format: str
-    # None if it reads the same either way, as 2024-11-15 does.
-    is_padded: bool | None
+    # Empty if it reads the same either way, as 2024-11-15 does.
+    padding: Padding
 
 
 def split_at_date(name: str) -> tuple[str, KeyDate, str] | None:
@@ -40,10 +44,6 @@ def split_at_date(name: str) -> tuple[str, KeyDate, str] | None:
         if (date := _read(found[0])) and (not best or len(found[0]) >= len(best[0][0])):
             best = found, date
     return best and (name[: best[0].start()], best[1], name[best[0].end() :])
-
-
-def unpadded(format: str) -> str:
-    return re.sub("%(?=[mdHV])", "%-", format)
 
 
 @lru_cache(maxsize=1 << 16)
@@ -68,8 +68,6 @@ def _read(text: str) -> KeyDate | None:
         letter = _LETTERS.get(field, "G" if "week" in fields else "Y")
         format = f"{format[: found.start(group)]}%{letter}{format[found.end(group) :]}"
     small = [f for f in fields if f in ("month", "day", "hour", "week") and number[f] < 10]
-    widths = {len(found[fields[field]]) for field in small}
-    if len(widths) > 1:
-        return None
+    padding = frozenset((_LETTERS[field], len(found[fields[field]]) == 2) for field in small)
     unit: Step = list(fields)[-1]  # type: ignore[assignment]
-    return KeyDate(start, unit, format, widths == {2} if widths else None)
+    return KeyDate(start, unit, format, padding)

@@ -165,7 +165,11 @@ class Catalogue:
 
     def segment(self, name: str) -> Segment | None:
         """The one that has exactly this name, or this key."""
-        return next((s for s in self.segments + self.texts if name in (s.name, s.key)), None)
+        return self._by_name_or_key.get(name)
+
+    @cached_property
+    def _by_name_or_key(self) -> dict[str, Segment]:
+        return {word: s for s in self.texts + self.segments for word in (s.name, s.key)}
 
     def find_segments(self, pattern: str) -> list[Segment]:
         """The segments that a name, a key or a pattern stands for. There may be none."""
@@ -185,7 +189,9 @@ class Catalogue:
         advice = suggestion(pattern, [*self.by_name, *self.event_patterns])
         if not self.events:
             advice = "; the database has no keys with a date in their names"
-        return UnknownNameError(f"there is no event {quoted(pattern)}{advice or _SEE_LIST}")
+        # The cause may be a wrong number of shards.
+        causes = "".join(f" ({warning})" for warning in self.warnings)
+        return UnknownNameError(f"there is no event {quoted(pattern)}{causes}{advice or _SEE_LIST}")
 
     def no_segment(self, pattern: str) -> UnknownNameError:
         if pattern in self.unfit:

@@ -6,8 +6,7 @@ from collections.abc import Iterable, Iterator
 from datetime import datetime
 
 from ..keys import TAG
-from ..periods import Step
-from .dates import KeyDate, split_at_date, unpadded
+from .dates import KeyDate, Padding, split_at_date
 from .entries import Event
 
 _BITMAPIST = "trackist_"
@@ -27,7 +26,9 @@ def group(names: Iterable[str], is_sharded: bool) -> tuple[list[Event], list[str
     for name in names:
         if parts := split_at_date(name):
             prefix, date, suffix = parts
-            dated[prefix, date.format, suffix].append(date)
+            # A backslash would escape the range's bracket, so it becomes a part of the format.
+            kept = prefix.rstrip("\\")
+            dated[kept, prefix[len(kept) :] + date.format, suffix].append(date)
         else:
             undated.append(name)
     _join_hours(dated)
@@ -60,10 +61,24 @@ def _by_padding(
     prefix: str, format: str, dates: list[KeyDate]
 ) -> Iterator[tuple[str, list[datetime]]]:
     """Two programs may have written 2024-06-01 and 2024-6-1. Then 2024-11-15 is of both."""
-    paddings = {date.is_padded for date in dates} - {None}
-    for is_padded in paddings or [not prefix.startswith(_BITMAPIST)]:
-        starts = [date.start for date in dates if date.is_padded in (is_padded, None)]
-        yield format if is_padded else unpadded(format), starts
+    spellings: list[Padding] = []
+    for padding in sorted({date.padding for date in dates}, key=lambda p: (-len(p), sorted(p))):
+        for at, other in enumerate(spellings):
+            if len(dict(both := padding | other)) == len(both):
+                spellings[at] = both
+                break
+        else:
+            spellings.append(padding)
+    for spelling in spellings:
+        is_padded = dict(spelling)
+        # Numbers that are never below 10 are taken to be spelled like the others.
+        usually = all(is_padded.values()) if is_padded else not prefix.startswith(_BITMAPIST)
+        own = format
+        for letter in "mdHV":
+            own = (
+                own if is_padded.get(letter, usually) else own.replace(f"%{letter}", f"%-{letter}")
+            )
+        yield own, [date.start for date in dates if date.padding <= spelling]
 
 
 def _join_hours(dated: _Dated) -> None:
@@ -72,12 +87,16 @@ def _join_hours(dated: _Dated) -> None:
     for prefix, format, suffix in dated:
         if format.endswith("%d") and (found := _NUMBER_FIRST.fullmatch(suffix)):
             numbered[prefix, format, found[1], found[3]].append(found[2])
-    hour: Step = "hour"
     for (prefix, format, separator, rest), numbers in numbered.items():
         could_be = all(len(number) == 2 and number < "24" for number in numbers)
         if could_be and (min(numbers) < "10" or len(numbers) > 5):
             dated[prefix, f"{format}{separator}%H", rest] += [
-                date._replace(start=date.start.replace(hour=int(number)), unit=hour)
+                KeyDate(
+                    date.start.replace(hour=int(number)),
+                    "hour",
+                    date.format,
+                    date.padding | {("H", True)} if number < "10" else date.padding,
+                )
                 for number in numbers
                 for date in dated.pop((prefix, format, f"{separator}{number}{rest}"))
             ]

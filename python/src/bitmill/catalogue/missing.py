@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from redis.exceptions import NoPermissionError
+from redis import ResponseError
 
 from ..client import Bitmill
 from ..keys import Range, tagged
@@ -55,7 +55,8 @@ def advice_on(
         is_known = catalogue and catalogue.is_whole
         if missing and not is_known and count_keys(mill.redis) <= _MOST_KEYS_TO_SCAN:
             catalogue = scan(mill)
-    except NoPermissionError:
+    except ResponseError:
+        # An operator may forbid `SCAN`, or rename it, and the answer stands without advice.
         return {}
     return {key: _advice(key, catalogue) for key in missing[:_MOST_SUGGESTED_FOR] if catalogue}
 

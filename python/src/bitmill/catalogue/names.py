@@ -25,12 +25,13 @@ def nearest(name: str, names: Sequence[str]) -> list[str]:
     wanted = name.casefold().strip()
     if alike := [other for other in names if other.casefold() == wanted]:
         return alike[:_MOST_SUGGESTIONS]
-    # `country:UK` for `country:United Kingdom`, and `buy` for `app:buy`.
+    # `country:UK` for `country:United Kingdom`, and `buy` for `app:buy` or `buy:{app}`.
     family, colon, last = wanted.rpartition(":")
     longer = [
         other
         for other in names
         if other.casefold().endswith(f":{wanted}")
+        or other.casefold().startswith(f"{wanted}:{{")
         or (
             len(last) > 1
             and other.casefold().startswith(family + colon + last[0])
