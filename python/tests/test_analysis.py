@@ -195,7 +195,7 @@ def test_stickiness(data: Data) -> None:
         SELECT days, count(*) FROM (
             SELECT count(*) AS days FROM {came("view", "day", f"day >= '{since}'")} GROUP BY user)
         GROUP BY days ORDER BY days""")
-    assert [(b.low, b.users) for b in result.buckets if b.users] == ([] if data.zone else days)
+    assert [(b.low, b.users) for b in result.buckets if b.users] == days
 
 
 @pytest.mark.parametrize(
@@ -275,9 +275,7 @@ def test_conversion(data: Data, window: int | None, strict: bool) -> None:
 
 @pytest.mark.parametrize("event", ["spent", "view"])
 def test_top(data: Data, event: str) -> None:
-    value = (
-        "sum(amount)" if event == "spent" else f"count(DISTINCT {'hour' if data.zone else 'day'})"
-    )
+    value = "sum(amount)" if event == "spent" else "count(DISTINCT day)"
     everyone = data.sql(f"""
         SELECT user, {value} AS value FROM events
         WHERE event = '{event}' AND month(day) = 3 AND {NOT_STAFF}
@@ -291,6 +289,25 @@ def test_top(data: Data, event: str) -> None:
             v for _, v in everyone if (low is None or v >= low) and (high is None or v < high)
         ]
         assert count == len(inside)
+
+
+@pytest.mark.parametrize(
+    "where, having",
+    [
+        ('sum("spent") > 100', "sum(amount) FILTER (event = 'spent') > 100"),
+        ('atleast( 3, "cart" )', "count(DISTINCT {key}) FILTER (event = 'cart') >= 3"),
+        ('count("cart") = 2 & "cart"', "count(DISTINCT {key}) FILTER (event = 'cart') = 2"),
+        ('all("cart", "spent")', "count(DISTINCT event) = 3"),
+        ('~("cart")', "count(*) FILTER (event = 'cart') = 0"),
+    ],
+)
+def test_events_in_where(data: Data, where: str, having: str) -> None:
+    result = data.ask(Trend("view", by="month", start="2024-03", end="2024-03", where=where))
+    expected = data.ids(f"""
+        SELECT user FROM events WHERE month(day) = 3 GROUP BY user
+        HAVING bool_or(event = 'view') AND {having.format(key="hour" if data.zone else "day")}""")
+    assert picked(result, "users") == [(len(expected),)] and expected
+    assert "'view' has no key for 7 of the 31 days, so nobody counts then." in result.notes
 
 
 def test_experiment(data: Data) -> None:

@@ -11,10 +11,20 @@ from typing import Any
 
 import pytest
 from conftest import Command
-from servers import ROOT, Server, started
+from servers import ROOT, Server, eventually, started
 
 from bitmill import Bitmill, BitmillError
-from bitmill.analysis import KINDS, Cohorts, Experiment, Trend, parse, report, significance, users
+from bitmill.analysis import (
+    KINDS,
+    Cohorts,
+    Experiment,
+    Trend,
+    answer,
+    parse,
+    report,
+    significance,
+    users,
+)
 from bitmill.analysis.significance import Outcome
 
 
@@ -147,6 +157,54 @@ def test_an_event_in_where_is_whoever_had_it_in_the_range(command: Command) -> N
     line = """trend buy --by year --where '~"view" & "country:United Kingdom"'"""
     assert rows(command, line, "users") == [(1,)]
     assert rows(command, "trend buy --by year --where 'country:U*'", "users") == [(3,)]
+    assert "reach beyond the range" in command("report trend buy --where monthly").stderr
+
+
+@pytest.mark.usefixtures("shop")
+def test_where_takes_a_pattern_of_many_segments(server: Server, command: Command) -> None:
+    fill(server, {f"product:{number}:buyers": [number + 3] for number in range(500)})
+    assert rows(command, "trend buy --by year --where 'product:*'", "users") == [(2,)]
+
+
+@pytest.mark.usefixtures("shop")
+@pytest.mark.parametrize("split", ["", "--split 'country:*'"])
+def test_conversion_by_day_where_empty_ranges_are_refused(
+    server: Server, command: Command, split: str
+) -> None:
+    line = f"report conversion buy view buy --by day --window 1 --format json {split}"
+    allowed = command(line).stdout
+    server.run("CONFIG", "SET", "bitmill.empty-ranges", "refuse")
+    try:
+        assert command(line).stdout == allowed
+    finally:
+        server.run("CONFIG", "SET", "bitmill.empty-ranges", "allow")
+    assert sum(row["converted"] for row in json.loads(allowed)) == 1
+
+
+def test_top_counts_the_days_in_as_many_hours_as_a_command_reads(
+    server: Server, command: Command
+) -> None:
+    days = [date(2024, 1, 1) + timedelta(later) for later in range(416)]
+    fill(server, {f"visit:{day}T07": [1] for day in days} | {"visit:2024-01-01T08": [1, 2]})
+    assert rows(command, "top visit", "id", "value") == [(1, 416), (2, 1)]
+
+
+def test_in_a_cluster_the_keys_must_share_a_tag(cluster: list[Server]) -> None:
+    with Bitmill.from_url(cluster[0].url) as mill:
+        for key in ("asked:{app}:2024-06-01", "asked:{app}:2024-06-02", "asked-elsewhere"):
+            mill.add(key, [1, 2])
+        assert answer(mill, Trend("asked:{app}", by="year")).records()[0]["users"] == 2
+        with pytest.raises(BitmillError, match="did you mean 'asked:{app}'"):
+            report(mill, Trend("asked"))
+        with pytest.raises(BitmillError, match="must share a hash tag"):
+            report(mill, Trend("asked:{app}", where="asked-elsewhere"))
+
+
+def test_returns_that_have_expired_get_a_warning(server: Server, command: Command) -> None:
+    fill(server, {"signup:2024-01-10": [1], "signup:2024-06-01": [2], "visit:2024-06-03": [1]})
+    for line in ("cohorts signup visit", "conversion signup visit"):
+        assert "'visit' has keys only from 2024-06-03" in command(f"report {line}").stderr
+        assert not command(f"report {line} --from 2024-06").stderr
 
 
 def test_today_is_partial_by_the_servers_clock(server: Server, command: Command) -> None:
@@ -262,12 +320,13 @@ def test_a_question_survives_being_spelled_as_text() -> None:
             parse(kind, ["a"], options)  # type: ignore[arg-type]
 
 
-def test_a_user_who_may_only_read_gets_every_report() -> None:
-    with started() as server:
+def test_a_user_who_may_only_read_a_replica_gets_every_report() -> None:
+    with started() as primary, started("--replicaof", "127.0.0.1", str(primary.port)) as server:
         fill(
-            server,
+            primary,
             {"buy:2024-06-01": range(90), "arm:a": range(0, 200, 2), "arm:b": range(1, 200, 2)},
         )
+        eventually(lambda: server.info("keyspace").get("db0", {}).get("keys") == 3)
         reads = "count series retention funnel histogram split numtop numstats info expand".split()
         rules = ["+@read", "+hello", *(f"+bm.{name}" for name in reads)]
         server.run("ACL", "SETUSER", "reader", "on", ">secret", "%R~*", *rules)

@@ -105,12 +105,12 @@ def _explaining_refusals() -> Iterator[None]:
     """The server speaks of commands and keys, which whoever asked has not seen."""
     try:
         yield
+    except ClusterCrossSlotError as error:
+        raise QuestionError(
+            "in a cluster, the keys of one report must share a hash tag, as in "
+            "buy:{app}:2024-06-01, or be sharded by id"
+        ) from error
     except ResponseError as error:
-        if isinstance(error, ClusterCrossSlotError) or "slot" in str(error):
-            raise QuestionError(
-                "in a cluster, the keys of one report must share a hash tag, as in "
-                "buy:{app}:2024-06-01, or be sharded by id"
-            ) from error
         if any(f"bitmill.max-{limit}" in str(error) for limit in ("keys", "cells", "work")):
             raise QuestionError(
                 "the report is too large for the server, so ask for a shorter range, longer "

@@ -8,6 +8,8 @@ from collections import defaultdict
 from datetime import datetime
 from itertools import pairwise
 
+from redis import ResponseError
+
 from ..formulas import quote
 from ..periods import DAY, count_between
 from ..shares import share
@@ -104,10 +106,24 @@ def _entries(inquiry: Inquiry, question: Conversion, options: list[str]) -> list
         is_cut_short = end + (question.window or 0) * DAY > span.known_end
         period = period._replace(is_partial=period.is_partial or is_cut_short)
         ranges = _ranges(inquiry, question, start, end)
-        for segment, funnel in inquiry.each_segment("BM.FUNNEL", *options, "KEYS", *ranges).items():
-            rate = share(funnel.counts[-1], funnel.counts[0])
-            entries[segment].append(ConversionEntry(segment, period, funnel.counts, rate))
+        for segment, counts in _counts(inquiry, options, ranges).items():
+            rate = share(counts[-1], counts[0])
+            entries[segment].append(ConversionEntry(segment, period, counts, rate))
     return [entry for own in entries.values() for entry in own]
+
+
+def _counts(inquiry: Inquiry, options: list[str], ranges: list[str]) -> dict[str | None, list[int]]:
+    """Under `bitmill.empty-ranges refuse`, stops before a step with no key, which nobody took."""
+    for steps in range(len(ranges), 0, -1):
+        try:
+            parts = inquiry.each_segment("BM.FUNNEL", *options, "KEYS", *ranges[:steps])
+            return {name: part.counts + [0] * (len(ranges) - steps) for name, part in parts.items()}
+        except ResponseError as error:
+            # One shard may lack a key that another has.
+            if inquiry.mill.shards or "has no key that exists" not in str(error):
+                raise
+    names: list[str | None] = [segment.name for segment in inquiry.segments]
+    return {name: [0] * len(ranges) for name in names or [None]}
 
 
 def _remark(inquiry: Inquiry, question: Conversion) -> None:

@@ -15,16 +15,18 @@ from ..catalogue.missing import absent, warnings_for
 from ..client import Bitmill
 from ..formulas import quote
 from ..keys import escape, tagged
-from ..periods import DAY, STEPS, Step, adjective, count_between, from_label, start_of
+from ..periods import DAY, STEPS, Step, adjective, count_between, from_label
 from ..syntax import parse
 from ..text import Word, counted, listed, quoted
 from . import spans
 from .options import QuestionError
-from .questions import Question, Splittable
+from .questions import Cohorts, Conversion, Question, Splittable
 from .selection import Selection, select
 from .spans import Span
 
 _MOST_NAMED = 3
+# As many days as 10,000 hourly keys hold. A formula that names more is too long for the server.
+_MOST_DAYS_OF_HOURS = 416
 
 
 class Inquiry:
@@ -106,15 +108,22 @@ class Inquiry:
     def history_start(self, event: Event) -> datetime:
         return spans.widened(*spans.extent(event, self.question.tz), event.unit)[0]
 
+    def days_of_hours(self, event: Event) -> list[str] | None:
+        """A measure of each user's days, and its keys, if those are shorter than days."""
+        if event.unit not in spans.WITHIN_A_DAY:
+            return None
+        days = spans.with_keys(event, self.question.tz, self.span, "day") or [self.span.start]
+        if len(days) > _MOST_DAYS_OF_HOURS:
+            return None
+        operands = ",".join(f"any(d{at:x})" for at in range(len(days)))
+        return [f"count({operands})", *(self.keys(event, day, day + DAY) for day in days)]
+
     @cached_property
     def where(self) -> Selection:
         if not self.question.where:
             return Selection()
 
-        def range_of(event: Event) -> str:
-            return self.keys(event, *spans.widened(self.span.start, self.span.end, event.unit))
-
-        selection = select(self.question.where, self.catalogue, range_of)
+        selection = select(self.question.where, self.catalogue, self._range_in_where)
         self.warnings += warnings_for(self.mill, absent(self.mill, selection.keys), self.catalogue)
         return selection
 
@@ -143,8 +152,9 @@ class Inquiry:
 
     def run(self, command: str, *arguments: Word) -> Any:
         request = parse(command, [str(word) for word in arguments])
+        result = self.mill.run(command, *request.words)
         self.commands.append((command, *request.words))
-        return self.mill.run(command, *request.words)
+        return result
 
     def each_segment(self, command: str, *arguments: Word) -> dict[str | None, Any]:
         """The command's result by the name of each segment, or by None if there is no split."""
@@ -190,6 +200,17 @@ class Inquiry:
         names = list(dict.fromkeys(quoted(event.name) for event in events))
         return listed(names) if len(names) <= _MOST_NAMED else counted(len(names), "event")
 
+    def _range_in_where(self, kept: list[Event]) -> str:
+        asked = self.span.start, self.span.end
+        [event] = spans.choose([kept], None, self.question.tz, asked)
+        whole = spans.widened(*asked, event.unit)
+        keys = f"{quoted(event.name)} stands for its {adjective(event.unit)} keys"
+        if whole != asked:
+            self.warnings.append(f"in where, {keys}, which reach beyond the range")
+        elif event.unit != "day":
+            self.notes.append(f"In where, {keys}.")
+        return self.keys(event, *whole)
+
     def _now(self, event: Event) -> datetime:
         if self.question.tz:
             return datetime.now(ZoneInfo(self.question.tz)).replace(tzinfo=None)
@@ -220,13 +241,24 @@ class Inquiry:
             ]
             if len(events) <= _MOST_NAMED:
                 self._remark_on_gaps(event)
+        if isinstance(self.question, Cohorts | Conversion):
+            for event in dict.fromkeys(self.events[1:]):
+                self._warn_of_a_short_history(event)
+
+    def _warn_of_a_short_history(self, event: Event) -> None:
+        """With signups of years and visits of 90 days, the old cohorts seem never to return."""
+        start, end = spans.extent(event, self.question.tz)
+        lacking = max(start - self.span.start, self.span.end - end)
+        if lacking > max(7 * DAY, (self.span.end - self.span.start) / 4):
+            self.warnings.append(
+                f"{quoted(event.name)} has keys only from {event.first} to {event.last}, so nobody "
+                "seems to have had it outside that time; narrow the range if those keys are lost"
+            )
 
     def _remark_on_gaps(self, event: Event) -> None:
         """Keys that expired, or were never loaded, look just like days on which nobody came."""
-        if spans.is_cut_by_zone(event, self.question.tz):
-            return
         unit, span = max(event.unit, "day", key=STEPS.index), self.span
-        present = {start_of(at, unit) for at in event.starts if span.start <= at < span.end}
+        present = spans.with_keys(event, self.question.tz, span, unit)
         total = count_between(span.start, span.end, unit)
         if gaps := total - len(present):
             self.notes.append(

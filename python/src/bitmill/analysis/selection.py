@@ -12,6 +12,9 @@ from .options import QuestionError
 
 # What `with_names` puts in place of a key in quotes.
 _NAME_OF_KEY = re.compile(r"\b_\w*")
+# The formula up to an operand that is a function's first, or that is of one that takes only keys.
+_BEFORE_FIRST_OPERAND = re.compile(r"\w\s*\((?:\s*[0-9]+\s*,)*\s*\Z")
+_BEFORE_KEYS = re.compile(r"\b(?:sum|min|max|latest|ordered|strictly)\s*\([^()]*\Z", re.IGNORECASE)
 
 
 class Selection(NamedTuple):
@@ -35,9 +38,18 @@ class Selection(NamedTuple):
         return ["FILTER", *self.words] if self.formula else []
 
 
-def select(where: str, catalogue: Catalogue, range_of: Callable[[Event], str]) -> Selection:
+def select(where: str, catalogue: Catalogue, range_of: Callable[[list[Event]], str]) -> Selection:
     """A segment's name stands for its key, and an event's for whoever had it in the range."""
-    formula, *keys = with_names(_as_formula(where, catalogue), [])
+    if catalogue.segment(where) or where in catalogue.by_name:
+        where = quote(where)
+    elif not (has_quotes(where) or re.search("[&|^~(]", where)):
+        return _any_segment(where, catalogue)
+    elif count_names(where):
+        raise QuestionError(
+            'in where, each key stands in quotes, as in "plan:paid" & ~"role:staff"; '
+            f"{quoted(where)} has a name with none"
+        )
+    formula, *keys = with_names(where, [])
     depths = [0, *accumulate((letter == "(") - (letter == ")") for letter in formula)]
     if min(depths) or depths[-1]:
         raise QuestionError(f"the parentheses of {quoted(where)} do not match")
@@ -46,22 +58,21 @@ def select(where: str, catalogue: Catalogue, range_of: Callable[[Event], str]) -
         if segment := catalogue.segment(key):
             keys[at] = segment.argument
         elif kept := catalogue.by_name.get(key):
-            keys[at] = range_of(kept[0])
-            formula = re.sub(rf"\b{name}\b", f"any({name})", formula)
+            keys[at] = range_of(kept)
+            formula = re.sub(rf"\b{name}\b", _users_or_keys, formula)
     return Selection(formula, tuple(keys))
 
 
-def _as_formula(where: str, catalogue: Catalogue) -> str:
-    """One name or pattern needs no quotes."""
-    if catalogue.segment(where) or where in catalogue.by_name:
-        return quote(where)
-    if not (has_quotes(where) or re.search("[&|^~(]", where)):
-        if not (segments := catalogue.find_segments(where)):
-            raise catalogue.no_segment(where)
-        return " | ".join(quote(segment.key) for segment in segments)
-    if count_names(where):
-        raise QuestionError(
-            'in where, each key stands in quotes, as in "plan:paid" & ~"role:staff"; '
-            f"{quoted(where)} has a name with none"
-        )
-    return where
+def _any_segment(pattern: str, catalogue: Catalogue) -> Selection:
+    if not (segments := catalogue.find_segments(pattern)):
+        raise catalogue.no_segment(pattern)
+    # Short names, since the server limits a formula's length.
+    names = ",".join(f"_{at:x}" for at in range(len(segments)))
+    return Selection(f"any({names})", tuple(segment.argument for segment in segments))
+
+
+def _users_or_keys(event: re.Match[str]) -> str:
+    """In `atleast(3, "visit")` an event is its keys, and in `all("view", "buy")` its users."""
+    before, after = event.string[: event.start()], event.string[event.end() :]
+    is_alone = _BEFORE_FIRST_OPERAND.search(before) and after.lstrip().startswith(")")
+    return event[0] if is_alone or _BEFORE_KEYS.search(before) else f"any({event[0]})"

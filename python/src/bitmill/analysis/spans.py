@@ -25,7 +25,7 @@ from .options import QuestionError, length_named, period_named
 
 # Days show where the data starts and ends, with few keys. Only hours can be cut by another zone.
 _PREFERRED: tuple[Step, ...] = ("day", "hour", "minute", "week", "month", "quarter")
-_WITHIN_A_DAY = ("hour", "minute")
+WITHIN_A_DAY = ("hour", "minute")
 
 
 @dataclass(frozen=True)
@@ -82,17 +82,24 @@ def asked_for(
 
 
 def is_cut_by_zone(event: Event, zone: str | None) -> bool:
-    return bool(zone) and event.unit in _WITHIN_A_DAY
+    return bool(zone) and event.unit in WITHIN_A_DAY
 
 
 def extent(event: Event, zone: str | None) -> tuple[datetime, datetime]:
     """When the event's keys start and end, in the report's time."""
+    return _local(event.start, event, zone), _local(event.end, event, zone)
+
+
+def with_keys(event: Event, zone: str | None, span: Span, unit: Step) -> list[datetime]:
+    """The start of each period of the span in which the event has a key."""
+    starts = (_local(start, event, zone) for start in event.starts)
+    return sorted({start_of(start, unit) for start in starts if span.start <= start < span.end})
+
+
+def _local(moment: datetime, event: Event, zone: str | None) -> datetime:
     if not (zone and is_cut_by_zone(event, zone)):
-        return event.start, event.end
-    start, end = (
-        at.replace(tzinfo=UTC).astimezone(ZoneInfo(zone)) for at in (event.start, event.end)
-    )
-    return start.replace(tzinfo=None), end.replace(tzinfo=None)
+        return moment
+    return moment.replace(tzinfo=UTC).astimezone(ZoneInfo(zone)).replace(tzinfo=None)
 
 
 def widened(start: datetime, end: datetime, unit: Step) -> tuple[datetime, datetime]:

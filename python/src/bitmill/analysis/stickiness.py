@@ -35,12 +35,16 @@ def answer(inquiry: Inquiry, question: Stickiness) -> StickinessAnswer:
 
 
 def _days_of_use(inquiry: Inquiry) -> list[Bucket]:
-    [event] = inquiry.events
-    if event.unit != "day":
-        inquiry.notes.append("To count the days on which each user came takes daily keys.")
+    [event], scope = inquiry.events, inquiry.where.filter
+    if event.unit == "day":
+        parts = inquiry.each_segment("BM.HISTOGRAM", *scope, "KEYS", inquiry.keys(event))
+        users = {name: histogram.counts for name, histogram in parts.items()}
+    elif days := inquiry.days_of_hours(event):
+        edges = ",".join(map(str, range(1, len(days))))
+        parts = inquiry.each_segment("BM.NUMSTATS", *scope, "BUCKETS", edges, *days)
+        users = {name: [b.members for b in stats.buckets[1:]] for name, stats in parts.items()}
+    else:
+        inquiry.notes.append("To count each user's days over so long a range takes daily keys.")
         return []
-    parts = inquiry.each_segment("BM.HISTOGRAM", *inquiry.where.filter, "KEYS", inquiry.keys(event))
-    most = buckets.largest(1, [histogram.counts for histogram in parts.values()])
-    return [
-        b for name, part in parts.items() for b in buckets.of_counts(name, 1, part.counts, most)
-    ]
+    most = buckets.largest(1, list(users.values()))
+    return [b for name, counts in users.items() for b in buckets.of_counts(name, 1, counts, most)]

@@ -13,7 +13,12 @@ _USERS_BY_DEFAULT = 10
 def answer(inquiry: Inquiry, question: Top) -> TopAnswer:
     inquiry.read([inquiry.one(question.events[0])], None)
     [event], scope = inquiry.events, inquiry.where.filter
-    measure = ["sum(amounts)" if event.has_numbers else "count(visits)", inquiry.keys(event)]
+    if event.has_numbers:
+        what, measure = "sum", ["sum(amounts)", inquiry.keys(event)]
+    elif days := inquiry.days_of_hours(event):
+        what, measure = "days", days
+    else:
+        what, measure = f"{event.unit}s", ["count(visits)", inquiry.keys(event)]
     ranking = inquiry.run("BM.NUMTOP", question.top or _USERS_BY_DEFAULT, *scope, *measure).rows
     most = ranking[0][1] if ranking else 1
 
@@ -24,10 +29,10 @@ def answer(inquiry: Inquiry, question: Top) -> TopAnswer:
     stats = inquiry.run("BM.NUMSTATS", *scope, "BUCKETS", spelled, *measure)
     sizes = [bucket.members for bucket in stats.buckets]
     if event.has_numbers:
-        what, title = "sum", f"Users with the largest sum of {event.name}"
+        title = f"Users with the largest sum of {event.name}"
         distribution = buckets.of_amounts(edges, sizes)
     else:
-        what, title = f"{event.unit}s", f"Users with the most {event.unit}s of {event.name}"
+        title = f"Users with the most {what} of {event.name}"
         distribution = buckets.of_whole_numbers(None, list(map(int, edges)), sizes[1:], most)
 
     names = inquiry.user_names(question.dictionary, [id for id, _ in ranking])
