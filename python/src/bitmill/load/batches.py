@@ -49,17 +49,17 @@ def batches(rounds: Iterable[Round], decimals: int | None, is_plain: bool) -> It
 def _leading_batch(ids: Ids, is_plain: bool) -> tuple[int, float]:
     """How many of the ids make one batch, and its weight."""
     containers = ids >> _CONTAINER_BITS
-    # For each id, how many containers the batch has passed before that id's own.
     if is_plain:
-        most, passed = _MOST_PLAIN_CONTAINERS, containers - containers[0]
+        most = _MOST_PLAIN_CONTAINERS
+        count = int(containers.searchsorted(containers[0] + most))
+        touched = int(containers[count - 1] - containers[0]) + 1
     else:
-        most, passed = (
-            _MOST_CONTAINERS,
-            (numpy.diff(containers, prepend=containers[:1]) > 0).cumsum(),
-        )
-    count = int(passed.searchsorted(most))
-    weight = max(count / _MOST_IDS, (int(passed[count - 1]) + 1) / most, 1 / _COMMANDS_AT_ONCE)
-    return count, weight
+        most = _MOST_CONTAINERS
+        # Where each container after the first begins.
+        starts = numpy.flatnonzero(containers[1:] != containers[:-1]) + 1
+        count = int(starts[most - 1]) if len(starts) >= most else len(ids)
+        touched = min(len(starts) + 1, most)
+    return count, max(count / _MOST_IDS, touched / most, 1 / _COMMANDS_AT_ONCE)
 
 
 def _as_roaring(ids: Ids) -> tuple[str, bytes]:

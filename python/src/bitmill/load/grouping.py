@@ -26,6 +26,9 @@ _EPOCH = datetime(1970, 1, 1)
 _MOST_SMALL_CODES = 1 << 16
 
 Indices = NDArray[numpy.integer]
+Order = Indices | slice
+# What its rows have in common, and where they lie in their order.
+Group = tuple[tuple[Any, ...], slice]
 
 
 @dataclass(frozen=True)
@@ -103,7 +106,7 @@ class Sorter:
 
     def _grouped(
         self, chunk: pyarrow.Table, owners: _Factor | None
-    ) -> Iterator[tuple[Output, Indices, list[tuple[tuple[Any, ...], slice]]]]:
+    ) -> Iterator[tuple[Output, Order, list[Group]]]:
         """For each template, an order of the rows in which those of one key lie together.
 
         A group's parts are its time, its columns' values, whether it has amounts, and its shard.
@@ -166,10 +169,11 @@ def _of_times(column: pyarrow.ChunkedArray, unit: str | None) -> _Factor:
     seconds = UNIT_SECONDS[unit]
     steps = as_numpy(column) // seconds
     first, last = int(steps.min()), int(steps.max())
-    return _Factor(steps - first, range(first * seconds, (last + 1) * seconds, seconds))
+    steps -= first
+    return _Factor(steps, range(first * seconds, (last + 1) * seconds, seconds))
 
 
-def _groups(factors: list[_Factor]) -> tuple[Indices, list[tuple[tuple[Any, ...], slice]]]:
+def _groups(factors: list[_Factor]) -> tuple[Order, list[Group]]:
     codes, size = factors[0].codes, 1
     for factor in (factor for factor in factors if len(factor.meanings) > 1):
         count = len(factor.meanings)
@@ -178,9 +182,11 @@ def _groups(factors: list[_Factor]) -> tuple[Indices, list[tuple[tuple[Any, ...]
             present, codes = numpy.unique(codes, return_inverse=True)
             size = len(present)
     codes = codes.astype(numpy.min_scalar_type(size - 1))
-    order = codes.argsort(kind="stable")
+    # Logs are in order of time already, and that is all that many templates need.
+    order = slice(None) if (codes[1:] >= codes[:-1]).all() else codes.argsort(kind="stable")
     ordered = codes[order]
     starts = numpy.concatenate(([0], numpy.flatnonzero(ordered[1:] != ordered[:-1]) + 1))
-    meanings = [[f.meanings[code] for code in f.codes[order[starts]].tolist()] for f in factors]
+    firsts = starts if isinstance(order, slice) else order[starts]
+    meanings = [[f.meanings[code] for code in f.codes[firsts].tolist()] for f in factors]
     rows = map(slice, starts.tolist(), [*starts[1:].tolist(), len(codes)])
     return order, list(zip(zip(*meanings, strict=True), rows, strict=True))

@@ -109,9 +109,9 @@ class Spool:
 def _sums(ids: Ids, units: Units, kind: type) -> tuple[Ids, Any]:
     if ids.itemsize == units.itemsize == 4:
         # Sorting each pair as one number is several times faster than sorting one by the other.
-        pairs = numpy.column_stack((units.view(numpy.uint32), ids)).astype("<u4", copy=False)
-        pairs.view("<u8").sort(axis=0)
-        units, ids = pairs[:, 0].view("<i4"), pairs[:, 1]
+        pairs = ids.astype(numpy.uint64) << 32 | units.view(numpy.uint32)
+        pairs.sort()
+        ids, units = (pairs >> 32).astype(numpy.uint32), pairs.astype(numpy.int32)
     else:
         order = ids.argsort()
         ids, units = ids[order], units[order]
