@@ -271,6 +271,8 @@ def test_a_slow_report_shows_that_it_is_working(page: Page) -> None:
     held = []
     page.route("**/answer?*", lambda route: held.append(route))
     page.goto("/trend")
+    while not held:
+        page.wait_for_timeout(10)
     expect(page.get_by_role("status")).to_have_text("Working…")
     held[0].continue_()
     settle(page)
