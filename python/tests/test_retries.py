@@ -32,6 +32,8 @@ class Relay(ThreadingTCPServer):
         super().__init__(("127.0.0.1", 0), _Passing)
         self.port, self.target = self.server_address[1], port
         self.victim, self.hangs_up, self.sendings = b"nothing", False, 0
+        # So many such requests are first answered as by a server that is starting.
+        self.refusals = 0
 
 
 class _Passing(BaseRequestHandler):
@@ -41,7 +43,10 @@ class _Passing(BaseRequestHandler):
         relay, is_losing = self.server, False
         with socket.create_connection(("127.0.0.1", relay.target)) as far, suppress(OSError):
             while data := (source := select([self.request, far], [], [])[0][0]).recv(1 << 16):
-                if source is not far:
+                if relay.refusals and relay.victim in data:
+                    relay.refusals -= 1
+                    self.request.sendall(b"-LOADING Redis is loading the dataset in memory\r\n")
+                elif source is not far:
                     relay.sendings += data.count(relay.victim)
                     is_losing |= relay.victim in data and relay.sendings == 1
                     far.sendall(data)
@@ -111,6 +116,25 @@ def test_a_store_is_sent_once(setting: Any, loop: Any, hangs_up: bool) -> None:
     assert isinstance(raised.value, redis.TimeoutError)
     eventually(lambda: has_toggled(server))
     assert relay.sendings == 1 and loop(mill.count("OR", "{t}day")) == 2
+
+
+@pytest.mark.parametrize("setting", ["blocking"], indirect=True)
+def test_an_error_that_the_caller_is_handling_is_no_reason_to_send_again(setting: Any) -> None:
+    mill, _, relay = setting
+    relay.victim, relay.hangs_up = b"a ^ b", True
+    try:
+        raise redis.ReadOnlyError("from an earlier request")
+    except redis.ReadOnlyError:
+        with pytest.raises(UnknownOutcomeError):
+            toggle(mill)
+    assert relay.sendings == 1
+
+
+@pytest.mark.parametrize("setting", ["blocking", "asyncio"], indirect=True)
+def test_a_write_waits_for_a_server_that_is_loading(setting: Any, loop: Any) -> None:
+    mill, server, relay = setting
+    relay.victim, relay.refusals, relay.sendings = b"a ^ b", 4, 1  # So no reply is lost.
+    assert loop(toggle(mill)) == 2 and has_toggled(server) and not relay.refusals
 
 
 def test_a_late_report_is_sent_once(setting: Any, loop: Any) -> None:

@@ -8,7 +8,6 @@ rules take the place of its retries. Connecting is still retried as the client s
 import time
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 from redis import exceptions
@@ -18,7 +17,9 @@ from .errors import unknown_outcome
 from .syntax import Request, with_keys_word
 from .text import to_bytes
 
-_NETWORK_ERRORS = (exceptions.ConnectionError, exceptions.TimeoutError)
+NETWORK_ERRORS = (exceptions.ConnectionError, exceptions.TimeoutError)
+# A cluster client gives up with a `ClusterError` on a slot that stays in migration.
+REFUSALS = (exceptions.ResponseError, exceptions.ClusterError)
 # A connection that breaks this soon was most likely stale, and the report cannot have been long.
 _STALE_WITHIN_SECONDS = 1.0
 _FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 0.02, 1.0
@@ -43,7 +44,7 @@ class Delivery:
     def is_migrating(self) -> bool:
         """Whether a node did not run it because its slot is on its way to another."""
         is_asked = isinstance(self.outcome, exceptions.AskError | exceptions.TryAgainError)
-        return self.is_for_cluster and is_asked and not self.is_due
+        return is_asked and not self.is_due
 
     def node(self, cluster: Any) -> Any:
         request = self.request
@@ -62,8 +63,9 @@ class Delivery:
 
     def answer(self, reply: Any) -> None:
         self.outcome, self._sent_at = decoded(reply), None
-        is_elsewhere = isinstance(reply, exceptions.MovedError | exceptions.ClusterDownError)
-        self.is_due = self.is_for_cluster and is_elsewhere
+        self.is_due = self.is_for_cluster and isinstance(
+            reply, exceptions.MovedError | exceptions.ClusterDownError
+        )
 
     def fail(self, error: Exception, is_refused: bool) -> None:
         self.outcome = error
@@ -80,19 +82,21 @@ class Delivery:
         self._sent_at = None
 
 
-@contextmanager
-def noting_failure(deliveries: list[Delivery]) -> Iterator[None]:
+def note_failure(deliveries: list[Delivery], error: Exception) -> None:
     """If a connection fails, so does each of its deliveries that has no answer yet."""
-    try:
-        yield
-    except _NETWORK_ERRORS as error:
-        # redis-py reports these two replies as lost connections. Later requests may still have run.
-        is_refused = isinstance(error, exceptions.BusyLoadingError) or isinstance(
-            error.__context__, exceptions.ReadOnlyError
-        )
-        for delivery in filter(lambda delivery: delivery.is_due, deliveries):
-            delivery.fail(error, is_refused)
-            is_refused = False
+    is_refused = _is_refusal(error)
+    for delivery in filter(lambda delivery: delivery.is_due, deliveries):
+        delivery.fail(error, is_refused)
+        is_refused = False  # The later requests may still have run.
+
+
+def _is_refusal(error: Exception) -> bool:
+    """redis-py reports two replies as lost connections: `LOADING`, and a demoted `READONLY`."""
+    if isinstance(error, exceptions.BusyLoadingError):
+        return True
+    # The context alone proves nothing: it may be an error that our caller is handling.
+    is_demoted = str(error).startswith("The previous master")
+    return is_demoted and isinstance(error.__context__, exceptions.ReadOnlyError)
 
 
 def by_node(cluster: Any, deliveries: list[Delivery]) -> list[tuple[Any, list[Delivery]]]:
@@ -105,13 +109,13 @@ def by_node(cluster: Any, deliveries: list[Delivery]) -> list[tuple[Any, list[De
             continue
         nodes[node.name] = node
         groups[node.name].append(delivery)
-    return [(nodes[name], group) for name, group in groups.items()]
+    # Threads that borrow connections in one order cannot wait for each other in a circle.
+    return [(nodes[name], groups[name]) for name in sorted(groups)]
 
 
-def pauses(cluster: Any) -> Iterator[float]:
-    """The seconds before each further attempt. With no `cluster` there is one, at once."""
-    if cluster is None:
-        yield 0
-        return
-    for attempt in range(max(2, cluster.retry.get_retries())):
+def pauses(client: Any, is_cluster: bool) -> Iterator[float]:
+    """The seconds before each further attempt. They are about as many as the client's retries."""
+    yield 0
+    retry = client.retry if is_cluster else client.get_retry()
+    for attempt in range(max(2, retry.get_retries() if retry else 0)):
         yield min(_FIRST_PAUSE_SECONDS * 2 ** min(attempt, 16), _LONGEST_PAUSE_SECONDS)

@@ -9,6 +9,7 @@ import redis.asyncio
 from redis.backoff import NoBackoff
 
 from .connection import AS_BYTES, decoded
+from .delivery import NETWORK_ERRORS
 from .errors import BitmillError, ShardingError, unknown_outcome
 from .plans import Plan, ask_one, then
 from .syntax import parse
@@ -17,7 +18,6 @@ from .text import to_bytes
 T = TypeVar("T")
 
 _NOT_YET = object()
-_NETWORK_ERRORS = (redis.ConnectionError, redis.TimeoutError)
 _CLUSTER_PIPELINES = (redis.cluster.ClusterPipeline, redis.asyncio.cluster.ClusterPipeline)
 
 
@@ -148,10 +148,10 @@ class _LendingOnce:
     def _naming_the_doubt(self) -> Iterator[None]:
         try:
             yield
-        except (*_NETWORK_ERRORS, redis.WatchError) as error:
+        except (*NETWORK_ERRORS, redis.WatchError) as error:
             # redis-py makes a lost reply into a WatchError, on which callers start again.
             cause = error.__context__ if isinstance(error, redis.WatchError) else error
-            if self.has_writes and isinstance(cause, _NETWORK_ERRORS):
+            if self.has_writes and isinstance(cause, NETWORK_ERRORS):
                 raise unknown_outcome("the pipeline", error) from error
             raise
 

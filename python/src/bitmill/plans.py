@@ -5,8 +5,7 @@ returns its result. So one plan serves the blocking client, asyncio and pipeline
 """
 
 from collections.abc import Callable, Generator, Iterable, Sequence
-from dataclasses import dataclass
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 from .connection import Reply
 from .errors import UnknownOutcomeError
@@ -15,12 +14,11 @@ from .syntax import Request
 T = TypeVar("T")
 
 
-@dataclass(frozen=True)
-class Round:
+class Round(NamedTuple):
     """Requests that are sent together. Among their replies, an error stands in place."""
 
     requests: Sequence[Request]
-    # Whether the plan's main work is still to come, so that later plans must wait for it.
+    # Whether the plan has more to ask after this round, so that later plans must wait for it.
     prepares: bool = False
     seconds_to_wait: float = 0
 
@@ -28,12 +26,12 @@ class Round:
 Plan = Generator[Round, list[Reply], T]
 
 
-def ask_all(requests: Sequence[Request], prepares: bool = False) -> Plan[list[Reply]]:
-    return checked((yield Round(requests, prepares))) if requests else []
+def ask_all(requests: Sequence[Request]) -> Plan[list[Reply]]:
+    return checked((yield Round(requests))) if requests else []
 
 
 def ask_one(request: Request, prepares: bool = False) -> Plan[Reply]:
-    return (yield from ask_all([request], prepares))[0]
+    return checked((yield Round([request], prepares)))[0]
 
 
 def at_once(result: T) -> Plan[T]:
@@ -84,7 +82,9 @@ class Run(Generic[T]):
             self.outcome = error
 
     def result(self) -> T:
-        result: T = checked([self.outcome])[0]
+        if isinstance(self.outcome, Exception):
+            raise self.outcome
+        result: T = self.outcome
         return result
 
 

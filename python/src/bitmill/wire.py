@@ -1,15 +1,15 @@
 """Carries out plans on a blocking redis-py client, by the rules of `delivery`."""
 
 import time
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, nullcontext, suppress
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from typing import Any, TypeVar
 
 from redis import Redis, RedisCluster, ResponseError
 from redis.exceptions import RedisClusterException
 
 from .connection import AS_BYTES, Client, Command, Reply
-from .delivery import Delivery, by_node, noting_failure, pauses
+from .delivery import NETWORK_ERRORS, REFUSALS, Delivery, by_node, note_failure, pauses
 from .plans import Plan, Run, checked
 from .syntax import Request
 from .text import to_text
@@ -39,11 +39,11 @@ def exchange(client: Client, requests: Sequence[Request]) -> list[Reply]:
     cluster = client if isinstance(client, RedisCluster) else None
     deliveries = [Delivery(request, cluster is not None) for request in requests]
     _attempt(client, deliveries)
-    for seconds in pauses(cluster):
+    for seconds in pauses(client, cluster is not None):
         if not (due := [delivery for delivery in deliveries if delivery.is_due]):
             break
+        time.sleep(seconds)
         if cluster:
-            time.sleep(seconds)
             with suppress(RedisClusterException):  # The attempt then fails for the same reason.
                 cluster.nodes_manager.initialize()
         _attempt(client, due)
@@ -52,53 +52,80 @@ def exchange(client: Client, requests: Sequence[Request]) -> list[Reply]:
 
 def _attempt(client: Client, deliveries: list[Delivery]) -> None:
     if not isinstance(client, RedisCluster):
-        return _send_and_read([(client, deliveries)] if deliveries else [])
+        return _send_and_read([_Trip(client, deliveries)] if deliveries else [])
     groups = by_node(client, deliveries)
-    _send_and_read([(client.get_redis_connection(node), group) for node, group in groups])
+    _send_and_read([_Trip(client.get_redis_connection(node), group) for node, group in groups])
     for node, group in groups:
         for delivery in filter(lambda delivery: delivery.is_migrating, group):
-            # Given a node, redis-py follows the migration and retries nothing else.
-            with noting_failure([delivery]):
-                delivery.leave()
+            delivery.leave()
+            try:
+                # Given a node, redis-py follows the migration and retries nothing else.
                 _answer(delivery, client.execute_command, *delivery.command, target_nodes=node)
+            except NETWORK_ERRORS as error:
+                note_failure([delivery], error)
 
 
-def _send_and_read(groups: list[tuple[Redis, list[Delivery]]]) -> None:
+class _Trip:
+    """Takes some deliveries to one server and back, on a connection borrowed from its client."""
+
+    def __init__(self, server: Redis, deliveries: list[Delivery]):
+        self._server, self._deliveries = server, deliveries
+        self._connection: Any = None
+
+    def send(self) -> None:
+        try:
+            self._borrow()
+            self._connection.check_health()
+            packed = self._connection.pack_commands([each.command for each in self._deliveries])
+            for delivery in self._deliveries:
+                delivery.leave()
+            self._connection.send_packed_command(packed, check_health=False)
+        except NETWORK_ERRORS as error:
+            note_failure(self._deliveries, error)
+
+    def read(self) -> None:
+        parse = self._server.parse_response
+        try:
+            for delivery in self._deliveries:
+                if delivery.is_awaited:
+                    _answer(delivery, parse, self._connection, delivery.command[0])
+        except NETWORK_ERRORS as error:
+            self._connection.disconnect()
+            note_failure(self._deliveries, error)
+
+    def end(self) -> None:
+        if self._connection is None:
+            return
+        if any(delivery.is_awaited for delivery in self._deliveries):
+            self._connection.disconnect()  # Its next user must not read these replies.
+        if self._connection is self._server.connection:
+            self._server.single_connection_lock.release()
+        else:
+            self._server.connection_pool.release(self._connection)
+
+    def _borrow(self) -> None:
+        if own := self._server.connection:
+            self._server.single_connection_lock.acquire()
+            self._connection = own
+            self._connection.connect()
+        else:
+            self._connection = self._server.connection_pool.get_connection()
+
+
+def _send_and_read(trips: list[_Trip]) -> None:
     """Every server has its requests before any reply is read, so they all work at once."""
-    with ExitStack() as borrowed:
-        sent = []
-        for server, group in groups:
-            with noting_failure(group):
-                connection = borrowed.enter_context(_connection(server, group))
-                connection.check_health()
-                packed = connection.pack_commands([delivery.command for delivery in group])
-                for delivery in group:
-                    delivery.leave()
-                connection.send_packed_command(packed, check_health=False)
-                sent.append((server, connection, group))
-        for server, connection, group in sent:
-            with noting_failure(group):
-                for delivery in group:
-                    _answer(delivery, server.parse_response, connection, delivery.command[0])
+    try:
+        for trip in trips:
+            trip.send()
+        for trip in trips:
+            trip.read()
+    finally:
+        for trip in trips:
+            trip.end()
 
 
 def _answer(delivery: Delivery, read: Any, *arguments: Any, **options: Any) -> None:
     try:
         delivery.answer(read(*arguments, **AS_BYTES, **options))
-    except ResponseError as error:
+    except REFUSALS as error:
         delivery.answer(error)
-
-
-@contextmanager
-def _connection(server: Redis, deliveries: list[Delivery]) -> Iterator[Any]:
-    own = server.connection
-    with server.single_connection_lock if own else nullcontext():
-        connection: Any = own or server.connection_pool.get_connection()
-        try:
-            connection.connect()
-            yield connection
-        finally:
-            if any(delivery.is_awaited for delivery in deliveries):
-                connection.disconnect()  # Its next user must not read these replies.
-            if not own:
-                server.connection_pool.release(connection)

@@ -5,13 +5,13 @@ from collections.abc import AsyncIterator, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext, suppress
 from typing import Any, TypeVar
 
-from redis import ConnectionError, ResponseError
+from redis import ConnectionError
 from redis.asyncio import Redis, RedisCluster
 from redis.asyncio.cluster import ClusterNode
 from redis.exceptions import RedisClusterException
 
 from ..connection import AS_BYTES, Reply
-from ..delivery import Delivery, by_node, noting_failure, pauses
+from ..delivery import NETWORK_ERRORS, REFUSALS, Delivery, by_node, note_failure, pauses
 from ..plans import Plan, Run
 from ..syntax import Request
 
@@ -33,11 +33,11 @@ async def _exchange(client: Client, requests: Sequence[Request]) -> list[Reply]:
     cluster = client if isinstance(client, RedisCluster) else None
     deliveries = [Delivery(request, cluster is not None) for request in requests]
     await _attempt(client, deliveries)
-    for seconds in pauses(cluster):
+    for seconds in pauses(client, cluster is not None):
         if not (due := [delivery for delivery in deliveries if delivery.is_due]):
             break
+        await asyncio.sleep(seconds)
         if cluster:
-            await asyncio.sleep(seconds)
             with suppress(RedisClusterException):  # The attempt then fails for the same reason.
                 await cluster.nodes_manager.initialize()
         await _attempt(client, due)
@@ -53,16 +53,18 @@ async def _attempt(client: Client, deliveries: list[Delivery]) -> None:
     await asyncio.gather(*(_send_and_read(n, _node_connection(n), group) for n, group in groups))
     for node, group in groups:
         for delivery in filter(lambda delivery: delivery.is_migrating, group):
-            with noting_failure([delivery]):
-                delivery.leave()
+            delivery.leave()
+            try:
                 reply = client.execute_command(*delivery.command, target_nodes=node, **AS_BYTES)
                 await _answer(delivery, reply)
+            except NETWORK_ERRORS as error:
+                note_failure([delivery], error)
 
 
 async def _send_and_read(
     server: Redis | ClusterNode, borrowed: AbstractAsyncContextManager[Any], group: list[Delivery]
 ) -> None:
-    with noting_failure(group):
+    try:
         async with borrowed as connection:
             await connection.connect()
             await connection.check_health()
@@ -77,12 +79,14 @@ async def _send_and_read(
             except BaseException:
                 await connection.disconnect(nowait=True)  # Its next user must not read the rest.
                 raise
+    except NETWORK_ERRORS as error:
+        note_failure(group, error)
 
 
 async def _answer(delivery: Delivery, reply: Any) -> None:
     try:
         delivery.answer(await reply)
-    except ResponseError as error:
+    except REFUSALS as error:
         delivery.answer(error)
 
 
