@@ -88,12 +88,20 @@ def test_a_key_in_quotes_stands_for_itself(server: Server, shards: int | None) -
         assert mill.histogram(days, filter=[f"a & ~{uk}", "buy:{}:1"]).counts == [1, 1]
         assert mill.split("buy:{}:1").count(uk).segments == [("buy:{}:1", 1)]
         assert mill.store("kept:{}", uk) == 2
+        assert mill.members(f"किताब & ~{uk} & ~later", "buy:{}:1", "buy:{}:2").ids == [1]
 
         odd = ['a"b', "a'b", 'a""b"', "a b", "a_b", "ids(1, 2)", "a\\", "[1..2]", "诸", "\udcff\n"]
         for member, name in enumerate(odd):
             mill.add(escape("{}" + name), [member])
         every = " | ".join(quote(escape("{}" + name)) for name in odd)
         assert mill.members(every).ids == list(range(len(odd)))
+
+
+def test_a_key_in_quotes_may_be_spelled_like_a_keyword(mill: Bitmill) -> None:
+    for member, key in enumerate(["keys", "b", "c"]):
+        mill.add(key, [member])
+    assert mill.members('"keys" | "b"').ids == [0, 1]
+    assert mill.members('(x | "b") & ~y', "keys", "c").ids == [0, 1]
 
 
 @pytest.mark.parametrize(

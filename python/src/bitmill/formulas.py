@@ -3,13 +3,16 @@
 import re
 from collections.abc import Sequence
 
+# Python's `\w` lacks letters that the server takes, such as Hindi's vowel signs. Beyond ASCII, the
+# server refuses whatever is not part of a name.
+_LETTER = r"[\w\x80-\U0010ffff]"
 # A key in quotes, or a word that is not a function's; either may take the surplus keys.
 _OPERAND = re.compile(
-    r"""(?P<operand>
-        (?<![\w"']) (?: "(?:[^"]|"")*+" | '(?:[^']|'')*+' ) (?![\w"'])
-        | \b [^\W\d]\w*+ (?!\s*\()
+    rf"""(?<!{_LETTER}) (?P<operand>
+        (?<!["']) (?: "(?:[^"]|"")*+" | '(?:[^']|'')*+' ) (?!{_LETTER}|["'])
+        | (?![0-9]) {_LETTER}++ (?!\s*\()
     ) (?P<dots>\s*\.\.\.)?""",
-    re.VERBOSE,
+    re.VERBOSE | re.ASCII,
 )
 _QUOTES = ('"', "'")
 _LONGEST_NAME = 32
@@ -21,7 +24,7 @@ def quote(key: str) -> str:
 
 
 def has_quotes(formula: str) -> bool:
-    return any(mark in formula for mark in _QUOTES)
+    return '"' in formula or "'" in formula
 
 
 def count_names(formula: str) -> int:
@@ -69,8 +72,8 @@ def _unquoted(operand: str) -> str:
 
 def _new_name(key: str, taken: set[str]) -> str:
     """It resembles the key, since the server's errors speak of the name."""
-    stem = name = "_" + re.sub(r"[^A-Za-z0-9]+", "_", key)[:_LONGEST_NAME].strip("_")
-    if name in taken:
-        name = next(n for at in range(len(taken) + 1) if (n := f"{stem}_{at + 2}") not in taken)
+    name = "_" + re.sub(r"[^A-Za-z0-9]+", "_", key)[:_LONGEST_NAME].strip("_")
+    while name in taken:
+        name += f"_{len(taken)}"
     taken.add(name)
     return name

@@ -204,10 +204,13 @@ class _Reader:
     def formula(self, following: int, may_say_keys: bool = False) -> None:
         """Reads a formula and the `following` words that are its keys."""
         first, end = self.at + 1, self.at + 1 + following
-        if may_say_keys and following > 1 and self.words[first].upper() == "KEYS":
+        formula = self.words[self.at]
+        may_be_keyword = may_say_keys and following > 1 and self.words[first].upper() == "KEYS"
+        # Where the formula's names need every argument, that word is a key's name.
+        if may_be_keyword and count_names(formula) < following:
             first += 1
-        if has_quotes(self.words[self.at]):
-            self.words[self.at], *keys = with_names(self.words[self.at], self.words[first:end])
+        if has_quotes(formula):
+            self.words[self.at], *keys = with_names(formula, self.words[first:end])
             self.words[first:end] = keys
             end = first + len(keys)
         self.request.formulas.append(self.at)
