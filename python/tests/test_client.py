@@ -9,6 +9,7 @@ import redis
 from servers import Server
 
 from bitmill import Bitmill, escape
+from bitmill.connection import connect
 from bitmill.results import (
     Attendance,
     Cohort,
@@ -19,6 +20,8 @@ from bitmill.results import (
     Overlap,
     Series,
 )
+from bitmill.shards import ask_shards
+from bitmill.syntax import parse
 
 WEEK = {
     "signup:2024-06-03": [1, 2, 3],
@@ -122,6 +125,11 @@ def test_names_of_any_bytes(week: Bitmill) -> None:
     series = week.series("key...", b"\xff", escape("a[1..2]"))
     assert series.rows == [("\udcff", 1), ("a[1..2]", 2)]
     assert series.to_polars()["label"].to_list() == ["\\xff", "a[1..2]"]
+
+
+def test_the_functions_under_the_client_stay_where_they_were_released(server: Server) -> None:
+    with connect(server.url) as client:
+        assert ask_shards(client, 3, parse("BM.COUNT", ["ids(0, 9)"])) == 10
 
 
 def test_heavy_libraries_wait_until_they_are_used() -> None:

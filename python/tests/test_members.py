@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta, timezone
 
+import pandas
 import pytest
 from redis import ResponseError
 from servers import Server
@@ -57,11 +58,21 @@ def test_slips_are_refused_before_anything_is_sent(mill: Bitmill) -> None:
     mill.create_dictionary("users")
     with pytest.raises(TypeError, match="not None"):
         mill.mark(None, "k:{}", dictionary="users")  # type: ignore[arg-type]
+    with pytest.raises(TypeError, match="not <NA>"):
+        mill.assign("users", pandas.Series(["ann", None], dtype="string"))
     with pytest.raises(TypeError, match="letter by letter"):
         mill.assign("users", "ann")
     with pytest.raises(ValueError, match="no zone"):
         mill.mark(1, "k:{}:[today..]", at=datetime.now(UTC).replace(tzinfo=None))
     assert mill.names("users", [0]) == [None] and mill.redis.dbsize() == 1
+
+
+def test_removing_from_a_strict_range_judges_all_shards(mill: Bitmill) -> None:
+    mill.add("k:{}:1", [1])
+    mill.add("k:{}:2", [2])
+    with pytest.raises(ResponseError, match="strict"):
+        mill.remove("k:{}:[1..3|strict]", [1])
+    assert mill.remove("k:{}:[1..2|strict]", [1]) == 1
 
 
 def test_paging_shards_fetches_each_id_once(server: Server) -> None:

@@ -8,12 +8,14 @@ from decimal import Decimal
 
 import polars
 import pytest
-from redis import ResponseError
+from redis import ConnectionError, ResponseError
 from servers import Server, started
 
 from bitmill import Bitmill, ShardingError
 from bitmill.amounts import Amount
 from bitmill.results import Bucket, Cohort, NumberStats, Ranking
+from bitmill.shards import over_shards
+from bitmill.syntax import parse
 
 DAYS = "[2024-06-03..2024-06-04]"
 SPENT = f"spent:{{}}:{DAYS}"
@@ -105,8 +107,34 @@ def test_frames_keep_every_digit(shop: Bitmill) -> None:
 def test_an_increment_that_only_some_shards_take_says_so(server: Server) -> None:
     with Bitmill.from_url(server.url, shards=2) as mill:
         mill.number_set("k:{}", {1: 2**63 - 1})
-        with pytest.raises(ShardingError, match="amounts of shards 0 were added"):
+        with pytest.raises(ShardingError, match="shards 0 took their part"):
             mill.number_increment("k:{}", {0: 1, 1: 1})
+        with pytest.raises(ShardingError, match="shards 0 took their part"):
+            mill.number_store("k:{}", "a + a", "k:{}")
+        assert mill.number_get("k:{}", [0, 1]) == [2, 2**63 - 1]
+
+
+def test_an_increment_that_cannot_reach_a_shard_is_no_mere_network_error() -> None:
+    plan = over_shards(2, parse("BM.NUMINCRBY", ["k:{}", "0", "1", "1", "1"]))
+    assert len(next(plan).requests) == 2
+    with pytest.raises(ShardingError, match=r"shards 0 took their part.*refused"):
+        plan.send([[1], ConnectionError("refused")])
+
+
+def test_a_report_in_a_pipeline_sees_no_later_write(shop: Bitmill) -> None:
+    key = "spent:{}:2024-06-03"
+    shop.create_dictionary("users")
+    shop.assign("users", ["ann", "bob", "cy", "dee"])
+    with shop.pipeline() as pipeline:
+        names = pipeline.member_names("users", "OR", key)
+        pipeline.forget("users", ["bob"])
+        top = pipeline.number_top(1, "a", key, dictionary="users")
+        pipeline.forget("users", ["cy"])
+        stats = pipeline.number_stats("a", key, percentiles="p50, 100%")
+        pipeline.number_set(key, {1: 7})
+        pipeline.execute()
+    assert names.result().names == ["bob", "cy", "dee"] and top.result().rows == [("cy", 1000)]
+    assert stats.result().percentiles == [(50, D("10.50")), (100, 1000)]
 
 
 QUESTIONS = """

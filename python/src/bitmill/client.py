@@ -9,11 +9,11 @@ from .connection import Client
 from .methods import Methods
 from .pipelines import is_pipeline, queue
 from .plans import Plan, in_order
-from .reports import Key, Segments
+from .reports import Key, Segments, Stats
 from .urls import connect
 from .wire import perform
 
-__all__ = ["Bitmill", "Pipeline", "Segments"]
+__all__ = ["Bitmill", "Pipeline", "Segments", "Stats"]
 
 
 class Bitmill(Methods[Blocking]):

@@ -18,6 +18,13 @@ T = TypeVar("T")
 AS_BYTES: dict[str, Any] = {NEVER_DECODE: True}
 
 
+def connect(url: str) -> Client:
+    """`urls.connect`, where programs written for 0.2.0 look for it."""
+    from . import urls
+
+    return urls.connect(url)
+
+
 def send(client: Client, name: str, *arguments: Word, **options: Any) -> Reply:
     execute: Any = client.execute_command
     return decoded(execute(name, *map(to_bytes, arguments), **AS_BYTES, **options))

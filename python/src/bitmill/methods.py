@@ -3,7 +3,9 @@
 import operator
 from collections.abc import Iterable, Iterator, Mapping
 from datetime import datetime
+from numbers import Integral
 from typing import Any, Literal
+from uuid import UUID
 
 from . import replies
 from .amounts import Amount, Number, as_text
@@ -15,7 +17,7 @@ from .paging import pages_of_members
 from .plans import Plan, ask_one, at_once, then
 from .reports import Key, Reports, Segments, options
 from .results import Attendance, FieldCounts, Members, Names, Overlap, Percentiles
-from .shards import ask_shards
+from .shards import over_shards
 from .syntax import Request, parse
 from .text import Word, to_text
 
@@ -36,7 +38,7 @@ class Methods(Reports[Mode]):
         self.shards = shards
 
     def _ask(self, request: Request) -> Plan[Reply]:
-        return ask_shards(self.shards, request) if self.shards else ask_one(request)
+        return over_shards(self.shards, request) if self.shards else ask_one(request)
 
     def _plan(self, command: str, *arguments: Word) -> Plan[Any]:
         request = _request(command, *arguments)
@@ -296,8 +298,8 @@ def _each(who: Iterable[Who]) -> list[Who]:
 
 
 def _one(who: Who) -> Who:
-    """`str()` would make a member named "None" of a missing value."""
-    if who is None or isinstance(who, float):
+    """`str()` would make one member, such as "None" or "<NA>", of all missing values."""
+    if isinstance(who, bool) or not isinstance(who, (int, str, bytes, Integral, UUID)):
         raise TypeError(f"a member is an id or a name, not {who!r}")
     return who
 

@@ -99,7 +99,7 @@ def _field_stats(reply: Reply) -> results.FieldStats:
 
 
 def _percentiles(percents: str, values: Reply) -> list[tuple[float, Any]]:
-    wanted = [float(percent) for percent in percents.split(",")]
+    wanted = [float(percent.strip().strip("pP%")) for percent in percents.split(",")]
     return list(zip(wanted, map(number_or_none, values or [None] * len(wanted)), strict=True))
 
 

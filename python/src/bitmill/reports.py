@@ -23,6 +23,7 @@ Key = str | bytes
 Unit = Literal["hour", "day", "week", "month", "quarter", "year"]
 # A formula, and then one key argument for each of its names; or a formula of quoted keys alone.
 Filter = Sequence[Key]
+Stats = FieldStats | FieldSeries
 
 
 def options(**given: Word | Sequence[Key] | None) -> list[Word]:
@@ -113,7 +114,7 @@ class Reports(Caller[Mode]):
         return self._plan("BM.HISTOGRAM", *words, "KEYS", *keys)
 
     @report
-    def field_stats(self, type: str, key: Key, *selection: Key) -> Plan[FieldStats | FieldSeries]:
+    def field_stats(self, type: str, key: Key, *selection: Key) -> Plan[Stats]:
         """`BM.FIELDSTATS`. `selection` is a formula and its keys. A range gives a `FieldSeries`."""
         return self._plan("BM.FIELDSTATS", type, key, *selection)
 

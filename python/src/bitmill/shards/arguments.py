@@ -6,7 +6,7 @@ from fractions import Fraction
 from ..errors import ShardingError
 from ..text import quoted
 
-_PERCENT = re.compile(r"\s*([0-9]+\.?[0-9]*|\.[0-9]+)\s*")
+_PERCENT = re.compile(r"\s*[pP]?([0-9]+\.?[0-9]*|\.[0-9]+)%?\s*")
 
 
 def whole_number(text: str, what: str) -> int:
@@ -16,7 +16,11 @@ def whole_number(text: str, what: str) -> int:
 
 
 def percents(listed: str) -> list[Fraction]:
-    for text in listed.split(","):
-        if not (_PERCENT.fullmatch(text) and Fraction(text) <= 100):
-            raise ShardingError(f"a percentile must be a number from 0 to 100, not {quoted(text)}")
-    return [Fraction(text) for text in listed.split(",")]
+    return list(map(_percent, listed.split(",")))
+
+
+def _percent(text: str) -> Fraction:
+    found = _PERCENT.fullmatch(text)
+    if not found or Fraction(found[1]) > 100:
+        raise ShardingError(f"a percentile must be a number from 0 to 100, not {quoted(text)}")
+    return Fraction(found[1])

@@ -3,10 +3,7 @@
 from collections import defaultdict
 from dataclasses import dataclass
 
-from redis import ResponseError
-
 from ..connection import Reply
-from ..errors import ShardingError
 from ..keys import untagged
 from ..plans import Plan, Round, ask_one, checked
 from ..syntax import Request, parse
@@ -41,23 +38,15 @@ def read_each(fanout: Fanout) -> Plan[Reply]:
 
 
 def write(fanout: Fanout) -> Plan[Reply]:
+    if fanout.guarded_ranges():
+        yield from fanout.check_keys()
     request, parts = fanout.request, (yield from _parts(fanout))
     replies = yield Round([fanout.request_in(shard, part.words) for shard, part in parts.items()])
+    fanout.refuse_half_done(dict(zip(parts, replies, strict=True)), replies)
+    checked(replies)
     if request.command == "BM.NUMINCRBY":
-        _refuse_half_done(list(parts), replies)
-        return _in_place(request, parts, checked(replies), None)
-    return checked(replies)[0] if request.command == "BM.MARK" else merge.total(checked(replies))
-
-
-def _refuse_half_done(shards: list[int], replies: list[Reply]) -> None:
-    """One server's refusal means that nothing changed, so a caller may well try it all again."""
-    done = [str(at) for at, reply in zip(shards, replies, strict=True) if isinstance(reply, list)]
-    errors = [reply for reply in replies if isinstance(reply, ResponseError)]
-    if done and errors and len(done) + len(errors) == len(replies):
-        raise ShardingError(
-            f"the amounts of shards {', '.join(done)} were added, so do not send those again; the "
-            f"other shards refused theirs: {errors[0]}"
-        ) from errors[0]
+        return _in_place(request, parts, replies, None)
+    return replies[0] if request.command == "BM.MARK" else merge.total(replies)
 
 
 def _ids(request: Request) -> Plan[list[int | None]]:

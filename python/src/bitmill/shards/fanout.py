@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from redis import ResponseError
 
 from ..connection import Reply, as_map
-from ..errors import ShardingError, too_few_shards
+from ..errors import ShardingError, UnknownOutcomeError, too_few_shards
 from ..keys import Range, require_tag, tagged, untagged
 from ..plans import Plan, Round, ask_one, checked
 from ..syntax import Request, parse
@@ -58,6 +58,7 @@ class Fanout:
         self,
         words_for: Callable[[int], list[str]] | None = None,
         shards: Sequence[int] | None = None,
+        prepares: bool = False,
     ) -> Plan[list[Reply]]:
         """The reply of each of `shards`, or of all. `words_for` gives each words of its own."""
         shards = range(self.shards) if shards is None else shards
@@ -71,23 +72,47 @@ class Fanout:
             checks = self._checks()
             everything = [*checks, *probes, *requests, *probes]
             wait = _SECONDS_BETWEEN_ATTEMPTS if attempt else 0
-            replies = yield Round(everything, seconds_to_wait=wait)
+            replies = yield Round(everything, prepares, wait)
             yield from self._judge(replies[: len(checks)])
-            replies = checked(replies[len(checks) :])
-            start, end = len(probes), len(probes) + len(requests)
+            replies, start, end = replies[len(checks) :], len(probes), len(probes) + len(requests)
+            self.refuse_half_done(dict(zip(shards, replies[start:end], strict=True)), replies)
+            checked(replies)
             seen = zip(clocks * 2, replies[:start] + replies[end:], strict=True)
             meanings = {(key, _Presence.read(reply, shard).names) for (key, shard), reply in seen}
             if len(meanings) <= len(relative):
                 return replies[start:end]
+        remedy = "try again, or" if self.request.may_repeat else "each has stored its part, so"
         raise ShardingError(
             "the shards took a relative range for different keys, because the date changed or "
-            "their clocks or time zones differ; try again, or give absolute dates"
+            f"their clocks or time zones differ; {remedy} give absolute dates"
         )
 
     def store(self) -> Plan[list[Reply]]:
         """As `read`, but nothing is sent to be stored until the keys have been checked."""
-        yield from self._judge((yield Round(self._checks(), prepares=True)))
+        yield from self.check_keys()
         return (yield from self.read())
+
+    def check_keys(self) -> Plan[None]:
+        yield from self._judge((yield Round(self._checks(), prepares=True)))
+
+    def refuse_half_done(self, by_shard: dict[int, Reply], whole_round: list[Reply]) -> None:
+        """From one server, a plain error means that nothing changed, so callers try it again."""
+        errors = [reply for reply in whole_round if isinstance(reply, Exception)]
+        if not errors or any(isinstance(error, UnknownOutcomeError) for error in errors):
+            return
+        done = [str(shard) for shard, reply in by_shard.items() if not isinstance(reply, Exception)]
+        if done and self._builds_on_its_own_key():
+            raise ShardingError(
+                f"shards {', '.join(done)} took their part of {self.request.command}, so do not "
+                f"send that part again; the rest failed: {errors[0]}"
+            ) from errors[0]
+
+    def _builds_on_its_own_key(self) -> bool:
+        if self.request.command not in ("BM.STORE", "BM.NUMSTORE"):
+            return self.request.command == "BM.NUMINCRBY"
+        dest, *sources = self._keys
+        spans = (self._ranges[key] for key in sources if key in self._ranges)
+        return dest in sources or any(dest.startswith(span.prefix) for span in spans)
 
     def request_in(self, shard: int, words: list[str] | None = None) -> Request:
         request = self.request if words is None else parse(self.request.command, words)
@@ -110,7 +135,7 @@ class Fanout:
         first, last = -((shard - low) // self.shards), (high - shard) // self.shards
         return f"ids({first}, {last})" if first <= last else _NO_IDS
 
-    def _guarded_ranges(self) -> dict[str, Range]:
+    def guarded_ranges(self) -> dict[str, Range]:
         return {
             k: span for k, span in self._ranges.items() if any(map(span.has, _PRESENCE_MODIFIERS))
         }
@@ -119,7 +144,7 @@ class Fanout:
         """Asks for the keys in one shard too many, and for each guarded range in every shard."""
         if self._are_keys_checked or not self._keys:
             return []
-        guarded = [([key], at) for key in self._guarded_ranges() for at in range(self.shards)]
+        guarded = [([key], at) for key in self.guarded_ranges() for at in range(self.shards)]
         return [_explaining(*each) for each in [(self._keys, self.shards), *guarded]]
 
     def _judge(self, replies: list[Reply]) -> Plan[None]:
@@ -132,7 +157,7 @@ class Fanout:
         if not isinstance(further, Exception) and _Presence.read(further, self.shards).found:
             raise too_few_shards(self.shards)
         explained = iter(checked(guarded))
-        for key, span in self._guarded_ranges().items():
+        for key, span in self.guarded_ranges().items():
             shards = [_Presence.read(next(explained), shard) for shard in range(self.shards)]
             found = frozenset[str]().union(*(shard.found for shard in shards))
             missing = [name for name in shards[0].missing if name not in found]

@@ -27,7 +27,7 @@ _REFUSALS = {
 }
 
 
-def ask_shards(shards: int, request: Request) -> Plan[Reply]:
+def over_shards(shards: int, request: Request) -> Plan[Reply]:
     if GRAMMAR.get(request.command, "").startswith("dict"):
         return (yield from ask_one(request))  # One dictionary serves all the shards.
     if request.command not in _PLANS:
@@ -59,7 +59,7 @@ def _members(fanout: Fanout) -> Plan[Reply]:
         offset = -(-distance // shards) if descending else distance // shards
         return (["AFTER", str(offset)] if offset >= 0 else []) + words
 
-    pages = yield from fanout.read(words_for)
+    pages = yield from fanout.read(words_for, prepares="DICT" in request.options)
     ids = [int(at) * shards + shard for shard, page in enumerate(pages) for at in page[1]]
     ids.sort(reverse=descending)
     # A full page shows the limit in force, which bitmill.max-cells may have lowered.
@@ -80,7 +80,7 @@ def _field_percentiles(fanout: Fanout) -> Plan[Reply]:
             f"bits, and not {quoted(kind)}"
         )
     wanted = percents(listed)
-    counts = yield from ask_shards(fanout.shards, parse("BM.FIELDCOUNTS", [kind, key, *selection]))
+    counts = yield from over_shards(fanout.shards, parse("BM.FIELDCOUNTS", [kind, key, *selection]))
     return [merge.percentile(percent, counts) for percent in wanted]
 
 

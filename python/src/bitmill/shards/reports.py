@@ -77,11 +77,17 @@ def _ask(fanout: Fanout, command: str, words: list[str]) -> Plan[list[_Segment]]
     if request.inner:
         before = request.without("TOP")[: -len(request.inner.words) - 1]
         words = [*before, command.removeprefix("BM."), *words]
-    replies = yield from fanout.read(lambda _: words)
+    replies = yield from fanout.read(lambda _: words, prepares=_takes_more_rounds(request))
     return [
         _Segment(label, parts, merge.report(inner, parts, fanout.shards))
         for label, parts in _by_label(request, replies)
     ]
+
+
+def _takes_more_rounds(request: Request) -> bool:
+    inner = request.inner or request
+    is_ranked_by_sums = inner.command == "BM.NUMTOP" and "TOP" in request.options
+    return is_ranked_by_sums or "PERCENTILES" in inner.options or "DICT" in inner.options
 
 
 def _by_label(request: Request, replies: list[Reply]) -> list[tuple[str, dict[int, Reply]]]:
