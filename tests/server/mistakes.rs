@@ -94,6 +94,8 @@ fn two_names_that_are_spelled_like_each_others_keys_are_refused() {
             "BM.COUNT cancel&~buy @",
             "BM.CHECK 1 cancel&~buy @",
             "BM.STORE out cancel&~buy @",
+            "BM.COUNT cancel&buy|cancel @",
+            "BM.COUNT ordered(cancel,buy) @",
             "BM.HISTOGRAM FILTER cancel&~buy @ KEYS a",
         ] {
             let cause = "'cancel' would stand for the key 'buy:2024-01-01', and 'buy' for";
@@ -102,6 +104,17 @@ fn two_names_that_are_spelled_like_each_others_keys_are_refused() {
         client.check(format!("BM.COUNT buy&~cancel {keys}"), 2);
         client.check(format!("BM.COUNT cancel&~x {keys}"), 2);
     });
+
+        // Where the two could change places, the answer is right either way.
+        for (formula, count) in [
+            ("cancel&buy", 1),
+            ("any(cancel)|any(buy...)", 3),
+            ("exactly(1,cancel,buy)", 2),
+            ("cancel&~buy|buy&~cancel", 2),
+            ("ids(0,9)&~cancel&~buy", 7),
+        ] {
+            client.check(format!("BM.COUNT {formula} {keys}"), count);
+        }
 }
 
 #[test]

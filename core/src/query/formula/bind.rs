@@ -62,7 +62,7 @@ impl Formula {
     pub fn bindings<'a>(&'a self, inputs: Inputs<'a>) -> SmallVec<[Binding<'a>; 8]> {
         let bind = |(index, name): (Name, &'a String)| {
             let own = self.arguments_of(index, inputs.arguments.len());
-            Binding { name, arguments: &inputs.arguments[own] }
+            Binding { index, name, arguments: &inputs.arguments[own] }
         };
         self.names.iter().enumerate().map(bind).collect()
     }
@@ -103,7 +103,7 @@ impl<'a> Query<'a> {
             }
             groups.push(if formula.surplus == Some(name) { own.flatten() } else { own.group(0) });
         }
-        if let Some([first, second]) = swapped(&formula.bindings(inputs)) {
+        if let Some([first, second]) = swapped(&formula, &formula.bindings(inputs)) {
             refuse!(
                 Binding,
                 "the name '{}' would stand for the key {}, and '{}' for {}: names take keys in \

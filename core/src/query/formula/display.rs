@@ -12,6 +12,21 @@ impl Display for Formula {
 }
 
 impl Formula {
+    /// A text to compare `expr` by. Sets are sorted in it wherever their order does not matter.
+    pub(super) fn sorted_text(&self, expr: &Expr) -> String {
+        let head = match expr {
+            Expr::Not(_) => "~".into(),
+            Expr::Chain(op, _) => format!("{op:?}"),
+            Expr::Aggregate(kind @ (Aggregate::Fold(_) | Aggregate::Between(..)), _) => {
+                format!("{kind:?}")
+            }
+            _ => return fmt::from_fn(|f| self.write(f, expr, true)).to_string(),
+        };
+        let mut operands: Vec<_> = expr.operands().iter().map(|it| self.sorted_text(it)).collect();
+        operands.sort_unstable();
+        format!("{head}[{}]", operands.join(";"))
+    }
+
     fn spelled(&self, name: Name) -> String {
         self.names[name].clone() + if self.surplus == Some(name) { "..." } else { "" }
     }

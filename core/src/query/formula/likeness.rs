@@ -5,6 +5,7 @@
 
 use smallvec::SmallVec;
 
+use super::tree::{Formula, Name};
 use crate::query::inputs::Argument;
 use crate::query::ranges::MAX_NAME_LEN;
 
@@ -14,6 +15,7 @@ const MOST_NAMES: usize = 32;
 /// A name of a formula, and the key arguments that it takes.
 #[derive(Clone, Copy)]
 pub struct Binding<'a> {
+    pub(super) index: Name,
     pub name: &'a str,
     pub arguments: &'a [Argument<'a>],
 }
@@ -33,11 +35,25 @@ pub fn lookalikes<'a>(bindings: &[Binding<'a>]) -> impl Iterator<Item = [Binding
     })
 }
 
-/// Two names that are each a word of the other's key, and not of their own.
-pub(super) fn swapped<'a>(bindings: &[Binding<'a>]) -> Option<[Binding<'a>; 2]> {
+/// Two names that are each a word of the other's key, and not of their own. It passes over those
+/// that could change places, as in `cancel & buy`, since the answer is then right all the same.
+pub(super) fn swapped<'a>(formula: &Formula, bindings: &[Binding<'a>]) -> Option<[Binding<'a>; 2]> {
     let strays: SmallVec<[_; 4]> = lookalikes(bindings).map(|[own, _]| own).collect();
-    let mut pairs = strays.iter().flat_map(|&a| strays.iter().map(move |&b| [a, b]));
-    pairs.find(|[a, b]| a.key_like(b.name).is_some() && b.key_like(a.name).is_some())
+    let with_partner = |&a: &Binding<'a>| {
+        let is_crossed =
+            |b: &&Binding| a.key_like(b.name).is_some() && b.key_like(a.name).is_some();
+        Some([a, *strays.iter().find(is_crossed)?])
+    };
+    strays.iter().filter_map(with_partner).find(|[a, b]| !treats_alike(formula, a.index, b.index))
+}
+
+/// Whether the formula reads the same with the two names exchanged, but for the order of operands.
+#[cold]
+fn treats_alike(formula: &Formula, a: Name, b: Name) -> bool {
+    let mut copy = Formula { surplus: None, ..formula.clone() };
+    let before = copy.sorted_text(&formula.root);
+    copy.names.swap(a, b);
+    copy.sorted_text(&formula.root) == before
 }
 
 /// Whether `word` stands in `key` between other signs than letters and digits. What is in brackets
