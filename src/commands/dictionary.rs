@@ -127,7 +127,7 @@ pub struct Assignment<'a> {
 
 impl Assignment<'_> {
     /// Gives the new names their ids in the request's `DICT`. Nothing can refuse that, so it comes
-    /// after the write that uses the ids, which may be refused.
+    /// after whatever can refuse the write that uses the ids.
     pub fn commit(&self, request: &Request, keyspace: &mut Keyspace) -> Result<()> {
         request.dictionary.map_or(Ok(()), |key| self.commit_to(request, keyspace, key))
     }

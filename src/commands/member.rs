@@ -57,6 +57,9 @@ fn mark(request: &Request, keyspace: &mut Keyspace) -> Result<Reply> {
     }
     request.limits().check_new_bytes(growth)?;
 
+    // The name comes first. Should unseen damage stop a key's write, the keys before it must not be
+    // left with an id that the next new name would get.
+    assignment.commit(request, keyspace)?;
     let spelled = request.dictionary.map(|_| number::spelled(id));
     for (key, is_new) in request.all_keys().iter().zip(&mut are_new) {
         if !*is_new && deadline.is_none() {
@@ -73,7 +76,6 @@ fn mark(request: &Request, keyspace: &mut Keyspace) -> Result<Reply> {
         };
         edit_of(key.last_name()).run(keyspace, |_| Ok(()), apply)?;
     }
-    assignment.commit(request, keyspace)?;
     Ok(Reply::array(are_new))
 }
 

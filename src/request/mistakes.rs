@@ -48,7 +48,9 @@ impl Request<'_> {
             let has_value = !matches!(option.takes, Takes::Nothing) && !is_last;
             option.word(text).filter(|word| has_value || text == word.as_bytes())
         });
-        misplaced.map_or(Ok(()), |word| Err(self.misplaced(word)))
+        // A key of this name would join the keys of every `OR KEYS a` from then on.
+        let repeated = (text == b"KEYS").then_some("KEYS");
+        misplaced.or(repeated).map_or(Ok(()), |word| Err(self.misplaced(word)))
     }
 
     fn misplaced(&self, word: &str) -> Error {

@@ -59,6 +59,7 @@ fn a_refused_mark_changes_no_key_and_no_dictionary() {
             ("KEYS new EX 60", "EX stands among the keys"),
             ("KEYS new ex 60", "EX stands among the keys"),
             ("KEYS new PLAIN", "PLAIN stands among the keys"),
+            ("KEYS new KEYS old", "KEYS stands among the keys"),
             ("new old", "expected KEYS"),
             ("EX 0 KEYS new", "invalid expire time"),
             ("PLAIN SPARSE KEYS new", "conflict"),
@@ -189,6 +190,39 @@ fn replicas_and_the_aof_get_ids_real_keys_and_expiry_times() {
         primary.restart(&format!("--loadmodule \"{}\" {options} {elsewhere}", module_path()));
         assert!(primary.client().snapshot() == written);
     }
+}
+
+#[test]
+fn an_acl_sees_the_dictionary_and_the_real_key_of_a_range() {
+    on_each_server("", |server, client| {
+        client.setup(
+            "BM.DICTCREATE users; BM.DICTCREATE staff;
+             ACL SETUSER u on nopass +@all ~open* ~*..* ~users %R~staff",
+        );
+        let (mut user, before) = (server.client(), client.snapshot());
+        user.ok("AUTH u any");
+        // The user may name the text of any range, so only the real key can be what is denied.
+        for command in [
+            "BM.MARK ada DICT users KEYS open shut:[today..]",
+            "BM.MARK ada DICT staff KEYS open",
+            "BM.NUMSET open DICT staff NAMES ada 1",
+            "BM.NUMINCRBY shut:[today..] 1 1",
+            "BM.NUMGET shut:[today..] 1",
+            "BM.NUMGET open DICT shut NAMES ada",
+            "BM.MCHECK DICT shut:[year..] 1 ada OR open",
+            "BM.WHICH ada DICT shut KEYS open",
+            "BM.MEMBERS DICT shut OR open",
+            "BM.SPLIT 1 open NUMTOP 1 DICT shut x open",
+            "BM.ADD shut:[today..] 1",
+            "BM.GETBIT shut:[today..] 1",
+            "BM.STORE shut:[today..] OR open",
+        ] {
+            user.refuses(command, "NOPERM");
+        }
+        assert!(client.snapshot() == before);
+        user.check("BM.MARK ada DICT users KEYS open:[today..] open", "[1, 1]");
+        user.check("BM.MCHECK DICT staff 1 ada OR open", "[0]");
+    });
 }
 
 #[test]

@@ -74,6 +74,7 @@ fn a_lone_relative_bound_is_a_slip_unless_there_is_such_a_key() {
         }
         client.refuses("BM.COUNT OR a:[Hour|utc]:b", "write [Hour..]");
         client.refuses("BM.COUNT OR a:[today..", "write [today..]");
+        client.refuses("BM.MARK 1 KEYS a:[today..|tz=Asia/Tokyo", "write [today..]");
         client.refuses("BM.COUNT OR a:[today-1]", "write [today-1..today-1]");
         client.check("BM.COUNT OR a:[todays] a:[hour glass] a:[1] a:today", 0);
         client.check("BF.EXISTS a:[today] x", 0);
@@ -93,9 +94,9 @@ fn two_names_that_are_spelled_like_each_others_keys_are_refused() {
         for command in [
             "BM.COUNT cancel&~buy @",
             "BM.CHECK 1 cancel&~buy @",
-            "BM.STORE out cancel&~buy @",
             "BM.COUNT cancel&buy|cancel @",
             "BM.COUNT ordered(cancel,buy) @",
+            "BM.STORE out cancel&~buy @",
             "BM.HISTOGRAM FILTER cancel&~buy @ KEYS a",
         ] {
             let cause = "'cancel' would stand for the key 'buy:2024-01-01', and 'buy' for";
@@ -103,7 +104,6 @@ fn two_names_that_are_spelled_like_each_others_keys_are_refused() {
         }
         client.check(format!("BM.COUNT buy&~cancel {keys}"), 2);
         client.check(format!("BM.COUNT cancel&~x {keys}"), 2);
-    });
 
         // Where the two could change places, the answer is right either way.
         for (formula, count) in [
@@ -115,6 +115,7 @@ fn two_names_that_are_spelled_like_each_others_keys_are_refused() {
         ] {
             client.check(format!("BM.COUNT {formula} {keys}"), count);
         }
+    });
 }
 
 #[test]

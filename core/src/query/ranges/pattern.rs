@@ -114,12 +114,9 @@ fn parse_brackets(brackets: &[u8], clock: Clock) -> Result<(Spelling<'_>, Steps)
 pub fn lone_bound(name: &[u8]) -> Option<&str> {
     name.split(|&byte| byte == b'[').skip(1).find_map(|inside| {
         let end = inside.iter().position(|byte| matches!(byte, b']' | b'|'));
-        let bound = match end {
-            Some(end) => &inside[..end],
-            // An open range that lacks its `]`.
-            None => inside.strip_suffix(b"..")?,
-        };
-        let bound = bound.trim_ascii();
+        let bounds = inside[..end.unwrap_or(inside.len())].trim_ascii();
+        // An open range that lacks its `]` counts too.
+        let bound = bounds.strip_suffix(b"..").or(end.and(Some(bounds)))?.trim_ascii();
         parse_distance(relative_unit(bound)?.1)?;
         str::from_utf8(bound).ok()
     })
