@@ -17,8 +17,8 @@ use std::process::ExitCode;
 use clap::{Parser, ValueEnum};
 
 use suites::{
-    bloom, cliffs, cost, dense, density, dictionary, fields, growth, limits, marking, previous,
-    reports, reuse, roaring, slices, splits, year,
+    bloom, cliffs, cost, dense, density, dictionary, fields, growth, limits, live, marking,
+    number_keys, previous, reports, reuse, roaring, slices, splits, year,
 };
 use table::Table;
 
@@ -76,6 +76,14 @@ enum Suite {
     Density,
     /// Sparse bitmaps, beside redis-roaring (needs --roaring)
     Roaring,
+    /// Memory of keys that grow id by id (more with --roaring and --previous)
+    Live,
+    /// The same, with ten times the users
+    LiveTenfold,
+    /// Writing number keys and counting their members, beside sorted sets and sparse bitmaps
+    NumberKeys,
+    /// Their days, with ten times the users
+    NumberKeysTenfold,
     /// The id dictionary, beside a Lua script
     Dictionary,
     /// Recording events, checking members and paging by name
@@ -114,6 +122,10 @@ fn run(suite: Suite, arguments: &Arguments, table: &mut Table) {
             Some(peer) => roaring::run(table, peer, data.as_deref()),
             None => table.leave_out("sparse bitmaps (--roaring)"),
         },
+        Suite::Live => live::run(table, 1, roaring.as_deref(), previous.as_deref()),
+        Suite::LiveTenfold => live::run(table, 10, roaring.as_deref(), previous.as_deref()),
+        Suite::NumberKeys => number_keys::run(table, 1),
+        Suite::NumberKeysTenfold => number_keys::run(table, 10),
         Suite::Dictionary => dictionary::run(table),
         Suite::Marking => marking::run(table, 1),
         Suite::MarkingTenfold => marking::run(table, 10),

@@ -69,7 +69,7 @@ fn fill(client: &mut Client, rng: &mut Rng, key: &str, count: usize, bits: u32) 
 }
 
 /// Runs `lines`, and returns the microseconds of the slowest and the integers that they gave.
-fn slowest(client: &mut Client, lines: &[Line]) -> (f64, Vec<i64>) {
+pub fn slowest(client: &mut Client, lines: &[Line]) -> (f64, Vec<i64>) {
     let (mut worst, mut numbers) = (0f64, Vec::new());
     for lines in lines.chunks(200) {
         client.ok("SLOWLOG RESET");
