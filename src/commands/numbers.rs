@@ -78,8 +78,11 @@ fn write(request: &Request, keyspace: &mut Keyspace, effect: Effect) -> Result<R
             key.create(empty.len()).copy_from_slice(empty);
         }
         apply(&edit, key, record)?;
-        if !edit.is_empty() {
-            // Replicas get ids for names, and the decimals of a new key.
+        let is_resolved = deadline.is_none() && request.dictionary.is_none() && !options.has("AT");
+        if !edit.is_empty() && is_resolved {
+            record.as_given(Event::SETBIT);
+        } else if !edit.is_empty() {
+            // Replicas get ids for names, and are told the key's name and TTL as they turned out.
             let creation =
                 empty.map(|_| [OwnedText::new("DECIMALS"), number::spelled(decimals.get().into())]);
             let named = if request.dictionary.is_some() { &assignment.ids[..] } else { &[] };

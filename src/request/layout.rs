@@ -67,8 +67,11 @@ impl Layout {
         layout.asking = match layout.asking {
             _ if !layout.has_moving_keys => Asking::Never,
             asking if spec.is_early() => asking,
-            // A key in a fixed place is enough to route by.
-            _ if layout.fixed[0].is_some() => Asking::Never,
+            // A write can be routed by a key in a fixed place, and is then safe to replicate. A read
+            // is still asked, since Redis 7.0 tracks only the keys that it finds.
+            _ if matches!(layout.fixed[0], Some((_, Access::Update | Access::Overwrite))) => {
+                Asking::Never
+            }
             _ => Asking::WhereSafe,
         };
         layout

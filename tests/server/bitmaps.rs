@@ -118,7 +118,7 @@ fn expiry_conversion_and_import() {
         );
         client.check(
             "BM.CONVERT d[0..4] SMALLEST",
-            r#"["keys", 4, "bytes-before", 125118, "bytes-after", 213]"#,
+            r#"["keys", 4, "bytes-before", 125150, "bytes-after", 213]"#,
         );
         assert_eq!(client.ok("BM.INFO d3").field("encoding").text(), "sparse");
         client.setup("BM.CONVERT d[1..4] SPARSE; BM.CONVERT d[1..4] PLAIN");

@@ -38,11 +38,12 @@ fn replicate(rounds: u64) {
         }
         assert_eq!(client.stat("sync_full"), 1);
         assert!(client.stat("sync_partial_ok") > 0);
-        // Propagating a command with movable keys can crash Redis 8.8: see `commands/replay.rs`.
+        // Propagating a command that is asked for its keys can crash Redis 8.8: see
+        // `commands/replay.rs`. The number writes have movable keys, but are never asked.
         let stats = replica.client().ok("INFO commandstats").text();
-        for name in
-            stats.lines().filter_map(|line| line.strip_prefix("cmdstat_bm")?.split(':').next())
-        {
+        let names =
+            stats.lines().filter_map(|line| line.strip_prefix("cmdstat_bm")?.split(':').next());
+        for name in names.filter(|name| ![".numincrby", ".numset"].contains(name)) {
             assert!(
                 !client.ok(format!("COMMAND INFO BM{name}")).to_string().contains("movablekeys")
             );
