@@ -105,6 +105,7 @@ fn needs_redis8_an_atomic_migration_carries_the_writes_made_during_it() {
         eventually("the snapshot starts", || source.stat("total_forks") > 0);
         source.setup("BM.ADD a{7}3 3; BM.STORE out{7}\\[1..2] any(days) a{7}[1..3]; BF.ADD f{7} x");
         source.setup("BM.DICTCREATE d{7}; BM.MARK ada DICT d{7} EX 9000 KEYS m{7}[today..] m{7}");
+        source.setup("BM.NUMSET n{7} 1 5; BM.NUMINCRBY n{7} DICT d{7} EX 9000 NAMES ada 2");
         source.setup("BM.REM a{7}[1..3] 2; BM.CONVERT a{7}[1..2] PLAIN");
         source.check("BM.COUNT OR a{7}[1..3]", 2);
         let before = source.snapshot();

@@ -35,7 +35,9 @@ fn a_sparse_key_in_random_order() {
     on_all_servers_at_once(|flavor| {
         let (server, mut rng) = (flavor.start(""), Rng::with_seed(1));
         let client = &mut server.client();
-        for (users, writes) in [(1_000_000, 50_000), (100_000_000, 60_000), (u64::MAX, 80_000)] {
+        for (users, writes) in
+            [(250_000, 60_000), (1_000_000, 50_000), (100_000_000, 60_000), (u64::MAX, 80_000)]
+        {
             let add = |_| split("BM.ADD k EX 9000").args((0..500).map(|_| rng.u64(..users)));
             let ratios = ratios(client, (0..writes / 500).map(add));
             assert_small(&format!("{flavor:?}, {users} users"), &ratios);

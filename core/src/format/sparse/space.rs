@@ -15,22 +15,33 @@ use zerocopy::IntoBytes;
 use super::block::Block;
 use super::build::Builder;
 use super::compact::Compaction;
+use super::entry::Flavor;
 use super::layout::{Header, ITEM_LEN, WRONG_TOTALS};
 use super::read::Sparse;
 use crate::Damage;
 use crate::format::buffer::{Buffer, fitted_len};
 use crate::limits::MAX_VALUE_LEN;
+use crate::span::CHUNK_BYTES;
 
-/// The size for a live value of so many packed bytes: an eighth more for its blocks to grow into,
-/// a sixteenth for the pool, and the rest of the allocation. That is from 1.19 to 1.49 times.
-fn live_size(packed: usize) -> usize {
-    fitted_len(packed + packed * 3 / 16)
+/// The size for a live value that is about to gain `growth` packed bytes: an eighth more for its
+/// blocks to grow into, a sixteenth for the pool, and the rest of the allocation. That is at most
+/// 1.49 times its packed size.
+fn live_size(header: &Header, growth: usize) -> usize {
+    let (packed, payload) = (header.packed_size() + growth, header.payload.get() as usize);
+    // A bitmap's bitsets never grow. Any other container is at most half as large as one, so the
+    // totals tell how many bytes must be in bitsets.
+    let as_bitsets = header.containers.get() as usize * CHUNK_BYTES;
+    let fixed = match header.flavor() {
+        Flavor::Bitmap => (2 * payload).saturating_sub(as_bitsets).min(payload),
+        Flavor::Numbers => 0,
+    };
+    fitted_len(packed + (packed - fixed) / 8 + packed / 16)
 }
 
 /// Only removals, or an older release, leave a value this large.
 #[inline]
 fn is_wasteful(size: usize, header: &Header) -> bool {
-    size * 2 > header.packed_size() * 3 && size > live_size(header.packed_size())
+    size * 2 > header.packed_size() * 3 && size > live_size(header, 0)
 }
 
 /// No release leaves a sound value over 1.75 times its packed size. One that has grown so far has
@@ -90,7 +101,7 @@ impl<'b, B: Buffer> Space<'b, B> {
     #[inline]
     pub fn prepare(&mut self, needed: usize, growth: usize) -> bool {
         needed > self.pool()
-            && self.extended_size(needed) > live_size(self.header.packed_size() + growth)
+            && self.extended_size(needed) > live_size(&self.header, growth)
             && self.try_to_compact(growth)
     }
 
@@ -153,7 +164,7 @@ impl<'b, B: Buffer> Space<'b, B> {
         self.header.seal(self.buffer.bytes_mut());
         let sparse = Sparse::open(self.buffer.bytes())?;
         let (compaction, packed) = (Compaction::plan(sparse)?, sparse.packed_size());
-        let size = live_size(packed + growth);
+        let size = live_size(&self.header, growth);
         // The pool must last a while, or every few edits would come back here.
         if compaction.size() + packed / 32 <= size {
             self.buffer.refit(size.max(sparse.size()));
