@@ -28,10 +28,20 @@ const WRITE: &[Term] = &[
 fn members<'a>(request: &Request<'a>) -> Result<&'a [Text]> {
     if request.dictionary.is_some() {
         request.expect("NAMES")?;
-    } else if request.rest()?[0].is("NAMES") {
+        return request.rest();
+    }
+    let rest = request.rest()?;
+    if rest[0].is("NAMES") {
         return Err(request.usage("NAMES needs DICT dict before it"));
     }
-    request.rest()
+    let mut words =
+        rest.iter().filter(|text| text.bytes().first().is_some_and(u8::is_ascii_alphabetic));
+    let option =
+        |text: &Text| request.spec.options().iter().find_map(|option| option.word(text.bytes()));
+    match words.find_map(option) {
+        Some(word) => Err(request.usage(format_args!("{word} must come before the ids"))),
+        None => Ok(rest),
+    }
 }
 
 pub static NUMINCRBY: Command = Spec::new(c"BM.NUMINCRBY", Cost::EACH_ARGUMENT, WRITE)

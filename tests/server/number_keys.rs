@@ -58,6 +58,7 @@ fn a_refused_write_changes_no_key_and_no_dictionary() {
             ("BM.NUMSET k 3 1 4", "each id needs an amount"),
             ("BM.NUMSET k EX 0 3 1", "expire time"),
             ("BM.NUMSET k ann 1", "without DICT"),
+            ("BM.NUMSET new 3 1.5 decimals 1", "DECIMALS must come before the ids"),
             ("BM.NUMSET k NAMES ann 1", "needs DICT"),
             ("BM.NUMSET k DICT d ann 1", "expected NAMES"),
             ("BM.NUMSET k DICT d NAMES ann 1 bob x", "decimal number"),
@@ -164,7 +165,7 @@ fn every_read_takes_a_number_key_as_the_set_of_its_members() {
             BM.GETBITS _2 1 5; BM.BITCOUNT _1 1 -2; BM.BITPOS _1 0 49152; BM.RANK _1 400000; \
             BM.SELECT _1 4000; BM.BITFIELD _1 GET u63 393210; BM.EXPORT _2 ROARING64; \
             BM.SERIES d _[1..2]; BM.RETENTION KEYS _[1..2] _[1..2]; BM.HISTOGRAM KEYS _[1..2]; \
-            BM.FUNNEL KEYS _1 other; BM.HISTORY 5 KEYS _[1..2]; BM.FIELDCOUNTS u4 _1; \
+            BM.FUNNEL KEYS _1 other; BM.HISTORY 5 KEYS _[1..2]; \
             BM.MCHECK 2 5 6 OR _1; BM.BITOP XOR out _1 other; BM.VERIFY _2";
         for read in reads.split(';') {
             assert_eq!(

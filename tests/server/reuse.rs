@@ -110,6 +110,11 @@ fn try_every_change(primary: &Server, reader: &Server, seed: u64) {
         if way.contains("STORE") || way.contains("MERGE") {
             reads.truncate(reads.len() - 2);
         }
+        // A number key has no packed fields, so those reads are refused once a day holds one.
+        if way.contains("NUM") {
+            reads.retain(|read| !matches!(read, Read::Report(Report::FieldStats(_))));
+            reads.truncate(reads.len() - 2);
+        }
         for stage in stages {
             apply(&mut writer, &stage);
             settle();

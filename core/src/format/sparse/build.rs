@@ -59,7 +59,7 @@ pub struct Builder {
 }
 
 impl Builder {
-    /// A number key, whose members come from [`Builder::push_number`] and [`Builder::push_numbers`].
+    /// A number key, whose members come from [`Builder::push_number`].
     pub fn of_numbers(decimals: Decimals) -> Self {
         Self { decimals: Some(decimals), ..Self::default() }
     }
@@ -138,13 +138,6 @@ impl Builder {
             self.open_chunk = chunk_of(id);
         }
         self.open_numbers.push(Setting { id, number, index: 0, is_new: true });
-    }
-
-    /// Adds members of a number key, at ascending `positions` of `chunk`.
-    pub fn push_numbers(&mut self, chunk: u64, positions: &[u16], numbers: &[i64]) {
-        for (&position, &number) in positions.iter().zip(numbers) {
-            self.push_number(Span::of_chunk(chunk).first + u64::from(position), number);
-        }
     }
 
     /// Adds a container of `value`, which is of the builder's own flavor, as it is.

@@ -1,7 +1,6 @@
 //! A sparse value whose members each carry a number: reading it, and setting numbers in it.
 
 use super::batch::growth_for;
-use super::cursor::Slot;
 use super::directory::{Place, prefetch_all};
 use super::edit::Editor;
 use super::entry::{Flavor, WRONG_SHAPE};
@@ -38,12 +37,6 @@ impl<'a> NumberKey<'a> {
 
     pub fn decimals(&self) -> Decimals {
         self.decimals
-    }
-
-    /// The members and numbers of a container that a cursor of this value found.
-    #[inline]
-    pub fn chunk(&self, slot: Slot<'a>) -> Result<NumberChunk<'a>, Damage> {
-        self.sparse.cursor().numbers(slot)
     }
 
     /// The number of `id`, if it is a member.
@@ -127,6 +120,9 @@ impl NumberEdit {
             if !fits_in_place(old_shape, shape, settings) {
                 sound_numbers(entry.as_ref(), value)?;
                 edit.cost.work += shape.size() as u64 * cost::RENUMBERED_BYTE;
+            } else if shape.count > old_shape.count && !shape.is_by_position() {
+                // A new member moves the numbers after its own, which are about half.
+                edit.cost.work += shape.size() as u64 / 2 * cost::COPIED_BYTE;
             }
             created += usize::from(entry.is_none());
             edit.added += u64::from(shape.count - old_shape.count);

@@ -146,7 +146,7 @@ fn check_order(container: Container) -> Result<(), Damage> {
     ensure(!matches!(container, Container::Array(members) if !ascends(members)), UNSORTED_ARRAY)
 }
 
-/// Sums take the numbers of a dense chunk without looking at its members.
+/// Packing reads the numbers of a dense chunk without its members, and so relies on the zeros.
 fn has_no_stray_numbers(chunk: NumberChunk) -> bool {
     let gaps = || chunk.container.as_bytes().iter().map(|byte| !byte).collect::<Vec<_>>();
     !chunk.by_position || plain::ones(&gaps()).all(|gap| chunk.numbers.get(gap as usize) == Some(0))
