@@ -1,7 +1,8 @@
 """Recording and targeting, by id and by name, on one server and on shards."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from datetime import UTC, datetime, timedelta, timezone
+from typing import Any
 
 import pandas
 import pytest
@@ -65,6 +66,21 @@ def test_slips_are_refused_before_anything_is_sent(mill: Bitmill) -> None:
     with pytest.raises(ValueError, match="no zone"):
         mill.mark(1, "k:{}:[today..]", at=datetime.now(UTC).replace(tzinfo=None))
     assert mill.names("users", [0]) == [None] and mill.redis.dbsize() == 1
+
+
+@pytest.mark.parametrize("keys", [["a:{}", "b:{}"], ("a:{}",), None])
+def test_a_list_is_not_taken_for_one_key(mill: Bitmill, keys: Any) -> None:
+    calls: list[Callable[[], object]] = [
+        lambda: mill.count("OR", keys),
+        lambda: mill.which(1, keys),
+        lambda: mill.mark(1, keys),
+        lambda: mill.add(keys, [1]),
+        lambda: mill.number_increment(keys, {1: 1}),
+    ]
+    for call in calls:
+        with pytest.raises(TypeError, match="one by one"):
+            call()
+    assert mill.redis.dbsize() == 0
 
 
 def test_removing_from_a_strict_range_judges_all_shards(mill: Bitmill) -> None:

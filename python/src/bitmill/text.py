@@ -1,7 +1,7 @@
 """Key names are any bytes. Here they are `str`, with invalid UTF-8 held as `os.fsdecode` does."""
 
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 Word = str | bytes | int
 
@@ -13,7 +13,17 @@ _LONGEST_QUOTATION = 120
 
 
 def to_text(word: Word) -> str:
-    return word.decode(errors="surrogateescape") if isinstance(word, bytes) else str(word)
+    if isinstance(word, str):
+        return str(word)
+    if isinstance(word, bytes):
+        return word.decode(errors="surrogateescape")
+    # Its spelling would pass for the name of a key that is missing, and so count as nobody.
+    if word is None or isinstance(word, Iterable):
+        raise TypeError(
+            f"a key or other argument is text, bytes or a number, not {type(word).__name__}; "
+            "give several keys one by one, as in count('OR', *keys)"
+        )
+    return str(word)
 
 
 def to_bytes(word: Word) -> bytes:
