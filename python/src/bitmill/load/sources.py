@@ -2,6 +2,7 @@
 
 import glob
 import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import islice
@@ -19,19 +20,9 @@ from .sql import all_text, literal
 
 _HEAD_BYTES = 1 << 20
 _JSON_START = re.compile(r'\s*(\[\s*)?\{\s*["}]')
+_JSON_ROWS_SAMPLED = 20_000
 _JSON_OPTIONS = "compression = 'none', hive_partitioning = false"
 _EMPTY_FOLDER_VALUES = ("NULL", "__HIVE_DEFAULT_PARTITION__")
-# Formats that users have, and that are not read, by a mark and its place.
-_OTHER_FORMATS = {
-    (0, b"\xd0\xcf\x11\xe0"): "a spreadsheet; save it as CSV",
-    (0, b"SQLite format"): "an SQLite database; export its table as CSV",
-    (0, b"Obj\1"): "Avro; export it as Parquet or JSON Lines",
-    (0, b"ORC\n"): "ORC; export it as Parquet or JSON Lines",
-    (0, b"ARROW1\0"): "an Arrow file; save it as Parquet",
-    (0, b"7z\xbc\xaf"): "a 7z archive; unpack it first",
-    (0, b"\xff\6\0\0sNaPpY"): "compressed with Snappy; unpack it first",
-    (257, b"ustar"): "a tar archive; unpack it first",
-}
 
 
 def find_source(
@@ -75,16 +66,14 @@ def _pattern(part: Part) -> str:
 def _as_text(head: bytes) -> str:
     if b"\0" not in head[:100]:
         return head.decode("utf-8-sig", errors="replace")
-    for (at, mark), format in _OTHER_FORMATS.items():
-        if head.startswith(mark, at):
-            raise InputError(f"it is {format}")
     # In UTF-16, every other byte of ASCII text is 0.
     if head.startswith((b"\xff\xfe", b"\xfe\xff")) or re.match(rb"\0?([^\0]\0){3}", head):
         raise InputError("it is not UTF-8; name its encoding, as in --encoding utf-16")
-    if "\ufffd" not in (text := head.decode("utf-8-sig", errors="replace"))[:100]:
+    if not re.search("\0\0|\ufffd", (text := head.decode("utf-8-sig", errors="replace"))[:100]):
         return text
     raise InputError(
-        "it is neither Parquet nor text; if it is compressed with Brotli, end its name in .br"
+        "it is neither Parquet nor text; unpack it, or export it as CSV, JSON Lines or Parquet. If "
+        "it is compressed with Brotli, end its name in .br"
     )
 
 
@@ -96,17 +85,22 @@ def _parquet(database: duckdb.DuckDBPyConnection, pattern: str) -> Source:
 
 
 def _json(database: duckdb.DuckDBPyConnection, pattern: str, wanted: Sequence[str]) -> Source:
-    def names(sample: str) -> list[str]:
-        options = f"{_JSON_OPTIONS}, maximum_depth = 1, map_inference_threshold = -1{sample}"
-        return database.sql(f"FROM read_json({pattern}, {options})").columns
+    def fields(limit: str) -> list[str]:
+        """`read_json` would find them too, but it renames those that differ only in case."""
+        rows = f"FROM read_json_objects({pattern}, {_JSON_OPTIONS}, format = 'auto') {limit}"
+        query = f"SELECT DISTINCT unnest(json_keys(json)) FROM ({rows}) ORDER BY ALL"
+        return [name for (name,) in database.execute(query).fetchall() if name]
 
-    found = names("")
+    found = fields(f"LIMIT {_JSON_ROWS_SAMPLED}")
     known = set(map(folded, found))
     if any(known.isdisjoint(map(folded, heads(name))) for name in wanted):
-        found = names(", sample_size = -1")
-    # That is DuckDB's name for the whole of a value that has no fields.
-    if found == ["json"] and not any("json" in map(folded, heads(name)) for name in wanted):
-        raise InputError("some of its rows are not JSON objects, or none has a field")
+        found = fields("")
+    # DuckDB cannot read two fields that differ only in case, so the one that is named wins.
+    spellings = Counter(name.lower() for name in found)
+    named = {head for name in wanted for head in heads(name)}
+    found = [name for name in found if name in named or spellings[name.lower()] == 1]
+    if not found:
+        raise InputError("its rows are not JSON objects, or none has a field")
     table = f"read_json({pattern}, {_JSON_OPTIONS}, columns = {all_text(found)})"
     columns = [Column(name, f"cell{at}") for at, name in enumerate(found)]
     return replace(_renamed(table, columns), omits_empty_columns=True)
