@@ -36,6 +36,12 @@ def test_a_stray_quote_swallows_no_rows(mill: Bitmill, delimiter: str, order: st
     assert loaded(mill, content, **DAILY, quote="none") == {"k:2024-06-01": [1, 2, 3]}
 
 
+@pytest.mark.parametrize("rows", ["NULL,2024-06-01,", "2,N/A,", "guest,soon,\n3,2024-06-01,"])
+def test_a_stray_quote_is_noticed_among_odd_rows(mill: Bitmill, rows: str) -> None:
+    content = f'user,at,title\n1,2024-06-01,"Best\n{rows}TV 27"\n'
+    assert "--quote none" in refusal(mill, content, **DAILY, skip_empty=True)
+
+
 def test_a_cell_may_have_several_lines(mill: Bitmill) -> None:
     content = 'user,at,address\n1,2024-06-01,"Flat 1\n1 Main St, Springfield, IL"\n'
     assert loaded(mill, content, **DAILY) == {"k:2024-06-01": [1]}
@@ -120,6 +126,12 @@ def test_a_nested_field_that_cannot_be_read(mill: Bitmill) -> None:
         loaded(mill, '{"p": {"user": 1, "id": 2}}', **options | {"id": ["p.usr", "p.id"]})
 
 
+def test_json_fields_may_have_any_names(mill: Bitmill) -> None:
+    content = """{"ID": 1, "id": 2, "": 3, "it's": "a", "A": 4, "a": 5}\n"""
+    assert loaded(mill, content, id="id", key="<it's>", time=None) == {"a": [2]}
+    assert loaded(mill, content, id="ID", key="b", time=None) == {"b": [1]}
+
+
 def test_a_json_field_may_come_late_or_in_another_file(mill: Bitmill) -> None:
     anonymous, known = '{"visitor": 9}\n', '{"user": 1, "visitor": 9}\n'
     options = {"id": ["user", "visitor"], "key": "k", "time": None}
@@ -143,6 +155,8 @@ def test_a_mark_of_a_missing_id_is_no_name(mill: Bitmill, mark: str) -> None:
     content = f"user,at\nNan,2024-06-01\n{mark},2024-06-01\n"
     said = refusal(mill, content, **DAILY, dictionary="users")
     assert "marks a missing value" in said and "--skip-empty" in said
+    binary = parquet("SELECT 'NULL'::BLOB AS user")
+    assert "marks a missing value" in refusal(mill, binary, key="k", time=None, dictionary="users")
     loaded(mill, content, **DAILY, dictionary="users", skip_empty=True)
     assert names(mill, "k:2024-06-01") == {"Nan"}
 

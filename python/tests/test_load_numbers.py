@@ -9,9 +9,11 @@ from typing import Any
 import pytest
 from conftest import Command
 from loading import IN_EMPTY_FOLDER, loaded, numbers, parquet, refusal
+from redis import Redis
 from servers import Server
+from test_retries import relaying
 
-from bitmill import Bitmill, InputError, ServerError
+from bitmill import Bitmill, InputError, ServerError, UnknownOutcomeError
 from bitmill.catalogue import scan
 from bitmill.keys import TEMPORARY_PREFIX
 from bitmill.load import batches, job, load, rows, spool
@@ -102,6 +104,20 @@ def test_a_sum_of_a_column_or_an_expression(mill: Bitmill, sql: str, expected: i
 
 
 @pytest.mark.parametrize(
+    ("sql", "expected"),
+    [
+        ("dong * rate", ["98425.20", "5000.03", "1.01"]),
+        ("1 / rate", ["25400.00", "500000.00", "1.00"]),
+        ("CASE WHEN rate > 0.00003937 THEN 1 ELSE 0 END", ["1", "0", "1"]),
+    ],
+)
+def test_a_rate_keeps_all_its_places(mill: Bitmill, sql: str, expected: list[str]) -> None:
+    rates = "1,2500000000,0.0000393700787\n2,2500012500,2e-6\n3,1,1.0049999999999999\n"
+    loaded(mill, "user,dong,rate\n" + rates, **SUM | {"sum": {"s": sql}}, decimals=2)
+    assert list(numbers(mill, "s").values()) == list(map(Decimal, expected))
+
+
+@pytest.mark.parametrize(
     ("price", "message"),
     [
         ("2.5", "row 2 below the header: price '2.5' has a fraction; add --decimals"),
@@ -139,6 +155,23 @@ def test_loading_twice_never_doubles_a_sum(command: Command, server: Server) -> 
         assert message in command(f"{line} {more}").stderr
     assert server.dump() == before
     assert server.run("BM.DICTIDS", "users", "bob") == [None]
+
+
+@pytest.mark.parametrize(
+    ("option", "victim", "error", "total"),
+    [("add", b"BM.IMPORT", UnknownOutcomeError, 7), ("replace", b"RENAME", ServerError, 2)],
+)
+def test_a_lost_reply_repeats_no_amount(
+    mill: Bitmill, server: Server, option: str, victim: bytes, error: type[Exception], total: int
+) -> None:
+    server.run("BM.NUMINCRBY", "s", 1, 5)
+    write("1,2")
+    options: dict[str, Any] = SUM | {option: True}
+    with relaying(server) as relay, Redis("127.0.0.1", relay.port) as retrying:
+        relay.victim, relay.hangs_up = victim, True
+        with pytest.raises(error, match="with --replace"):
+            load(Bitmill(retrying), "orders.csv", id="user", **options)
+    assert (numbers(mill, "s"), server.run("DBSIZE")) == ({1: total}, 1)
 
 
 def test_a_replaced_key_keeps_its_encoding_and_ttl(command: Command, server: Server) -> None:

@@ -65,6 +65,7 @@ def test_skipping_empty_cells_hides_no_bad_ones(mill: Bitmill) -> None:
         ("price NOT IN (0, 10)", [1]),
         ("trim(qty) NOT IN (-1, 9) AND trim(price) != 0", [1]),
         ("price > cost", [2]),
+        ("trunc(qty / 2) = 4", [2]),
         ("qty * price BETWEEN 1 AND 5", [1]),
         ("abs(qty) = 1 AND price IS NOT NULL", [4, 5]),
         ("code = '7'", [2, 4]),
@@ -93,6 +94,31 @@ def test_anonymous_visits_count_for_their_account(command: Command, mill: Bitmil
     assert names(mill, "see") == {"ada", "shared", "lone"}
     assert names(mill, "buy") == {"ada", "bob", "cy", "di"}
     assert mill.ids("users", ["ada", "a"]) == [0, None]
+
+
+def test_an_account_with_the_visitors_own_id_is_one_of_its_accounts(mill: Bitmill) -> None:
+    content = "user,visitor,event\n7,7,buy\n8,7,buy\n,7,see\n9,9,buy\n"
+    Path("events.csv").write_text(content)
+    done = load(mill, "events.csv", id=["user", "visitor"], key="<event>")
+    assert (done.linked, done.unlinked, mill.members("OR", "see").ids) == (0, 1, [7])
+
+
+@pytest.mark.parametrize("where", ["a < b", "a * a * a * b > 0"])
+def test_nan_is_empty_among_floats(mill: Bitmill, where: str) -> None:
+    content = "user,a,b\n1,1e-10,NaN\n2,1e-10,2e-10\n"
+    assert loaded(mill, content, key="k", time=None, where=where) == {"k": [2]}
+
+
+def test_a_long_id_stays_exact_beside_a_long_fraction(mill: Bitmill) -> None:
+    content = f"user,price\n{2**53},0.30000000000000004\n{2**53 + 1},0.30000000000000004\n"
+    where = "user % 2 = 1 AND price > 0"
+    assert loaded(mill, content, key="k", time=None, where=where) == {"k": [2**53 + 1]}
+
+
+def test_sql_that_cannot_be_followed(mill: Bitmill) -> None:
+    options = {"key": "k", "time": None}
+    assert "write trunc(a / b)" in refusal(mill, SHOP, **options, where="qty // 2 = 4")
+    assert "is not UTF-8" in refusal(mill, SHOP, **options, where="country = 'caf\udce9'")
 
 
 def test_links_pass_through_three_columns(mill: Bitmill) -> None:

@@ -12,6 +12,7 @@ from duckdb import DuckDBPyConnection
 from ..errors import InputError
 from ..text import counted, quoted
 from .columns import Column, folded, heads
+from .ids import is_missing
 from .source import Flaw, Source
 from .sql import all_text, let, literal, trimmed
 
@@ -174,18 +175,20 @@ def _has_quotes(path: Path) -> bool:
 
 
 def _swallows_rows(cells: list[str], delimiter: str, time: Column | None, id: Column | None) -> str:
-    """Holds for a row of several lines, each of which would be a row if quotes meant nothing."""
+    """Holds for a row of several lines that would be rows if quotes meant nothing."""
     row = f"concat({f', {literal(delimiter)}, '.join(cells)})"
-    tests = [f"len(line) >= {len(cells)}"]
+    lines = rf"regexp_extract_all({row}, '[^\r\n]+')"
     # An address of two lines may have enough commas by chance, but not a time in its place too.
+    in_place = ["true"]
     for column, shape in ((time, "[0-9].*[0-9]"), (id, r"^[\s0-9.]*$")):
         if column and column.sql in cells:
             cell = f"line[{cells.index(column.sql) + 1}]"
-            tests.append(f"({cell} = '' OR regexp_matches({cell}, '{shape}'))")
-    is_row = let("line", f"string_split(text, {literal(delimiter)})", " AND ".join(tests))
-    lines = rf"regexp_extract_all({row}, '[^\r\n]+')"
+            in_place.append(f"({is_missing(cell)} OR regexp_matches({cell}, '{shape}'))")
     all_rows = let(
-        "lines", lines, f"len(lines) > 1 AND list_bool_and([{is_row} FOR text IN lines])"
+        "lines",
+        f"[string_split(text, {literal(delimiter)}) FOR text IN {lines}]",
+        f"""list_bool_and([len(line) >= {len(cells)} FOR line IN lines])
+            AND len([line FOR line IN lines IF {" AND ".join(in_place)}]) > 1""",
     )
     has_break = " OR ".join(f"contains({cell}, chr(10))" for cell in cells)
     return f"CASE WHEN {has_break} THEN {all_rows} ELSE false END"

@@ -7,7 +7,7 @@ the next. Here such a cell becomes an exact decimal wherever the expression uses
 import json
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain, combinations, islice
 from typing import Any
 
@@ -30,6 +30,10 @@ _MOST_READINGS = 256
 _EXACT = "DECIMAL(38, 9)"
 # Each factor adds nine places to a product, and a decimal has only 38 digits.
 _MOST_EXACT_FACTORS = 3
+# Text that may have more places than an exact decimal keeps, as a rate of exchange does.
+_FINER_THAN_EXACT = r"\.[0-9]{10}|[eE]-"
+# Text that a float may round, as it would a long id.
+_LONGER_THAN_FLOAT = "^[^.]*[0-9]{16}"
 
 Node = dict[str, Any]
 
@@ -53,6 +57,7 @@ class Expression:
             self._sql = self._sql[:end] + f"::{_EXACT}".encode() + self._sql[end:]
         parsed = self._parsed()
         self._syntax_error: str | None = parsed.get("error_message")
+        self._divides_whole = '"function_name": "//"' in json.dumps(parsed)
         self._mentions = sorted(_mentions(parsed, set()), key=lambda mention: mention.start)
 
     def _parsed(self) -> Node:
@@ -65,9 +70,9 @@ class Expression:
         return [self.text] if self._syntax_error else [m.name for m in self._mentions]
 
     def condition(self, source: Source, find: Callable[[str], Column]) -> str:
-        sql = self._bound(source, find, lambda kind: True).sql
         # In a `CASE`, DuckDB skips the right side of an `AND` whose left side is false.
-        return f"CASE WHEN {sql} THEN true ELSE false END"
+        frame = "CASE WHEN {} THEN true ELSE false END"
+        return self._bound(source, find, lambda kind: True, frame).sql
 
     def amount(self, source: Source, find: Callable[[str], Column]) -> Column:
         """A column's name needs no quotes, whatever it holds."""
@@ -78,7 +83,11 @@ class Expression:
         return self._bound(source, find, lambda kind: is_integer(kind) or is_fractional(kind))
 
     def _bound(
-        self, source: Source, find: Callable[[str], Column], is_best: Callable[[str], bool]
+        self,
+        source: Source,
+        find: Callable[[str], Column],
+        is_best: Callable[[str], bool],
+        frame: str = "{}",
     ) -> Column:
         """The reading with the fewest numbers that DuckDB accepts, of the best kind if any is."""
         if self._syntax_error:
@@ -91,42 +100,68 @@ class Expression:
         certain = [mention for mention in texts if mention.is_number]
         open = [mention for mention in texts if not mention.is_number]
         choices = chain.from_iterable(combinations(open, n) for n in range(len(open) + 1))
+        kind = _EXACT if self.text.count("*") < _MOST_EXACT_FACTORS else "DOUBLE"
         accepted, errors = [], []
         for chosen in islice(choices, _MOST_READINGS):
-            sql = self._spelled(columns, {*certain, *chosen})
+            numbers = [*certain, *chosen]
+            sql, floats = (
+                frame.format(self._spelled(columns, numbers, each)) for each in (kind, "DOUBLE")
+            )
             try:
                 # In `WHERE`, DuckDB refuses what is not a function of one row, such as `sum()`.
                 query = f"SELECT {sql} FROM {source.table} WHERE {sql} IS NULL"
-                accepted.append(Column(self.text, sql, self._database.sql(query).types[0]))
+                exact = Column(self.text, sql, self._database.sql(query).types[0])
             except (duckdb.BinderException, duckdb.CatalogException) as error:
                 errors.append(reason(error).split("; Candidate")[0].replace("WHERE clause", "it"))
                 continue
-            if is_best(accepted[-1].kind):
+            accepted.append(_unrounded(exact, floats, [columns[each] for each in numbers]))
+            if is_best(exact.kind):
                 return accepted[-1]
         if accepted:
             return accepted[0]
         raise self._refusal(errors[0])
 
-    def _spelled(self, columns: dict[_Mention, Column], numbers: set[_Mention]) -> str:
+    def _spelled(self, columns: dict[_Mention, Column], numbers: list[_Mention], kind: str) -> str:
         pieces, at = [], len(_BEFORE) - 1
         for mention, column in columns.items():
-            sql = self._as_number(column) if mention in numbers else column.sql
+            sql = self._as_number(column, kind) if mention in numbers else column.sql
             pieces += [self._sql[at : mention.start].decode(), f"({sql})"]
             at = mention.end
         return "".join(pieces) + self._sql[at:].decode()
 
-    def _as_number(self, column: Column) -> str:
+    def _as_number(self, column: Column, kind: str) -> str:
+        if self._divides_whole:
+            raise self._refusal(
+                f"{quoted(column.name)} is read as a decimal, whose fraction // would keep; "
+                "write trunc(a / b)"
+            )
         text = column.sql
         before = literal(f"{self._option} takes {column.name} for a number, but it holds '")
         after = literal("'; clean it with replace(), or cast it to its type, as in ::DATE")
-        kind = _EXACT if self.text.count("*") < _MOST_EXACT_FACTORS else "DOUBLE"
         refusal = f"error({before} || {text} || {after})"
-        return f"""coalesce(
-            try_cast({text} AS {kind}),
-            CASE WHEN NOT {is_missing(text)} THEN {refusal} END)"""
+        number = f"try_cast({text} AS {kind})"
+        if kind == "DOUBLE":
+            # NaN marks a missing value, but DuckDB would take it for the largest of numbers.
+            number = f"nullif({number}, 'NaN')"
+        return f"coalesce({number}, CASE WHEN NOT {is_missing(text)} THEN {refusal} END)"
 
     def _refusal(self, why: str) -> InputError:
         return InputError(f"{self._option} {quoted(self.text)}: {why}")
+
+
+def _unrounded(exact: Column, floats: str, numbers: list[Column]) -> Column:
+    """Takes `floats` for a row in which an exact decimal would round one of the `numbers`."""
+    if not numbers:
+        return exact
+    if exact.kind.startswith("DECIMAL"):
+        # The first cast drops the noise in a float's last digits.
+        floats = f"({floats})::{_EXACT}::{exact.kind}"
+    is_finer, is_longer = (
+        " OR ".join(f"regexp_matches({number.sql}, '{pattern}')" for number in numbers)
+        for pattern in (_FINER_THAN_EXACT, _LONGER_THAN_FLOAT)
+    )
+    needs_floats = f"({is_finer}) AND ({is_longer}) IS NOT TRUE"
+    return replace(exact, sql=f"(CASE WHEN {needs_floats} THEN {floats} ELSE {exact.sql} END)")
 
 
 def _mentions(tree: Any, parameters: set[str], is_number: bool = False) -> Iterator[_Mention]:

@@ -46,7 +46,7 @@ def as_value(column: str, kind: str) -> str:
 
 def as_name(column: str, kind: str) -> str:
     if kind == "BLOB":
-        return f"nullif({column}, ''::BLOB)"
+        return f"CASE WHEN NOT {is_missing(column)} THEN {column} END"
     name = trimmed(_as_text(column, kind))
     return f"CASE WHEN NOT {matches(name, _MISSING)} THEN encode({name}) END"
 

@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo, available_timezones
 
 from ..errors import InputError
 from ..keys import TAG, require_tag
-from ..text import quoted
+from ..text import as_utf8, quoted
 from .template import UNIT_SECONDS, Template
 
 _MOST_DECIMALS = 9
@@ -47,8 +47,11 @@ class Wanted:
             raise InputError(
                 "the key template has a date in it; name the column of times with --time"
             )
-        if any(sql is not None and not sql.strip() for sql in [self.where, *self.amounts]):
-            raise InputError("--where and --sum cannot take empty SQL")
+        for sql in self.amounts if self.where is None else [self.where, *self.amounts]:
+            if not sql.strip():
+                raise InputError("--where and --sum cannot take empty SQL")
+            if as_utf8(sql) != sql:
+                raise InputError(f"the SQL {quoted(sql)} is not UTF-8")
         if self.decimals is not None and not self.amounts:
             raise InputError("--decimals is for --sum, and there is none")
         if not 0 <= (self.decimals or 0) <= _MOST_DECIMALS:

@@ -37,7 +37,8 @@ class StagedRows:
             SELECT {column} AS alias,
                 CASE WHEN min(owner) = max(owner) THEN min(owner) END AS account
             FROM (SELECT {column}, {self._id} AS owner FROM {self._table})
-            WHERE owner != {column} GROUP BY {column}""")
+            WHERE owner IS NOT NULL AND {column} IS NOT NULL
+            GROUP BY {column} HAVING bool_or(owner != {column})""")
         self._table += f" LEFT JOIN {links} ON {column} = {links}.alias"
         self._id = f"coalesce({self._id}, {links}.account, {column})"
         self._id_columns.append(column)
@@ -45,10 +46,7 @@ class StagedRows:
         [(linked, unlinked)] = self._database.execute(query).fetchall()
         return linked, unlinked
 
-    def number(
-        self,
-        assign: Callable[[list[bytes], int], list[int]],
-    ) -> None:
+    def number(self, assign: Callable[[list[bytes], int], list[int]]) -> None:
         """Puts numbers in place of names. `assign` takes some names, and how many there are in all.
 
         Names come in the order of the input, so that those who came together lie together.
