@@ -8,6 +8,7 @@ use bitmill_core::{Error, Quoted, Result, refuse};
 
 use super::arguments::Request;
 use super::keys::KeyArgument;
+use super::number;
 use super::spec::{Spec, Takes, Term};
 use crate::server::{Access, Keyspace};
 
@@ -44,6 +45,11 @@ impl Request<'_> {
     pub fn check_new(&self, argument: &KeyArgument) -> Result<()> {
         let (text, is_last) =
             (argument.text.bytes(), argument.position + 1 == self.arguments.len());
+        let later = self.arguments.len() - argument.position - 1;
+        let is_first = self.all_keys()[0].position == argument.position;
+        if is_first && later > 0 && number::strict(text) == Some(later) {
+            return Err(self.usage("KEYS takes no count, and no key has that number as its name"));
+        }
         let misplaced = self.spec.options().iter().find_map(|option| {
             let has_value = !matches!(option.takes, Takes::Nothing) && !is_last;
             option.word(text).filter(|word| has_value || text == word.as_bytes())

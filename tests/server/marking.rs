@@ -60,6 +60,7 @@ fn a_refused_mark_changes_no_key_and_no_dictionary() {
             ("KEYS new ex 60", "EX stands among the keys"),
             ("KEYS new PLAIN", "PLAIN stands among the keys"),
             ("KEYS new KEYS old", "KEYS stands among the keys"),
+            ("KEYS 2 new old", "KEYS takes no count"),
             ("new old", "expected KEYS"),
             ("EX 0 KEYS new", "invalid expire time"),
             ("PLAIN SPARSE KEYS new", "conflict"),
@@ -72,6 +73,8 @@ fn a_refused_mark_changes_no_key_and_no_dictionary() {
             client.refuses(format!("BM.MARK bob DICT users {rest}"), cause);
         }
         client.refuses("BM.MARK bob KEYS new", "without DICT, an id must be a whole number");
+        client
+            .refuses("BM.NUMINCRBY new 7 19.99 DECIMALS 2", "DECIMALS stands where an id belongs");
         client.refuses("BM.MARK bob DICT none KEYS new", "no dictionary at 'none'");
         client.refuses("BM.MARK bob DICT rewound KEYS new", "'rewound' is damaged");
         client.refuses("BM.MARK 99999999999 KEYS new plain", "out of range for a plain string");
