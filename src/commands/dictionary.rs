@@ -159,8 +159,7 @@ pub fn ids_to_write<'n>(
     match request.dictionary {
         Some(key) => Dictionary::open(keyspace, key)?.plan(members),
         None => {
-            let id_of = |member| id_without_dictionary(request, member);
-            let ids = members.into_iter().map(id_of).collect::<Result<_>>()?;
+            let ids = members.into_iter().map(id_without_dictionary).collect::<Result<_>>()?;
             Ok(Assignment { ids, first_new: 0, new_names: Vec::new() })
         }
     }
@@ -175,16 +174,13 @@ pub fn ids_to_read<'n>(
     let dictionary = request.dictionary.map(|key| Dictionary::open(keyspace, key)).transpose()?;
     let id_of = |member| match &dictionary {
         Some(dictionary) => dictionary.id(member),
-        None => id_without_dictionary(request, member).map(Some),
+        None => id_without_dictionary(member).map(Some),
     };
     members.into_iter().map(id_of).collect()
 }
 
-fn id_without_dictionary(request: &Request, text: &Text) -> Result<u64> {
-    number::whole(text, "without DICT, an id").map_err(|error| {
-        let word = request.spec.options().iter().find_map(|option| option.word(text.bytes()));
-        word.map_or(error, |word| request.usage(format_args!("{word} stands where an id belongs")))
-    })
+fn id_without_dictionary(text: &Text) -> Result<u64> {
+    number::whole(text, "without DICT, an id")
 }
 
 /// Puts names in the place of ids in a reply. It may outlive its command, as a long read does.

@@ -74,7 +74,6 @@ fn a_refused_mark_changes_no_key_and_no_dictionary() {
         }
         client.refuses("BM.MARK bob KEYS new", "without DICT, an id must be a whole number");
         client
-            .refuses("BM.NUMINCRBY new 7 19.99 DECIMALS 2", "DECIMALS stands where an id belongs");
         client.refuses("BM.MARK bob DICT none KEYS new", "no dictionary at 'none'");
         client.refuses("BM.MARK bob DICT rewound KEYS new", "'rewound' is damaged");
         client.refuses("BM.MARK 99999999999 KEYS new plain", "out of range for a plain string");
