@@ -34,9 +34,10 @@ pub struct Unchanged<'k>(&'k [Key<'k>]);
 impl Snapshot {
     pub fn take<'k>(context: &Context, keys: &'k [Key<'k>]) -> (Self, Unchanged<'k>) {
         listener::subscribe(context);
+        // Counted before looking, so that a key whose stamp is never trusted fails the first check.
+        let checked_at = versions::withdrawals().into();
         let (db, seen) = (context.db(), versions::look_at(context.db(), keys));
         let versions = seen.iter().map(|seen| seen.version).collect();
-        let checked_at = versions::withdrawals().into();
         (Self { db, seen, versions, held: Vec::new(), checked_at }, Unchanged(keys))
     }
 
