@@ -1,6 +1,6 @@
 //! A small cluster, and the steps of moving a slot.
 
-use crate::{Flavor, Server, eventually, split};
+use crate::{Flavor, Reply, Server, eventually, split};
 
 const OPTIONS: &str =
     "--cluster-enabled yes --cluster-node-timeout 2000 --cluster-allow-replica-migration no";
@@ -98,8 +98,34 @@ impl Cluster {
 
     pub fn finish_migration(&self, slot: usize, from: usize, to: usize) {
         while self.migrate_key(slot, from, to) {}
-        for node in [to, from].into_iter().chain(0..self.primaries) {
+        let is_primary = |&node: &usize| self.nodes[node].client().info("role") == "master";
+        for node in [to, from].into_iter().chain((0..self.nodes.len()).filter(is_primary)) {
             self.nodes[node].client().ok(format!("CLUSTER SETSLOT {slot} NODE {}", self.id(to)));
+        }
+    }
+
+    /// Starts to move a slot as a whole, which Redis 7.0 cannot.
+    pub fn begin_atomic_migration(&self, slot: usize, from: usize, to: usize) {
+        let (node, command) = match self.nodes[from].flavor {
+            Flavor::Valkey => {
+                (from, format!("MIGRATESLOTS SLOTSRANGE {slot} {slot} NODE {}", self.id(to)))
+            }
+            _ => (to, format!("MIGRATION IMPORT {slot} {slot}")),
+        };
+        self.nodes[node].client().ok(format!("CLUSTER {command}"));
+    }
+
+    /// Waits until every node knows that `owner` serves the slot.
+    pub fn wait_for_owner(&self, slot: usize, owner: usize) {
+        let is_its_range = |range: &Reply| {
+            let [first, last, primary, ..] = range.items() else { panic!("not a range: {range}") };
+            (first.number()..=last.number()).contains(&slot)
+                && primary.items()[1].number::<u16>() == self.nodes[owner].port
+        };
+        for mut client in self.nodes.iter().map(Server::client) {
+            eventually("the slot has its owner", || {
+                client.ok("CLUSTER SLOTS").items().iter().any(is_its_range)
+            });
         }
     }
 }

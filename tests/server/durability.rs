@@ -162,7 +162,8 @@ fn churn(rounds: u64) {
                 "MODULE UNLOAD bitmill; FLUSHALL; SCRIPT FLUSH; CONFIG RESETSTAT; SLOWLOG RESET",
             );
             client.ok(split("MODULE LOAD").arg(module_path()));
-            used.push(client.stat("used_memory") - client.stat("mem_clients_normal"));
+            let all = client.stat("used_memory") + client.stat("bitmill_allocated_bytes");
+            used.push(all - client.stat("mem_clients_normal"));
         }
         let (settled, last) =
             (used[3..6].iter().min().unwrap(), used[used.len() - 3..].iter().min().unwrap());

@@ -77,7 +77,9 @@ fn memory_comes_back_when_reads_end() {
             assert!(!stage.reply_despite(&commands).is_error());
             drop(readers);
             stage.wait_until_running(0);
-            stage.client.stat("used_memory")
+            assert_eq!((stage.stat("job_bytes"), stage.stat("copied_bytes")), (0, 0));
+            stage.client.stat("used_memory") + stage.stat("allocated_bytes")
+                - stage.stat("cache_bytes")
         };
         let used = [(); 6].map(|()| cancel_some());
         assert!(used[5] < used[1] + 1_000_000, "{used:?}");

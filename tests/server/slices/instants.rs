@@ -1,70 +1,18 @@
 //! A reply is that of one instant, whatever happens to the keys meanwhile.
 
+use std::process::Command;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use bitmill_harness::{Client, Line, Reply, split};
+use bitmill_harness::{project_root, split};
 
-use super::stage::{Stage, on_each_stage};
-use crate::changes::{WAYS, apply};
+use super::stage::{at_once, on_each_stage};
 use crate::model::agrees;
-
-/// Each stage of the way comes in the middle of a read of its own.
-fn interrupt_with(stage: &mut Stage, way: &str, is_first_read: bool) {
-    stage.restore();
-    for commands in stage.days.stages(&mut stage.client, way) {
-        let Some(before) = stage.days.read_back(&mut stage.client) else {
-            apply(&mut stage.client, &commands);
-            continue;
-        };
-        if is_first_read {
-            stage.reload_module();
-        }
-        stage.restore_ballast();
-        let reply = stage.interrupt(&stage.slow_read(), &commands).receive();
-        let after = stage.days.read_back(&mut stage.client);
-        let is_later = match after {
-            Some(after) => agrees(&reply, &stage.answer_on(&after)),
-            None => reply.is_error_about("WRONGTYPE"),
-        };
-        assert!(is_later || agrees(&reply, &stage.answer_on(&before)), "{way} gave {reply}");
-    }
-}
-
-#[test]
-fn under_every_change_to_a_key_that_was_quiet() {
-    on_each_stage(|stage| WAYS.iter().for_each(|way| interrupt_with(stage, way, true)));
-}
-
-#[test]
-fn under_every_change_to_a_key_that_was_just_written() {
-    on_each_stage(|stage| {
-        // The module watches a key from its first long read on.
-        stage.check_slow_read();
-        for way in WAYS {
-            for day in stage.days.range().names() {
-                stage.days.fill(&mut stage.client, &day);
-            }
-            interrupt_with(stage, way, false);
-        }
-    });
-}
-
-fn at_once(client: &mut Client, read: &Line) -> Reply {
-    client.pipeline(&[split("MULTI"), read.clone(), split("EXEC")])[2].items()[0].clone()
-}
+use crate::{on_each_server, output_of};
 
 #[test]
 fn every_kind_of_scan_is_sliced_and_sees_one_instant() {
     on_each_stage(|stage| {
-        let noise = |stage: &mut Stage| {
-            let mut block = vec![0; 100_003];
-            stage.days.rng.fill(&mut block);
-            block.repeat(120)
-        };
-        for key in ["k1", "k2"] {
-            let bytes = noise(stage);
-            stage.client.ok(split("SET").arg(key).arg(bytes));
-        }
+        stage.add_noise("k", 2, 12_000_000);
         stage.client.setup("BM.STORE thin SPARSE u2(k)=1 k1");
         let flip = ["BITOP NOT k1 k1", "BM.ADD thin 0..99 47000000..47000099"].map(split);
         for read in [
@@ -87,14 +35,22 @@ fn every_kind_of_scan_is_sliced_and_sees_one_instant() {
             "VERIFY thin",
         ] {
             let read = split(&format!("BM.{read}"));
-            let before = at_once(&mut stage.client, &read);
-            stage.reload_module();
-            let sliced = stage.stat("sliced_reads");
-            let reply = stage.follow(&read, &flip).0.receive();
-            assert_eq!(stage.stat("sliced_reads"), sliced + 1, "{read}");
-            assert!(!reply.is_error(), "{read}gave {reply}");
-            assert!(reply == before || reply == at_once(&mut stage.client, &read), "{read}");
-            stage.client.ok("BM.REM thin 0..99 47000000..47000099");
+            // A quick read may end within a millisecond, but not before its first turn.
+            let has_raced = [true, false].into_iter().any(|is_late| {
+                let (before, mut reader) =
+                    (at_once(&mut stage.client, read.clone()), stage.server.client());
+                stage.forget_writes();
+                let was_running = stage.race(&mut reader, &read, &flip, is_late);
+                let reply = reader.receive();
+                assert!(!reply.is_error(), "{read}gave {reply}");
+                assert!(
+                    reply == before || reply == at_once(&mut stage.client, read.clone()),
+                    "{read}"
+                );
+                stage.client.ok("BM.REM thin 0..99 47000000..47000099");
+                was_running
+            });
+            assert!(has_raced, "{read}was not sliced");
         }
     });
 }
@@ -103,9 +59,8 @@ fn every_kind_of_scan_is_sliced_and_sees_one_instant() {
 fn a_writer_that_never_pauses_does_not_starve_a_read() {
     on_each_stage(|stage| {
         let (days, is_done) = (stage.days.range().names(), AtomicBool::new(false));
-        let size = stage.days.read_back(&mut stage.client).unwrap().union(&days).len();
-        let (mut writer, count) =
-            (stage.server.client(), format!("BM.COUNT {}", stage.slow_union()));
+        let size = stage.days_now().union(&days).len();
+        let mut writer = stage.server.client();
         let counts = std::thread::scope(|scope| {
             // Each turn adds two ids far apart, to the next day.
             scope.spawn(|| {
@@ -117,7 +72,8 @@ fn a_writer_that_never_pauses_does_not_starve_a_read() {
                     }
                 }
             });
-            let counts = [(); 5].map(|()| stage.client.run(&count));
+            let counts =
+                [(); 5].map(|()| stage.client.run(format!("BM.COUNT {}", stage.slow_union())));
             is_done.store(true, Relaxed);
             counts.map(|count| count.number::<usize>() - size)
         });
@@ -135,5 +91,37 @@ fn a_read_keeps_to_its_own_database() {
         let replies = reader.pipeline(&[split("SELECT 3"), stage.slow_read(), split("DBSIZE")]);
         assert!(agrees(&replies[1], &answer), "{}", replies[1]);
         assert_eq!((replies[2].number(), stage.stat("sliced_reads")), (10, 1));
+    });
+}
+
+#[test]
+fn flushing_or_swapping_other_databases_disturbs_neither_a_read_nor_the_cache() {
+    on_each_stage(|stage| {
+        let count = format!("BM.COUNT OR {}", stage.days.range());
+        let size = stage.client.ok(&count);
+        stage.check_despite("SELECT 1; SET k 1; FLUSHDB ASYNC; SWAPDB 1 2; FLUSHDB");
+        assert_eq!((stage.stat("restarted_reads"), stage.stat("held_reads")), (0, 0));
+        let scanned = stage.stat("bytes_scanned");
+        stage.client.check(&count, size);
+        assert_eq!(stage.stat("bytes_scanned"), scanned);
+    });
+}
+
+/// The other module replaces `lent` when `brief` is found to have expired, just after `lent` was found.
+#[test]
+fn a_write_by_another_module_during_an_expiry_frees_no_bytes_that_are_being_read() {
+    let folder = tempfile::tempdir().unwrap();
+    let (source, library) =
+        (project_root().join("tests/modules/meddler.c"), folder.path().join("meddler.so"));
+    output_of(Command::new("cc").args(["-shared", "-fPIC", "-o"]).arg(&library).arg(source));
+    on_each_server(&format!("--loadmodule \"{}\"", library.display()), |_, client| {
+        client.ok("DEBUG SET-ACTIVE-EXPIRE 0");
+        for (request, reply) in [("BM.COUNT OR", 3), ("BM.STORE out OR", 3), ("BM.BITOP OR out", 1)]
+        {
+            client.ok(split("SET lent").arg(vec![0xff; 3_000_000]));
+            client.setup("SET brief 1 PX 1; DEBUG SLEEP 0.003");
+            client.check(format!("{request} lent brief"), reply);
+            client.check("GET lent", "\"a\"");
+        }
     });
 }

@@ -1,7 +1,13 @@
-//! Long reads, which run in slices between other clients' commands.
+//! Long reads and writes, which run in slices between other clients' commands.
 
+mod cache;
+mod changes;
 mod clients;
+mod clusters;
+mod conversions;
 mod instants;
+mod memory;
 mod modes;
 mod operators;
-mod stage;
+pub mod stage;
+mod stores;

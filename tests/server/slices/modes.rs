@@ -1,19 +1,24 @@
 //! Which reads are sliced, and the settings that say how.
 
-use bitmill_harness::split;
+use bitmill_harness::{Client, Line, split};
 
-use super::stage::on_each_stage;
+use super::stage::{at_once, on_each_stage};
 
 #[test]
-fn writes_transactions_scripts_and_tracking_clients_run_at_once() {
+fn transactions_scripts_and_tracking_clients_run_at_once() {
     on_each_stage(|stage| {
-        let read = stage.slow_read();
-        let replies = stage.client.pipeline(&[split("MULTI"), read.clone(), split("EXEC")]);
-        stage.assert_right(&replies[2].items()[0]);
-
-        let script = split("EVAL \"return redis.call(unpack(ARGV))\" 0");
-        let reply = stage.client.ok(read.0.iter().fold(script, |line, word| line.arg(word)));
-        stage.assert_right(&reply);
+        let in_script = |client: &mut Client, line: Line| {
+            let script = split("EVAL \"return redis.call(unpack(ARGV))\" 0");
+            client.ok(line.0.iter().fold(script, Line::arg))
+        };
+        for run in [at_once, in_script] {
+            let (read, store) = (stage.slow_read(), stage.slow_store("SNAPSHOT"));
+            let reply = run(&mut stage.client, read);
+            stage.assert_right(&reply);
+            let reply = run(&mut stage.client, store);
+            stage.assert_stored_right(&reply);
+            run(&mut stage.client, split(&format!("BM.CONVERT {} SPARSE", stage.days.range())));
+        }
 
         // Redis 7.0 cannot track a range, so the days are spelled out.
         let (range, mut cacher) = (stage.days.range().clone(), stage.server.resp3_client());
@@ -21,10 +26,7 @@ fn writes_transactions_scripts_and_tracking_clients_run_at_once() {
         cacher.ok("CLIENT TRACKING ON");
         stage.assert_right(&cacher.ok(format!("BM.MEMBERS {}", listed.replace("days", "days..."))));
 
-        stage.client.ok(format!("BM.STORE out {}", stage.slow_union()));
-        assert_eq!(stage.stat("sliced_reads"), 0);
-        let reply = stage.client.ok("BM.MEMBERS OR out");
-        stage.assert_right(&reply);
+        assert_eq!((stage.stat("sliced_reads"), stage.stat("sliced_writes")), (0, 0));
     });
 }
 
@@ -73,6 +75,8 @@ fn live_never_starts_again_and_judges_each_id_at_one_instant() {
 #[test]
 fn a_sliced_read_may_do_more_work_than_a_held_one() {
     on_each_stage(|stage| {
+        // An answer from the cache would take no work.
+        stage.client.ok("CONFIG SET bitmill.cache-bytes 0");
         let count = format!("BM.COUNT {}", stage.slow_union());
         let (size, explained) = (stage.client.ok(&count), count.replace("COUNT", "EXPLAIN"));
         let work: u64 = stage.client.ok(explained).field("work").number();
@@ -91,7 +95,9 @@ fn a_sliced_read_may_do_more_work_than_a_held_one() {
 #[test]
 fn settings_may_change_under_a_running_read() {
     on_each_stage(|stage| {
-        for setting in ["threads 2", "threads 1", "cache-bytes 1mb", "long-reads hold"] {
+        for setting in
+            ["threads 3", "threads 1", "cache-bytes 1mb", "job-bytes 0", "long-reads hold"]
+        {
             stage.check_despite(&format!("CONFIG SET bitmill.{setting}"));
         }
     });
@@ -103,8 +109,8 @@ fn what_a_live_read_saw_of_a_passing_key_is_not_kept() {
     on_each_stage(|stage| {
         let (day, count) = (stage.days.range().name(4), format!("BM.COUNT {}", stage.slow_union()));
         stage.client.ok(format!("DEL {day}"));
-        let size = stage.client.ok(&count);
-        stage.client.ok("CONFIG SET bitmill.long-reads live bitmill.cache-bytes 256mb");
+        let size = stage.client.ok(format!("BM.COUNT {}", stage.slow_union()));
+        stage.client.ok("CONFIG SET bitmill.long-reads live");
         let write = split(&format!("SETBIT {day} 2390000 1"));
         assert!(!stage.interrupt(&split(&count), &[write]).receive().is_error());
         stage.client.ok(format!("DEL {day}"));

@@ -2,7 +2,7 @@
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use bitmill_harness::{Cluster, Reply, eventually, module_path, split};
+use bitmill_harness::{Reply, eventually, module_path, split};
 
 use super::stage::{OPTIONS, Stage, on_each_stage};
 use crate::model::{agrees, assert_agrees};
@@ -43,7 +43,7 @@ fn a_failover_waits_for_no_read_and_leaves_none_behind() {
         let replica = old.server.replica(OPTIONS);
         let (reader, _) = old.start_endless();
         replica.catch_up_with(old.server);
-        let mut new = Stage::on(&replica);
+        let mut new = Stage::on_replica(&replica, old.server);
         let (_survivor, _) = new.start_endless();
 
         old.client.ok("FAILOVER");
@@ -56,36 +56,6 @@ fn a_failover_waits_for_no_read_and_leaves_none_behind() {
         old.wait_until_running(0);
         old.check_slow_read();
         new.check_slow_read();
-    });
-}
-
-/// A key that has left the node is not an empty one.
-#[test]
-fn a_read_whose_slot_migrates_is_never_an_undercount() {
-    on_all_servers_at_once(|flavor| {
-        for (mode, moves_all) in [("snapshot", false), ("snapshot", true), ("live", false)] {
-            let options = format!("{OPTIONS} --bitmill.long-reads {mode}");
-            let cluster = Cluster::start_with(flavor, 2, &options);
-            let (slot, from) = cluster.home_of("{d}");
-            let (mut stage, to) = (Stage::on(&cluster.nodes[from]), &cluster.nodes[1 - from]);
-            let (answer, mut keys) = (stage.answer(), stage.days.range().names());
-            keys.push("{d}slow".into());
-            let (source, target) = (cluster.id(from), cluster.id(1 - from));
-            to.client().ok(format!("CLUSTER SETSLOT {slot} IMPORTING {source}"));
-            let mut commands = format!(
-                "CLUSTER SETSLOT {slot} MIGRATING {target}; MIGRATE 127.0.0.1 {} \"\" 0 50000 KEYS {}",
-                to.port,
-                keys[..if moves_all { keys.len() } else { 1 }].join(" ")
-            );
-            if moves_all {
-                commands += &format!("; CLUSTER SETSLOT {slot} NODE {target}");
-            }
-            let reply = stage.reply_despite(&commands);
-            let may_retry =
-                ["TRYAGAIN", "ASK", "MOVED"].iter().any(|code| reply.is_error_about(code));
-            assert!(may_retry || agrees(&reply, &answer), "{mode}: {reply}");
-            stage.wait_until_running(0);
-        }
     });
 }
 
@@ -103,7 +73,9 @@ fn a_replica_that_resyncs_never_answers_from_half_its_keys() {
             .for_each(|day| second.days.fill(&mut second.client, day));
         let (read, answers) = (first.slow_read(), [first.answer(), second.answer()]);
         let slowly = "--key-load-delay 5000 --loading-process-events-interval-bytes 1024";
-        let replica = first.server.replica(&format!("{OPTIONS} {slowly} --rdbcompression no"));
+        let replica = first
+            .server
+            .replica(&format!("{OPTIONS} {slowly} --rdbcompression no --bitmill.cache-bytes 0"));
         let mut client = replica.client();
 
         for (load, primary, now) in [("disabled", &other, 1), ("swapdb", first.server, 0)] {
@@ -163,5 +135,18 @@ fn unloading_is_refused_until_the_reads_are_over() {
         stage.client.ok(split("MODULE LOAD").arg(module_path()));
         stage.client.ok("CONFIG SET bitmill.slice-us 20");
         stage.check_despite(&format!("DEL {}", stage.days.range().name(0)));
+    });
+}
+
+/// Redis 8.8 and Valkey die if a module listens for the keys that such a load replaces.
+#[test]
+fn a_snapshot_may_be_merged_into_keys_that_are_watched() {
+    on_each_stage(|stage| {
+        stage.check_slow_read();
+        stage.client.check("DEBUG RELOAD MERGE NOFLUSH", "OK");
+        // The module must be listening again.
+        let day = stage.days.range().name(0);
+        stage.check_despite(&format!("RENAME {} {day}", stage.days.range().name(1)));
+        assert_eq!(stage.stat("restarted_reads"), 1);
     });
 }

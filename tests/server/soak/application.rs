@@ -44,7 +44,7 @@ impl Application {
     }
 
     /// Takes each step once, in a random order, with the other connections busy in between.
-    /// A round with eviction meets a full server, on which nothing is reused.
+    /// A round with eviction meets a full server.
     pub fn round(&mut self, evicts: bool) {
         if evicts {
             self.race(evict);

@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 
 use super::application::Application;
 use super::deployment::Deployment;
+use super::upheaval;
 use crate::on_all_servers_at_once;
 
 /// Hash tags, one for each application, whose slots are all in the lower half.
@@ -56,13 +57,15 @@ fn soak(deployment: Deployment, time: Duration) {
     let left_out: Vec<_> = sent.iter().filter(|(_, count)| **count == 0).collect();
     assert!(left_out.is_empty(), "the workload has no step for {left_out:?}");
     let mut client = deployment.primary().client();
-    let [evicted, sliced, restarted, reused] =
-        ["evicted_keys", "bitmill_sliced_reads", "bitmill_restarted_reads", "bitmill_cache_hits"]
-            .map(|name| client.stat(name));
+    let evicted = client.stat("evicted_keys");
+    let [reads, writes, restarted, reused] =
+        ["sliced_reads", "sliced_writes", "restarted_reads", "cache_hits"]
+            .map(|name| client.stat(&format!("bitmill_{name}")));
     let counts = format!(
-        "{sliced} sliced reads, {restarted} restarts, {reused} cache hits, {evicted} evictions"
+        "{reads} sliced reads, {writes} sliced writes, {restarted} restarts, {reused} cache hits, \
+         {evicted} evictions"
     );
-    assert!(evicted > 0 && sliced > 0 && reused > 0, "{flavor:?} {setting}: {counts}");
+    assert!(![evicted, reads, writes, reused].contains(&0), "{flavor:?} {setting}: {counts}");
     deployment.assert_all_copies_are_equal();
     let (replies, names) = (sent.values().sum::<u64>(), sent.len());
     println!("{flavor:?} {setting}: {replies} replies to {names} commands checked, {counts}");
@@ -78,14 +81,21 @@ fn in_a_cluster() {
     on_all_servers_at_once(|flavor| soak(Deployment::cluster(flavor), Duration::from_secs(3)));
 }
 
-/// Each server spends half of `BITMILL_SOAK_SECONDS` alone, and half in a cluster.
+#[test]
+fn through_failovers_and_migrations() {
+    on_all_servers_at_once(|flavor| upheaval::run(flavor, Duration::ZERO));
+}
+
+/// Each server spends a third of `BITMILL_SOAK_SECONDS` on each of the three.
 #[test]
 fn long_soak() {
     let seconds =
         env::var("BITMILL_SOAK_SECONDS").map_or(60, |text| text.parse().expect("seconds"));
     on_all_servers_at_once(|flavor| {
+        let time = Duration::from_secs(seconds) / 3;
         for start in [Deployment::alone, Deployment::cluster] {
-            soak(start(flavor), Duration::from_secs(seconds) / 2);
+            soak(start(flavor), time);
         }
+        upheaval::run(flavor, time);
     });
 }
