@@ -8,7 +8,7 @@ use bitmill_harness::{Client, Line, Reply, split};
 #[derive(Clone, Copy, PartialEq)]
 pub enum Clock {
     /// The time inside the commands, from `INFO commandstats`. That would leave out the gaps
-    /// between a read's slices, so a job with a sliced read is timed by [`Clock::Wall`].
+    /// between slices, so a job with a sliced command is timed by [`Clock::Wall`].
     Commands,
     /// All the CPU time of the server's main thread, which also parses requests and sends replies.
     MainThread,
@@ -165,7 +165,7 @@ pub fn time_by(clock: Clock, client: &mut Client, lines: &[Line]) -> (f64, Vec<R
     let rise = |name| number_after(&after, name) - number_after(&before, name);
     let micros = match clock {
         Clock::Wall => wall,
-        Clock::Commands if rise("sliced_reads:") > 0.0 => wall,
+        Clock::Commands if rise("sliced_reads:") + rise("sliced_writes:") > 0.0 => wall,
         Clock::MainThread => (rise("user_main_thread:") + rise("sys_main_thread:")) * 1e6,
         Clock::Commands => {
             let names: BTreeSet<_> = lines.iter().map(|line| &line.0[0]).collect();

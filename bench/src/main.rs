@@ -18,7 +18,7 @@ use clap::{Parser, ValueEnum};
 
 use suites::{
     bloom, cliffs, cost, dense, density, dictionary, fields, growth, limits, live, marking,
-    number_keys, previous, reports, reuse, roaring, slices, splits, year,
+    number_keys, previous, reports, reuse, roaring, slices, splits, writes, year,
 };
 use table::Table;
 
@@ -60,6 +60,8 @@ enum Suite {
     Reports,
     /// How long another client waits during a report
     Slices,
+    /// How long other clients wait during stores and conversions
+    Writes,
     /// Repeated queries, and what watching keys costs stock writes
     Reuse,
     /// Breakdowns and filters
@@ -92,7 +94,7 @@ enum Suite {
     MarkingTenfold,
     /// Pauses as one key grows by small writes and merged batches
     Growth,
-    /// The headline cases, beside an older build (needs --previous)
+    /// The headline cases, beside the last release, or the build that --previous gives
     Previous,
     /// Time for each unit of estimated work
     Cost,
@@ -108,6 +110,7 @@ fn run(suite: Suite, arguments: &Arguments, table: &mut Table) {
         Suite::Dense => dense::run(table),
         Suite::Reports => reports::run(table),
         Suite::Slices => slices::run(table),
+        Suite::Writes => writes::run(table),
         Suite::Reuse => reuse::run(table),
         Suite::Splits => splits::run(table),
         Suite::Fields => fields::run(table),

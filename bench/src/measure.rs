@@ -73,14 +73,16 @@ pub fn beside(client: &mut Client, ours: &Job, yardstick: &Job) -> [Figure; 2] {
     take_turns(|side| [ours, yardstick][side].run(client).0)
 }
 
-/// How much `used_memory` grows by, without clients' buffers.
+/// How much the memory of the server and the module grows by, without clients' buffers.
 pub fn memory_kept(client: &mut Client, work: impl FnOnce(&mut Client)) -> f64 {
     let used = |client: &mut Client| {
         // A new connection has small buffers, and the server counts them only now and then.
         client.reconnect();
         client.ok("CONFIG RESETSTAT");
         client.ok("SLOWLOG RESET");
-        client.stat("used_memory") as f64
+        // A peer's server has no such field.
+        let of_module = client.info("bitmill_allocated_bytes").parse().unwrap_or(0);
+        (client.stat("used_memory") + of_module) as f64
     };
     used(client);
     let before = used(client);

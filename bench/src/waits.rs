@@ -103,16 +103,23 @@ impl Waits {
 
 /// The longest wait of a client that pings without rest while `job` runs.
 pub fn longest_pause(server: &Server, job: &Job) -> f64 {
-    let (mut other, mut client) = (server.client(), server.client());
+    let mut client = server.client();
+    pings_during(server, || drop(job.run(&mut client))).pop().unwrap_or(0.0)
+}
+
+/// Each wait of a client that pings without rest during `work`, in microseconds, ascending.
+pub fn pings_during(server: &Server, work: impl FnOnce() + Send) -> Vec<f64> {
+    let (mut other, mut waits) = (server.client(), Vec::new());
     thread::scope(|scope| {
-        let (worker, mut longest) = (scope.spawn(move || job.run(&mut client)), 0f64);
-        while !worker.is_finished() {
+        let worker = scope.spawn(work);
+        while waits.is_empty() || !worker.is_finished() {
             let sent = Instant::now();
             other.ok("PING");
-            longest = longest.max(micros_since(sent));
+            waits.push(micros_since(sent));
         }
-        longest
-    })
+    });
+    waits.sort_by(f64::total_cmp);
+    waits
 }
 
 fn micros_since(start: Instant) -> f64 {

@@ -18,4 +18,5 @@ pub mod reuse;
 pub mod roaring;
 pub mod slices;
 pub mod splits;
+pub mod writes;
 pub mod year;
