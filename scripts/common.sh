@@ -6,8 +6,8 @@ root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 target=${CARGO_TARGET_DIR:-$root/target}
 version=$(sed -n 's/^version = "\(.*\)"/\1/p' "$root/Cargo.toml")
 release_module=$target/release/libbitmill.so
-# The commit of the last release, from which the tests upgrade.
-previous_release=7ae979f
+# The commits of the releases, oldest first, from which the tests upgrade.
+releases=(7ae979f c7116c0)
 # Servers, clients and linters that the system's packages do not have.
 export BITMILL_TOOLS=${BITMILL_TOOLS:-$HOME/.cache/bitmill}
 
@@ -28,8 +28,13 @@ has() {
 }
 
 # A shallow clone, or a copy with no history, does not.
-has_previous_release() {
-    git -C "$root" cat-file -e "$previous_release^{commit}" 2>/dev/null
+has_releases() {
+    git -C "$root" cat-file -e "${releases[0]}^{commit}" 2>/dev/null
+}
+
+# Where scripts/setup puts the module of a release.
+library_of() {
+    echo "$BITMILL_TOOLS/previous-$1/libbitmill.so"
 }
 
 build_release() {

@@ -11,6 +11,7 @@ use tempfile::TempDir;
 use crate::{Client, Reply, eventually, split};
 
 const CONFIG_FILE: &str = "server.conf";
+const VALGRIND_LOG: &str = "valgrind.log";
 
 pub fn project_root() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("the harness is inside the project")
@@ -51,6 +52,18 @@ impl Flavor {
             Self::Redis8 => tools.join("redis-8.8/bin/redis-server"),
             Self::Valkey => tools.join("valkey-9.1/bin/valkey-server"),
         }
+    }
+
+    /// The program, under Valgrind if `$BITMILL_VALGRIND` is set.
+    fn command(self) -> Command {
+        if env::var_os("BITMILL_VALGRIND").is_none() {
+            return Command::new(self.program());
+        }
+        let mut command = Command::new("valgrind");
+        // Without a fair scheduler, a thread that spins would keep the others from running.
+        command.args(["--quiet", "--fair-sched=yes", &format!("--log-file={VALGRIND_LOG}")]);
+        command.arg(self.program());
+        command
     }
 
     /// A server with the module loaded. `options` are as on its command line.
@@ -109,7 +122,9 @@ impl Server {
         let common = "--bind 127.0.0.1 --logfile log --enable-debug-command yes \
             --enable-module-command yes --repl-diskless-sync-delay 0";
         let words = split(&format!("--port {} --save \"\" {common} {options}", self.port)).0;
-        let process = Command::new(self.flavor.program())
+        let process = self
+            .flavor
+            .command()
             .args(self.directory.path().join(CONFIG_FILE).exists().then_some(CONFIG_FILE))
             .args(words.iter().map(|word| String::from_utf8_lossy(word).into_owned()))
             .current_dir(self.directory.path())
@@ -158,10 +173,13 @@ impl Server {
     }
 
     pub fn log(&self) -> String {
-        String::from_utf8_lossy(
-            &std::fs::read(self.directory.path().join("log")).unwrap_or_default(),
-        )
-        .into()
+        self.read("log")
+    }
+
+    /// A file of the server's folder; empty if there is none.
+    fn read(&self, name: &str) -> String {
+        let bytes = std::fs::read(self.directory.path().join(name)).unwrap_or_default();
+        String::from_utf8_lossy(&bytes).into()
     }
 
     /// A replica that has caught up, and dies if it cannot follow a write.
@@ -195,6 +213,9 @@ impl Drop for Server {
             );
         } else {
             assert!(!log.contains("internal error"), "the module panicked:\n{log}");
+            // Only a report of an error has a stack, whose first line says where it is "at".
+            let report = self.read(VALGRIND_LOG);
+            assert!(!report.contains(" at 0x"), "Valgrind found errors:\n{report:.6000}");
         }
     }
 }

@@ -13,7 +13,7 @@ use bitmill_harness::{
     Client, Flavor, Reply, Server, eventually, module_path, project_root, split,
 };
 
-use crate::on_each_server;
+use crate::{on_all_servers_at_once, on_each_server};
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 
@@ -21,7 +21,7 @@ const VERSION: &str = env!("CARGO_PKG_VERSION");
 const CONFIG: &str = "user app on >secret ~* +@connection +@transaction +bm.setbit +bm.bitcount
     bitmill.max-keys 20000";
 
-/// Every kind of write that the previous release sends to its replicas and its AOF.
+/// Every kind of write that a release sends to its replicas and its AOF.
 const WRITES: &str = r#"SETBIT p1 9 1; BM.SETBIT p1 70000 1; BM.SETBIT s1 1600000000000000000 1;
     BM.ADD s2 EX 9000 1 5..90000 200000; BM.ADD s3 7 8 300000; BM.REM s[1..3] 8 100..200;
     BM.STORE all EX 9000 "atleast(1, s) & ~p" s[1..3] p1; BM.STORE flat PLAIN XOR s[2..3];
@@ -34,8 +34,15 @@ const WRITES: &str = r#"SETBIT p1 9 1; BM.SETBIT p1 70000 1; BM.SETBIT s1 160000
     BF.RESERVE f1 0.01 2; BF.MADD f1 a b c d e f g; BF.ADD f2 a; BM.BF.INSERT f3 EX 9000 ITEMS b;
     BM.BF.DEDUPE f[2..4] ITEMS a b c; BM.BF.MERGE f5 f[2..3]"#;
 
-fn previous_module() -> String {
-    std::env::var("BITMILL_PREVIOUS").expect("scripts/test --all builds the previous release")
+/// The module of each release, oldest first.
+fn releases() -> Vec<String> {
+    let paths = std::env::var("BITMILL_PREVIOUS").expect("scripts/test --all builds the releases");
+    paths.split(':').map(Into::into).collect()
+}
+
+/// Runs `test` with each installed server and the module of each release.
+fn from_each_release(test: impl Fn(Flavor, &str) + Sync) {
+    on_all_servers_at_once(|flavor| releases().iter().for_each(|module| test(flavor, module)));
 }
 
 /// Each key with its value and expiry time. Versions may lay out one sparse bitmap differently,
@@ -155,10 +162,10 @@ fn check_upgraded(server: &Server) {
 
 #[test]
 fn needs_previous_an_upgrade_by_failover_loses_no_write() {
-    for flavor in Flavor::installed() {
+    from_each_release(|flavor, module| {
         let folder = tempfile::tempdir().unwrap();
         let link = folder.path().join("libbitmill.so");
-        install(&previous_module(), &link);
+        install(module, &link);
         let (mut old, mut new) = start_pair(flavor, &link, "");
         let (writer, _queued) = (Writer::start(&old), in_transaction(&old));
         assert_ne!(old.client().info("bitmill_version"), VERSION);
@@ -181,7 +188,7 @@ fn needs_previous_an_upgrade_by_failover_loses_no_write() {
         writer.finish(&new, &old);
         new.restart("");
         [old, new].iter().for_each(check_upgraded);
-    }
+    });
 }
 
 /// Sends the manual's own lines.
@@ -199,36 +206,34 @@ fn upgrade_in_place(server: &Server, library: &Path) {
     assert!(mapped.contains(library.to_str().unwrap()));
 }
 
-fn check_upgrade_in_place(from: &str) {
-    for flavor in Flavor::installed() {
-        let folder = tempfile::tempdir().unwrap();
-        let [link, versioned] = ["libbitmill.so", "new.so"].map(|name| folder.path().join(name));
-        install(from, &link);
-        let io_threads = if from == module_path() { "io-threads 2" } else { "" };
-        let (mut primary, mut replica) = start_pair(flavor, &link, io_threads);
-        let (writer, _queued) = (Writer::start(&primary), in_transaction(&primary));
-        writer.await_writes();
+fn check_upgrade_in_place(flavor: Flavor, from: &str) {
+    let folder = tempfile::tempdir().unwrap();
+    let [link, versioned] = ["libbitmill.so", "new.so"].map(|name| folder.path().join(name));
+    install(from, &link);
+    let io_threads = if from == module_path() { "io-threads 2" } else { "" };
+    let (mut primary, mut replica) = start_pair(flavor, &link, io_threads);
+    let (writer, _queued) = (Writer::start(&primary), in_transaction(&primary));
+    writer.await_writes();
 
-        std::fs::copy(module_path(), &versioned).unwrap();
-        install(versioned.to_str().unwrap(), &link);
-        replica.restart("");
-        upgrade_in_place(&primary, &versioned);
+    std::fs::copy(module_path(), &versioned).unwrap();
+    install(versioned.to_str().unwrap(), &link);
+    replica.restart("");
+    upgrade_in_place(&primary, &versioned);
 
-        writer.finish(&primary, &replica);
-        check_upgraded(&primary);
-        primary.restart("");
-        check_upgraded(&primary);
-    }
+    writer.finish(&primary, &replica);
+    check_upgraded(&primary);
+    primary.restart("");
+    check_upgraded(&primary);
 }
 
 #[test]
 fn needs_previous_an_upgrade_in_place_loses_no_write() {
-    check_upgrade_in_place(&previous_module());
+    from_each_release(check_upgrade_in_place);
 }
 
 #[test]
 fn the_next_upgrade_in_place_will_lose_no_write() {
-    check_upgrade_in_place(&module_path());
+    on_all_servers_at_once(|flavor| check_upgrade_in_place(flavor, &module_path()));
 }
 
 #[test]
@@ -274,32 +279,34 @@ fn an_unload_that_would_leave_a_dangling_command_is_refused() {
 }
 
 #[test]
-fn needs_previous_the_previous_release_edits_a_live_key_and_refuses_a_number_key() {
-    let old = Flavor::System.start_bare(&format!("--loadmodule \"{}\"", previous_module()));
-    let new = Flavor::System.start("");
-    let (old, new) = (&mut old.client(), &mut new.client());
-    let add = |ids: Range<u64>| split("BM.ADD k").args(ids.map(|n| n * 7919 % 3_000_017));
-    (0..200).for_each(|batch| new.check(add(batch * 50..batch * 50 + 50), 50));
-    old.ok(split("SET k").arg(new.ok("GET k").bytes()));
-    old.check(add(9000..12_000), 2000);
-    new.ok(split("SET k").arg(old.ok("GET k").bytes()));
-    new.check(add(0..15_000), 3000);
-    new.check("BM.VERIFY k", "OK");
+fn needs_previous_a_release_edits_a_live_key_and_refuses_a_number_key() {
+    from_each_release(|flavor, module| {
+        let (old, new) =
+            (flavor.start_bare(&format!("--loadmodule \"{module}\"")), flavor.start(""));
+        let (old, new) = (&mut old.client(), &mut new.client());
+        let add = |ids: Range<u64>| split("BM.ADD k").args(ids.map(|n| n * 7919 % 3_000_017));
+        (0..200).for_each(|batch| new.check(add(batch * 50..batch * 50 + 50), 50));
+        old.ok(split("SET k").arg(new.ok("GET k").bytes()));
+        old.check(add(9000..12_000), 2000);
+        new.ok(split("SET k").arg(old.ok("GET k").bytes()));
+        new.check(add(0..15_000), 3000);
+        new.check("BM.VERIFY k", "OK");
 
-    new.ok("BM.NUMSET n 1 5");
-    old.ok(split("SET n").arg(new.ok("GET n").bytes()));
-    for line in ["BM.COUNT OR n", "BM.GETBIT n 1", "BM.ADD n 2", "BM.REPAIR n"] {
-        old.refuses(line, "from a newer bitmill");
-    }
+        new.ok("BM.NUMSET n 1 5");
+        old.ok(split("SET n").arg(new.ok("GET n").bytes()));
+        for line in ["BM.COUNT OR n", "BM.GETBIT n 1", "BM.ADD n 2", "BM.REPAIR n"] {
+            old.refuses(line, "from a newer bitmill");
+        }
+    });
 }
 
 #[test]
-fn needs_previous_a_new_replica_and_a_replayed_aof_hold_the_same_data() {
-    for flavor in Flavor::installed() {
+fn needs_previous_a_new_replica_a_replayed_aof_and_a_snapshot_hold_the_same_data() {
+    from_each_release(|flavor, module| {
         let with = |module: &str| {
             format!("--loadmodule \"{module}\" --appendonly yes --appendfsync always")
         };
-        let mut primary = flavor.start_bare(&with(&previous_module()));
+        let mut primary = flavor.start_bare(&with(module));
         let replica = primary.replica("");
         let mut client = primary.client();
         client.setup(WRITES);
@@ -313,13 +320,16 @@ fn needs_previous_a_new_replica_and_a_replayed_aof_hold_the_same_data() {
         let written = contents(&primary);
 
         replica.catch_up_with(&primary);
+        let latecomer = primary.replica("");
         primary.restart(&with(&module_path()));
-        for (what, server) in [("the replica", &replica), ("the AOF", &primary)] {
+        for (what, server) in
+            [("the replica", &replica), ("the snapshot", &latecomer), ("the AOF", &primary)]
+        {
             let found = contents(server);
             assert_eq!(found.len(), written.len());
             for (found, written) in found.iter().zip(&written) {
                 assert!(found == written, "{what} differs in {}", written.0);
             }
         }
-    }
+    });
 }
