@@ -13,8 +13,14 @@ use crate::request::{Change, Command, KeyArgument, Options, Record, Reply, Reque
 use crate::server::{Event, Keyspace, OwnedText, Text};
 
 /// `snapshot` is a formula of one name where just one key follows, or the sizes of groups precede.
+/// But a lone argument such as `ids(1,5)` is far more likely a formula than a key.
 pub const SNAPSHOT: OptionSpec = OptionSpec::flag(&["SNAPSHOT"]).only_if(|arguments, at| {
-    arguments.len() > at + 2 && !arguments[2..at].iter().any(|word| word.is("GROUP-SIZES"))
+    let takes_no_keys = |text: &Text| {
+        Word::parse(text.bytes()).is_none()
+            && Formula::parse(text.bytes()).is_ok_and(|formula| formula.names.is_empty())
+    };
+    (arguments.len() > at + 2 || arguments.get(at + 1).is_some_and(takes_no_keys))
+        && !arguments[2..at].iter().any(|word| word.is("GROUP-SIZES"))
 });
 
 pub static STORE: Command = Spec::new(

@@ -294,9 +294,14 @@ fn needs_previous_a_release_edits_a_live_key_and_refuses_a_number_key() {
 
         new.ok("BM.NUMSET n 1 5");
         old.ok(split("SET n").arg(new.ok("GET n").bytes()));
-        for line in ["BM.COUNT OR n", "BM.GETBIT n 1", "BM.ADD n 2", "BM.REPAIR n"] {
+        for line in ["BM.COUNT OR n", "BM.GETBIT n 1", "BM.ADD n 2"] {
             old.refuses(line, "from a newer bitmill");
         }
+        let lacks_repair = old.info("bitmill_version") == "0.1.0";
+        old.refuses(
+            "BM.REPAIR n",
+            if lacks_repair { "unknown command" } else { "from a newer bitmill" },
+        );
     });
 }
 

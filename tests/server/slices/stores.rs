@@ -21,7 +21,7 @@ fn a_sliced_write_leaves_the_bytes_of_a_held_one() {
             "BM.STORE $ PLAIN OR s[1..2]",
             "BM.STORE $ XOR s1 s2 missing",
             "BM.STORE $ a&~b k1 k1",
-            "BM.NUMSTORE $ u8(k) k1",
+            "BM.NUMSTORE $ count(k) k[1..2]",
             "BM.NUMSTORE $ SNAPSHOT count(k) k[1..3]",
             "BM.BITOP AND $ k[1..3]",
             "BM.BITOP NOT $ s1",
