@@ -272,9 +272,9 @@ impl<T: 'static> Terms<T> {
         let to_copy = snapshot.to_copy(|index| self.restless.contains(&index));
         let lens = || to_copy.iter().map(|&(_, len)| len);
         if self.is_better_at_once(attempt.task.estimate().most, lens().sum())? {
-            self.promise.counters().held.count();
             let run = |task: &mut dyn Task<T>| {
                 task.admit(self.limits.work)?;
+                self.promise.counters().held.count();
                 keys.advance(task, slice.workers, Budget::UNLIMITED)
             };
             let result = run(&mut *attempt.task).map_err(|error| self.explain(error))?;
@@ -307,7 +307,7 @@ impl<T: 'static> Terms<T> {
                 Report,
                 "the sources are being written, and copying them for SNAPSHOT takes {copied} bytes, \
                  more than jobs may have; leave those keys or SNAPSHOT out, or raise \
-                 bitmill.job-bytes"
+                 bitmill.job-bytes, and maxmemory if the server is nearly full"
             ),
             Promise::SnapshotWrite => is_quicker,
             _ => is_quicker || lacks_memory || (is_allowed && has_given_up),
@@ -326,7 +326,8 @@ impl<T: 'static> Terms<T> {
                 Report,
                 "the keys are being written, there is no memory to copy them, and the read is too \
                  long for bitmill.max-work to let it hold the server; leave those keys out, raise \
-                 bitmill.job-bytes, or set bitmill.long-reads to live"
+                 bitmill.job-bytes (and maxmemory if the server is nearly full), or set \
+                 bitmill.long-reads to live"
             ),
             other => other,
         }
