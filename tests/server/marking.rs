@@ -73,7 +73,6 @@ fn a_refused_mark_changes_no_key_and_no_dictionary() {
             client.refuses(format!("BM.MARK bob DICT users {rest}"), cause);
         }
         client.refuses("BM.MARK bob KEYS new", "without DICT, an id must be a whole number");
-        client
         client.refuses("BM.MARK bob DICT none KEYS new", "no dictionary at 'none'");
         client.refuses("BM.MARK bob DICT rewound KEYS new", "'rewound' is damaged");
         client.refuses("BM.MARK 99999999999 KEYS new plain", "out of range for a plain string");
