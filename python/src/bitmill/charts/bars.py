@@ -30,7 +30,7 @@ def bars(items: Sequence[Bar], heading: str = "") -> Panel:
         base.mark_bar(color=ACCENT, cornerRadius=2, tooltip=TIP).encode(x=_length("value")),
         base.transform_calculate(end="max(0, datum.value)")
         .mark_text(align="left", dx=6)
-        .encode(x=_length("end"), text="text:N"),
+        .encode(x=_length("end"), text=alt.Text("text:N")),
     )
     return Panel(marks, _rows(items), len(items) * (32 if len(items) <= 12 else 22), heading, notes)
 
@@ -45,10 +45,10 @@ def steps(items: Sequence[Bar], heading: str = "") -> Panel:
         base.mark_bar(color=FAINT, cornerRadius=4, tooltip=TIP),
         base.mark_bar(color=ACCENT, cornerRadius=4, tooltip=TIP).encode(x=x),
         base.mark_text(align="left", dy=-24, fontSize=13, fontWeight=600, limit=limit).encode(
-            x=alt.value(0), text="name:N"
+            x=alt.value(0), text=alt.Text("name:N")
         ),
         base.mark_text(align="right", dy=-24, fontSize=13).encode(
-            x=alt.value("width"), text="text:N"
+            x=alt.value("width"), text=alt.Text("text:N")
         ),
     )
     rows = [
@@ -70,12 +70,12 @@ def intervals(items: Sequence[tuple[Bar, float, float]], heading: str) -> Panel:
     base = alt.Chart().encode(y=_names(middles))
     marks = layered(
         base.mark_rule(color=ACCENT, strokeWidth=8, opacity=0.35, tooltip=TIP).encode(
-            x="low:Q", x2="high:Q"
+            x=alt.X("low:Q"), x2=alt.X2("high:Q")
         ),
-        rows_where("!datum.row").mark_rule(color=MUTED).encode(x=alt.datum(0)),
+        rows_where("!datum.row").mark_rule(color=MUTED).encode(x=alt.XDatum(0)),
         base.mark_circle(color=ACCENT, size=130, opacity=1, tooltip=TIP).encode(x=x),
-        base.mark_text(dy=-16, stroke=PAPER, strokeWidth=5).encode(x=x, text="text:N"),
-        base.mark_text(dy=-16).encode(x=x, text="text:N"),
+        base.mark_text(dy=-16, stroke=PAPER, strokeWidth=5).encode(x=x, text=alt.Text("text:N")),
+        base.mark_text(dy=-16).encode(x=x, text=alt.Text("text:N")),
     )
     return Panel(marks, rows, 52 * len(items), heading)
 

@@ -86,11 +86,11 @@ def columns(
         alt.Chart()
         .transform_calculate(x="datum.x - 0.42", x2="datum.x + 0.84")
         .mark_rect(color=colour)
-        .encode(x=x, x2="x2:Q", y=y, y2=alt.datum(0)),
+        .encode(x=x, x2=alt.X2("x2:Q"), y=y, y2=alt.Y2Datum(0)),
         rows_where(f"{has_room} || datum.gathers")
         .transform_calculate(text=f"{has_room} ? datum.text : datum.label")
         .mark_text(**above)  # type: ignore[arg-type]
-        .encode(x=x, y=y, text="text:N"),
+        .encode(x=x, y=y, text=alt.Text("text:N")),
         hover_bands(x),
     )
     gathered = [f"{item.users:,} at {item.label}" for item in items if item.gathers]

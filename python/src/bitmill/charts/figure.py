@@ -68,7 +68,8 @@ class Chart:
         if not self.panels:
             raise BitmillError("the report has no rows, so there is nothing to draw")
         parts = [
-            _with_data(panel, f"panel{number}").properties(
+            panel.marks.properties(
+                data=alt.NamedData(f"panel{number}"),
                 width=WIDTH,
                 height=panel.height,
                 title=alt.Title(
@@ -102,9 +103,7 @@ class Chart:
                 {
                     "heading": printable(panel.heading),
                     "leastWidth": panel.least_width,
-                    "spec": _with_data(panel, "rows").to_dict(
-                        validate=False, context={"top_level": False}
-                    )
+                    "spec": panel.marks.to_dict(validate=False, context={"top_level": False})
                     | {"data": {"values": panel.rows}, "height": panel.height},
                 }
                 for panel in self.panels
@@ -125,11 +124,6 @@ def script() -> str:
 
 def style() -> str:
     return _asset("chart.css")
-
-
-def _with_data(panel: Panel, name: str) -> alt.LayerChart:
-    """The rows are added to the finished specification, since Altair would copy each of them."""
-    return panel.marks.properties(data=alt.NamedData(name))
 
 
 def _asset(name: str) -> str:

@@ -88,7 +88,7 @@ def heat_map(
     if has_numbers:
         ink = alt.ExprRef(f"datum.partial ? muted : datum.value > {0.62 * deepest} ? paper : ink")
         numbers = alt.Chart().mark_text(color=ink, fontSize=11, tooltip=TIP)
-        layers.append(numbers.encode(text="text:N", **position))
+        layers.append(numbers.encode(text=alt.Text("text:N"), **position))
 
     notes = [f"The first {shown:,} of {periods:,} {unit}s are drawn."] * (shown < periods)
     if any(row["partial"] for row in rows) or any(strip.partial for strip in strips):

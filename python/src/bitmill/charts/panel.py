@@ -1,4 +1,7 @@
-"""One picture of a chart, and the parts that every shape of picture is made from."""
+"""One picture of a chart, and the parts that every shape of picture is made from.
+
+Shapes spell out each channel, as in `alt.Text("text:N")`: Altair is slow to read a bare string.
+"""
 
 import json
 from collections.abc import Iterable, Mapping, Sequence
@@ -35,7 +38,8 @@ TIP = alt.ExprRef("datum.tip")
 
 
 def layered(*layers: alt.Chart) -> alt.LayerChart:
-    return alt.LayerChart(layer=list(layers))
+    """The rows are added to the finished specification, since Altair would copy each of them."""
+    return alt.LayerChart(data=alt.NamedData("rows"), layer=list(layers))
 
 
 def rows_where(test: str) -> alt.Chart:
@@ -114,6 +118,6 @@ def hover_bands(x: alt.X) -> alt.Chart:
         rows_where("datum.band")
         .transform_calculate(x="datum.x - 0.5", x2="datum.x + 1")
         .mark_rect(fill="transparent", tooltip=TIP)
-        .encode(x=x, x2="x2:Q")
+        .encode(x=x, x2=alt.X2("x2:Q"))
     )
     return bands

@@ -88,7 +88,7 @@ def lines(
         layers.append(whole.mark_circle(size=34, opacity=1))
     if backdrop:
         pale = rows_where("datum.behind").mark_line(color=MUTED, opacity=0.25, strokeWidth=1)
-        layers.insert(0, pale.encode(x=x, y=y, detail="behind:N"))
+        layers.insert(0, pale.encode(x=x, y=y, detail=alt.Detail("behind:N")))
     elif len(series) == 1:
         layers.insert(0, own.mark_area(color=ACCENT, opacity=0.09))
     rows = (
@@ -119,8 +119,12 @@ def stacks(periods: Sequence[str], series: Mapping[int, Line], unit: str, headin
     colour = colour_by_series({number: line.name for number, line in series.items()}, "square")
     opacity = alt.ExprRef("datum.partial ? 0.4 : 1")
     bars = rows_where("!datum.band").mark_rect(tooltip=TIP, opacity=opacity)
-    axis = rows_where("datum.band && !datum.x").mark_rule(color=MUTED).encode(y=alt.datum(0))
-    marks = layered(hover_bands(x), bars.encode(x=x, x2="x2:Q", y=y, y2="y2:Q", color=colour), axis)
+    axis = rows_where("datum.band && !datum.x").mark_rule(color=MUTED).encode(y=alt.YDatum(0))
+    marks = layered(
+        hover_bands(x),
+        bars.encode(x=x, x2=alt.X2("x2:Q"), y=y, y2=alt.Y2("y2:Q"), color=colour),
+        axis,
+    )
     notes = ["A pale column is a partial period."] * any(row["partial"] for row in rows)
     return Panel(marks, rows + bands, _HEIGHT, heading, notes)
 

@@ -1,7 +1,8 @@
 """Numbers as a chart or a page writes them, and the address of the users behind one."""
 
 from decimal import Decimal
-from urllib.parse import urlencode
+from functools import lru_cache
+from urllib.parse import quote_plus
 
 from ..shares import percent
 
@@ -49,5 +50,9 @@ def of_cohort(total: int | Decimal, value: float | None, size: int, is_sum: bool
 
 def cell(column: str | int, period: str | None, segment: str | None) -> str:
     """The arguments of `analysis.users` for one number of a report, as the query of an address."""
-    given = {"column": column, "period": period, "segment": segment}
-    return urlencode({k: v for k, v in given.items() if v is not None}, errors="surrogateescape")
+    return f"column={column}{_parameter('period', period)}{_parameter('segment', segment)}"
+
+
+@lru_cache(maxsize=1024)
+def _parameter(name: str, value: str | None) -> str:
+    return "" if value is None else f"&{name}={quote_plus(value, errors='surrogateescape')}"

@@ -95,10 +95,12 @@ def _heading(column: str) -> str:
 
 def _sheet(table: Table, caption: str, answer: Answer | None) -> Sheet:
     records = [dict(zip(table.columns, row, strict=True)) for row in table.rows[:_MOST_ROWS]]
+    # The title names a trend's only line.
+    hidden = (*_MARKS, "name") if isinstance(answer, TrendAnswer) else _MARKS
     filled = [
         name
         for name in table.columns
-        if name not in _MARKS and any(record[name] is not None for record in records)
+        if name not in hidden and any(record[name] is not None for record in records)
     ]
     names = filled[:_MOST_COLUMNS]
     records = records[: _MOST_CELLS // max(len(names), 1)]
