@@ -136,6 +136,7 @@ def test_every_report_by_name_is_drawn_and_is_valid_vega_lite() -> None:
     cut = {"by": "week", "to": "2024-07-03"}
     cases: list[tuple[str, str, dict[str, str], str]] = [
         ("trend", "active buy", cut, "A dashed line leads to a partial period."),
+        ("trend", "active", {"split": "*:jp"}, "country:jp"),
         ("lifecycle", "active", cut, "A pale column is a partial period."),
         ("stickiness", "active", {"split": "country:*"}, "country:jp"),
         ("cohorts", "signup active", cut, "100%*"),
@@ -152,6 +153,18 @@ def test_every_report_by_name_is_drawn_and_is_valid_vega_lite() -> None:
             drawn = chart(answer(mill, parse(kind, events.split(), options), catalogue))
             assert shown in " ".join(texts(drawn)), kind
             altair.VConcatChart.validate(drawn.spec("dark"))
+
+
+def test_the_largest_lines_of_sums_are_those_with_the_largest_sums(mill: Bitmill) -> None:
+    for number in range(10):
+        mill.number_set(f"buy:small{number}:2024-06-01", {1: 1, 2: 1})
+    mill.number_set("buy:whale:2024-06-01", {1: 900})
+    (tip,) = [
+        row["tip"]
+        for row in chart(answer(mill, parse("trend", ["buy:*"], {}))).panels[0].rows
+        if "tip" in row
+    ]
+    assert tip["buy:whale "] == "900"
 
 
 def test_files_and_notebooks(tmp_path: Path) -> None:

@@ -73,20 +73,28 @@ def draw(answer: Answer) -> list[Panel]:
     return panels
 
 
+def is_named_by_title(answer: TrendAnswer) -> bool:
+    """One line that is left of a split or a pattern would pass for the whole, without its name."""
+    return len(answer.lines) == 1 and answer.title.endswith(f" of {answer.lines[0].name}")
+
+
 def _trend(answer: TrendAnswer) -> Iterator[Panel]:
-    by_size = sorted(answer.lines, key=lambda line: -max(point.users for point in line.points))
+    are_sums = all(line.has_numbers for line in answer.lines)
+    by_size = sorted(
+        answer.lines,
+        key=lambda line: -sum(one.sum or 0 if are_sums else one.users for one in line.points),
+    )
     kept = answer.lines if len(by_size) <= MOST_SERIES else by_size[:MOST_SERIES]
     periods = [point.period.label for point in kept[0].points]
     notes = [f"The {len(kept)} largest of {len(by_size):,} lines are drawn."] * (
         kept != answer.lines
     )
     has_numbers = any(line.has_numbers for line in kept)
+    has_legend = not is_named_by_title(answer)
 
     def panel(unit: str, read: Callable[[TrendPoint], Number | float | None]) -> Panel:
         series = [
-            Line(
-                line.name * (len(kept) > 1), [_point(read(one), one.period) for one in line.points]
-            )
+            Line(line.name * has_legend, [_point(read(one), one.period) for one in line.points])
             for line in kept
         ]
         drawn = lines(periods, series, unit, heading=f"{unit} in each {answer.by}" * has_numbers)
