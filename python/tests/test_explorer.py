@@ -2,6 +2,7 @@
 
 import html
 import re
+import tomllib
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -79,6 +80,8 @@ def every_report(site: FlaskClient, more: str = "") -> list[str]:
         ("/trend?event=active&from=2024-07&to=2024-06", "2024-07"),
         ("/trend?event=active&split=nation:*", "'nation:*'"),
         ("/trend?event=active&where=FLUSHALL", "FLUSHALL"),
+        ("/trend?event=active&where=free&where=premum", "did you mean 'premium'?"),
+        pytest.param("/trend?" + "event=active&" * 101, "room for 100", id="many events"),
         ("/trend.png?event=premium", "is a segment"),
         ("/trend?by=week", "Pick an event"),
         ("/conversion?event=buy", "Add a step"),
@@ -104,6 +107,7 @@ def test_a_wrong_address_gets_a_sentence(site: FlaskClient, url: str, cause: str
         (b"[[reports]]\nkind = 'top'", "'reports' is not known"),
         (b"[[report]]\nkind = top", "line 2"),
         (b"title = 'caf\xe9'", "not UTF-8"),
+        pytest.param(b"title = " + b"1" * 5000, "not valid TOML", id="long number"),
         (b"title = 1", "title must be text"),
         (b"[[report]]\nevents = ['a']", "report 1 is wrong: it needs a kind"),
         (b"[[report]]\nkind = 'trnd'", "did you mean 'trend'?"),
@@ -116,6 +120,19 @@ def test_a_bad_dashboard_gets_a_sentence(command: Command, text: bytes, cause: s
     Path("board.toml").write_bytes(text)
     result = command("dashboard board.toml")
     assert result.exit_code == 1 and cause in result.stderr and not Path("board.html").exists()
+
+
+@pytest.mark.parametrize("where", ["buy", "country:*s", "country:*", '"exp:a" | "country:jp"'])
+def test_a_filter_means_the_same_beside_another(site: FlaskClient, where: str) -> None:
+    url = f"/trend.csv?event=active&where={where}"
+    alone, beside = site.get(url), site.get(f"{url}&where=exp:*")
+    assert beside.status_code == 200 and beside.text == alone.text
+
+
+def test_an_entry_is_toml_as_the_page_shows_it(site: FlaskClient) -> None:
+    page = site.get("/top/answer?event=buy&title=%C2%85%09%22%3C%5C%E2%80%A8").text
+    shown = html.unescape(re.sub("<.*?>", "", re.findall("(?s)<pre.*?</pre>", page)[-1]))
+    assert tomllib.loads(shown)["report"][0]["title"] == '\x85\t"<\\\u2028'
 
 
 def test_a_dashboard_as_an_editor_saves_it(tmp_path: Path) -> None:

@@ -8,7 +8,7 @@ from urllib.parse import parse_qsl, urlencode
 from ..analysis import Question, parse
 from ..catalogue import Catalogue
 from ..errors import BitmillError
-from ..formulas import quote
+from ..formulas import has_quotes, quote
 from ..text import quoted, to_text
 
 Pairs = list[tuple[str, str]]
@@ -61,6 +61,16 @@ class ViewAddress:
     def question(self, catalogue: Catalogue) -> Question[Any]:
         where = "".join(self.filters)
         if len(self.filters) > 1:
-            keys = {segment.name: quote(segment.argument) for segment in catalogue.segments}
-            where = " & ".join(keys.get(one, f"({one})") for one in self.filters)
+            where = " & ".join(_as_operand(one, catalogue) for one in self.filters)
         return parse(self.kind, self.events, {**self.options, "where": where})
+
+
+def _as_operand(where: str, catalogue: Catalogue) -> str:
+    """A filter means the same beside others as alone: a name, a pattern or a formula."""
+    if where in catalogue.by_name:
+        return quote(where)
+    if keys := [quote(segment.argument) for segment in catalogue.find_segments(where)]:
+        return f"any({', '.join(keys)})" if len(keys) > 1 else keys[0]
+    if has_quotes(where) or "(" in where:
+        return f"({where})"
+    raise catalogue.no_segment(where)

@@ -1,5 +1,6 @@
 """A dashboard is a TOML file with a title, and a `[[report]]` for each of its panels."""
 
+import re
 import tomllib
 from dataclasses import dataclass
 from pathlib import Path
@@ -28,10 +29,10 @@ def read(path: Path) -> Dashboard:
         raise BitmillError(f"the dashboard {path} cannot be read: {error.strerror}") from error
     except UnicodeDecodeError as error:
         raise BitmillError(f"the dashboard {path} is not UTF-8 text; save it so") from error
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise BitmillError(f"the dashboard {path} is not valid TOML: {error}") from error
     except BitmillError as error:
         raise BitmillError(f"in the dashboard {path}, {error}") from error
+    except (ValueError, RecursionError) as error:
+        raise BitmillError(f"the dashboard {path} is not valid TOML: {error}") from error
 
 
 def entry(question: Question[Any]) -> str | None:
@@ -45,6 +46,8 @@ def entry(question: Question[Any]) -> str | None:
     names = (tomli_w.dumps({"x": one}).removeprefix("x = ").rstrip() for one in question.events)
     text = f'[[report]]\nkind = "{question.kind}"\nevents = [{", ".join(names)}]\n'
     text += tomli_w.dumps(options)
+    # A page would spell these controls as `\x85`, which TOML does not read.
+    text = re.sub("[\x80-\x9f]", lambda control: f"\\u{ord(control[0]):04x}", text)
     return text if text == as_utf8(text) else None
 
 

@@ -9,6 +9,7 @@ from itertools import pairwise
 from ..analysis import KINDS
 from ..analysis.options import UNITS
 from ..catalogue import Catalogue, Event
+from ..errors import BitmillError
 from ..formulas import quote
 from ..periods import DAY, fits, last_before
 from ..text import counted, printable
@@ -17,6 +18,8 @@ from .views import takes
 
 _MOST_LISTED = 50
 _SHOWN_AT_FIRST = 6
+# Each has a picker whose every link names them all, so a page grows with their square.
+_MOST_PICKED = 100
 _SPANS = {"7d": "7 days", "30d": "30 days", "90d": "90 days", "12m": "12 months"}
 _WINDOWS = (1, 3, 7, 14, 30, 60, 90)
 
@@ -52,6 +55,13 @@ class Picker:
 class Controls:
     address: ViewAddress
     catalogue: Catalogue
+
+    def __post_init__(self) -> None:
+        if len(self.address.events) + len(self.address.filters) > _MOST_PICKED:
+            raise BitmillError(
+                f"a view has room for {_MOST_PICKED} events and filters; a pattern such as "
+                "click:* stands for many"
+            )
 
     def subjects(self) -> Iterator[Picker]:
         """What the report is about, and how it is measured."""
