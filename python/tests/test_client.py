@@ -135,4 +135,4 @@ def test_the_functions_under_the_client_stay_where_they_were_released(server: Se
 def test_heavy_libraries_wait_until_they_are_used() -> None:
     script = "import sys, bitmill.cli.main; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
-    assert not {"duckdb", "matplotlib", "numpy", "pandas", "polars", "pyarrow"} & set(loaded)
+    assert not {"altair", "duckdb", "numpy", "pandas", "polars", "pyarrow"} & set(loaded)
