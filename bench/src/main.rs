@@ -42,6 +42,9 @@ struct Arguments {
     /// Draws the headline ratios as SVG
     #[arg(long, value_name = "FILE")]
     chart: Option<PathBuf>,
+    /// Writes the headline rows as a Markdown table
+    #[arg(long, value_name = "FILE")]
+    headlines: Option<PathBuf>,
     /// Fewer users make a quick trial. The targets are meant for the default
     #[arg(long, value_name = "N", default_value_t = scale::FULL, value_parser = scale::parse)]
     users: usize,
@@ -154,6 +157,9 @@ fn main() -> std::io::Result<ExitCode> {
     }
     if let Some(path) = arguments.chart {
         std::fs::write(path, chart::draw(&table.headlines))?;
+    }
+    if let Some(path) = arguments.headlines {
+        std::fs::write(path, chart::tabulate(&table.headlines))?;
     }
     Ok(table.summarize())
 }

@@ -68,11 +68,17 @@ pub fn ratio([ours, theirs]: [Figure; 2]) -> String {
     format!("{}× {word}", three_digits(gain.max(gain.recip())))
 }
 
+/// A row for the chart and the README.
+pub struct Headline {
+    pub case: String,
+    pub peer: String,
+    pub figures: [Figure; 2],
+}
+
 #[derive(Default)]
 pub struct Table {
-    /// For the chart: each case, and how many times as fast as its peer it is.
-    pub headlines: Vec<(String, f64)>,
-    last_gain: Option<f64>,
+    pub headlines: Vec<Headline>,
+    last_figures: Option<[Figure; 2]>,
     suite: String,
     met: usize,
     missed: Vec<String>,
@@ -115,7 +121,7 @@ impl Table {
         target: Target,
         measure: impl FnOnce() -> [Figure; 2],
     ) -> &mut Self {
-        self.last_gain = None;
+        self.last_figures = None;
         let Some(both @ [ours, theirs]) = self.attempt(case, measure) else { return self };
         let gain = theirs.value() / ours.value();
         let verdict = match target {
@@ -126,7 +132,7 @@ impl Table {
             }
         };
         println!("| {case} | {ours} | {peer} | {theirs} | {} | {verdict} |", ratio(both));
-        self.last_gain = Some(gain);
+        self.last_figures = Some(both);
         self
     }
 
@@ -150,9 +156,10 @@ impl Table {
         format!("{target} | **missed**")
     }
 
-    /// Puts the last row in the chart.
-    pub fn headline(&mut self, label: &str) {
-        self.headlines.extend(self.last_gain.map(|gain| (label.into(), gain)));
+    /// Makes a headline of the last row.
+    pub fn headline(&mut self, case: &str, peer: &str) {
+        let (case, peer) = (case.into(), peer.into());
+        self.headlines.extend(self.last_figures.map(|figures| Headline { case, peer, figures }));
     }
 
     pub fn leave_out(&mut self, what: &str) {

@@ -55,7 +55,7 @@ pub fn run(table: &mut Table, peer: &Path) {
             let case = format!("{filter}: `{command}` of 100,000 {kind}");
             table.row(&case, PEER, to_batch, || twins.race(command, items, Clock::Commands));
             if items == Items::Present && prefix != url {
-                table.headline(&format!("MEXISTS, capacity {}; {PEER}", in_words(capacity)));
+                table.headline(&format!("A Bloom lookup among {}", in_words(capacity)), PEER);
             }
         }
         if prefix != url {

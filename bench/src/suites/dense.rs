@@ -31,7 +31,7 @@ pub fn run(table: &mut Table) {
         .row("Union count (this target or the next)", STOCK, Target::Gain(4.0), || {
             race(client, &union, &stock)
         })
-        .headline("30-day union; Redis 8.8");
+        .headline(&format!("Monthly actives among {} users", in_words(users())), STOCK);
     let threads = client.stat("bitmill_threads") as usize;
     table.row("Union count", "A bare read on as many threads", Target::Within(1.1), || {
         beside_bare_read(client, &union, &month, threads)
@@ -58,7 +58,7 @@ pub fn run(table: &mut Table) {
             days::load(&mut other.client(), "d", &month);
             race(&mut other.client(), &union, &stock)
         };
-        table.row("Union count", peer, target, measure).headline(&format!("30-day union; {peer}"));
+        table.row("Union count", peer, target, measure).headline("The same", peer);
     }
 
     table.row("`atleast(20, days)`", "The union count", Target::Within(1.5), || {
@@ -132,7 +132,7 @@ fn beside_bare_read(client: &mut Client, union: &Job, days: &[Day], threads: usi
 }
 
 /// Microseconds for `threads` threads to read every byte. Each takes its own share of the users.
-fn read_on_threads(read: fn(&[Day], Range<usize>), days: &[Day], threads: usize) -> f64 {
+pub fn read_on_threads(read: fn(&[Day], Range<usize>), days: &[Day], threads: usize) -> f64 {
     let lines = days[0].len() / 64;
     let share = |thread: usize| lines * thread / threads..lines * (thread + 1) / threads;
     let start = Instant::now();
@@ -146,7 +146,7 @@ fn read_on_threads(read: fn(&[Day], Range<usize>), days: &[Day], threads: usize)
 }
 
 /// Reads some cache lines of `STREAMS` days at a time, and does next to nothing with them.
-fn read<const STREAMS: usize>(days: &[Day], lines: Range<usize>) {
+pub fn read<const STREAMS: usize>(days: &[Day], lines: Range<usize>) {
     for group in days.as_chunks::<STREAMS>().0 {
         let streams = group.each_ref().map(|day| &day.as_chunks::<64>().0[lines.clone()]);
         dispatch!(Level::new(), simd => {

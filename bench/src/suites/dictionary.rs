@@ -53,7 +53,6 @@ pub fn run(table: &mut Table) {
         table.row(&case, "A Lua script", Target::Gain(2.0), || medians(round));
         batches = next;
     }
-    table.headline("Marking 100 known names; Lua");
 
     table.bounded("Memory for each of a million names", None, || {
         let batches = scaled(10_000);

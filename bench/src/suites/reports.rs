@@ -30,20 +30,20 @@ pub fn run(table: &mut Table) {
             RETENTION,
             Job::stock_retention(&cohorts, &days[..30]),
             20.0,
-            "30-cohort retention table; Redis 8.8",
+            "A retention table of 30 cohorts",
         ),
         (
             "30 rolling 7-day counts",
             ROLLING,
             Job::stock_rolling(&days[..36]),
             8.0,
-            "30 rolling 7-day counts; Redis 8.8",
+            "30 rolling weekly counts",
         ),
     ] {
         let ours = Job::one(line);
         table
             .row(case, STOCK, Target::Gain(gain), || race(client, &ours, &stock))
-            .headline(headline);
+            .headline(headline, STOCK);
         if cfg!(target_arch = "x86_64") {
             let modest = ours.clone().with("bitmill.kernels", "avx2").with("bitmill.threads", "1");
             table.row("The same, with AVX2 and one thread", "The row above", Target::None, || {

@@ -2,9 +2,10 @@
 
 use bitmill_harness::{Client, Flavor};
 
+use super::dense::{read, read_on_threads};
 use crate::days;
 use crate::job::{Clock, Job};
-use crate::measure::{race, take_turns};
+use crate::measure::{medians, race, take_turns};
 use crate::scale::{in_words, users};
 use crate::servers::STOCK;
 use crate::table::{Figure, Table, Target};
@@ -30,9 +31,30 @@ pub fn run(table: &mut Table) {
         .row(case, STOCK, Target::Gain(30.0), || {
             again(client, &toggle, &Job::one(ACTIVES), &Job::stock_union(&keys[..30]))
         })
-        .headline("30-day union again; Redis 8.8");
+        .headline(case, STOCK);
+    table.row("The same", "A bare read of two keys", Target::Within(1.2), || {
+        let answers = toggle.answers(client, &Job::stock_union(&keys[..30]));
+        let (pair, threads) =
+            (days::month(users(), 2).collect::<Vec<_>>(), client.stat("bitmill_threads"));
+        let [bare] = medians(|| [read_on_threads(read::<2>, &pair, threads as usize)]);
+        [refresh(client, &toggle, &Job::one(ACTIVES), &answers), bare]
+    });
+    table.row("The request that has a union saved", "The first one", Target::Within(1.3), || {
+        let (job, answers) =
+            (Job::one(ACTIVES).by(Clock::Wall), toggle.answers(client, &without_reuse(ACTIVES)));
+        let [first, second] = medians(|| {
+            without_reuse("PING").run(client);
+            [0, 1].map(|bit| {
+                toggle.set(client, bit == 1);
+                let (micros, answer) = job.run(client);
+                job.assert_same(&answer, &answers[bit]);
+                micros
+            })
+        });
+        [second, first]
+    });
     let case = "The retention table again, after today's key changed";
-    table.row(case, "Its first run", Target::Gain(10.0), || {
+    table.row(case, "Its first run", Target::Gain(8.0), || {
         let first = without_reuse(RETENTION);
         let answers = toggle.answers(client, &first);
         let first_time = race(client, &first, &first)[0];

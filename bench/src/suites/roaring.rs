@@ -77,8 +77,8 @@ fn sets(table: &mut Table, client: &mut Client, name: &str, sets: &[Bitmap], gai
     table.row(&format!("{name}: union of 200"), PEER, Target::Gain(gain), || {
         race(client, &Job::one("BM.COUNT OR b[0..199]"), &theirs)
     });
-    if !name.starts_with("Sorted") {
-        table.headline(&format!("{name}, union of 200; {PEER}"));
+    if name.starts_with("census") {
+        table.headline("The union of 200 sparse bitmaps, from a census", PEER);
     }
     let pairs = |command: &str, prefix: char| {
         Job::of((1..200).map(|next| format!("{command} {prefix}{} {prefix}{next}", next - 1)))

@@ -47,7 +47,7 @@ pub fn run(table: &mut Table) {
             )
         },
     );
-    table.row("Retention split 5 ways", "5 calls", Target::Gain(1.2), || {
+    table.row("Retention split 5 ways", "5 calls", Target::Gain(2.0), || {
         let call = |number| format!("BM.RETENTION WHERE channel{number} {COHORTS}");
         let split = Job::one(format!("BM.SPLIT 1 channel[1..5] RETENTION {COHORTS}"));
         race(client, &split, &Job::of((1..=5).map(call)))

@@ -8,10 +8,10 @@ const PLACES: usize = 64;
 
 /// A handle: its clones share one account.
 #[derive(Clone, Default)]
-pub struct Ledger(Rc<Totals>);
+pub struct Ledger(Rc<Balances>);
 
 #[derive(Default)]
-struct Totals {
+struct Balances {
     bound: Cell<usize>,
     reserved: Cell<usize>,
     running: Cell<usize>,
@@ -150,7 +150,7 @@ impl Ticket {
             Standing::Running { reserved } => [0, 1, reserved],
         };
         let (old, new) = (entries(self.standing), entries(standing));
-        let Totals { waiting, running, reserved, .. } = &*self.ledger.0;
+        let Balances { waiting, running, reserved, .. } = &*self.ledger.0;
         for (at, total) in [waiting, running, reserved].into_iter().enumerate() {
             total.update(|total| total - old[at] + new[at]);
         }

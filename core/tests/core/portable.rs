@@ -301,7 +301,7 @@ fn a_damaged_array_is_not_exported() {
     *value.last_chunk_mut().unwrap() = [2, 0];
     let exported =
         export_within(Bitmap::open(&value).unwrap(), Roaring32, Text::None, &Limits::NONE);
-    assert_eq!(exported, Err(Damage("an array is out of order").into()));
+    assert_eq!(exported, Err(Error::from(Damage("an array is out of order")).in_key(b"key")));
 }
 
 #[test]
