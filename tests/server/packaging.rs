@@ -53,7 +53,9 @@ fn packaging_the_tarball_and_the_deb_work() {
 #[test]
 fn packaging_a_fresh_clone_installs() {
     let folder = tempfile::tempdir().unwrap();
+    // The other tests have the optimised module. This one shows that the committed files suffice.
     let install = r#"git clone --quiet "file://$1" clone
+        export CARGO_PROFILE_RELEASE_OPT_LEVEL=0 CARGO_PROFILE_RELEASE_LTO=off
         env -u CARGO_TARGET_DIR clone/scripts/install --prefix local
         rm -rf clone"#;
     shell(folder.path(), install);
