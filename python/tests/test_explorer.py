@@ -129,6 +129,10 @@ def test_a_filter_means_the_same_beside_another(site: FlaskClient, where: str) -
     assert beside.status_code == 200 and beside.text == alone.text
 
 
+def test_a_table_names_the_one_event_that_is_left_of_a_pattern(site: FlaskClient) -> None:
+    assert ">active</th>" in site.get("/trend/answer?event=*&top=1").text
+
+
 def test_an_entry_is_toml_as_the_page_shows_it(site: FlaskClient) -> None:
     page = site.get("/top/answer?event=buy&title=%C2%85%09%22%3C%5C%E2%80%A8").text
     shown = html.unescape(re.sub("<.*?>", "", re.findall("(?s)<pre.*?</pre>", page)[-1]))

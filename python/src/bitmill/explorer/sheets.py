@@ -13,6 +13,7 @@ from ..analysis.answers import (
     TopAnswer,
     TrendAnswer,
 )
+from ..charts.answers import is_named_by_title
 from ..charts.words import amount, cell, change, p_value
 from ..shares import percent
 from ..table import Table
@@ -61,7 +62,7 @@ class Sheet:
 
 
 def sheets(answer: Answer) -> list[Sheet]:
-    if isinstance(answer, TrendAnswer) and len(answer.lines) > 1:
+    if isinstance(answer, TrendAnswer) and not is_named_by_title(answer):
         return list(_side_by_side(answer))
     caption = ""
     if isinstance(answer, CohortsAnswer):
