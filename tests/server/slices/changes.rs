@@ -74,11 +74,12 @@ impl Trial {
         }
     }
 
-    /// Has the module watch the days and keep their union, and makes them hot if need be.
+    /// Has the module watch the days, and makes them hot if need be.
     fn prepare(self, stage: &mut Stage) {
         stage.forget_writes();
-        for name in ["a", "b"] {
-            stage.client.ok(format!("BM.MEMBERS any({name}) {}", stage.days.range()));
+        // The second request that wants a union saves it: either one of these, or the job.
+        for id in 0..stage.days.rng.u8(1..=2) {
+            stage.client.ok(format!("BM.COUNT any(a)&~ids({id},{id}) {}", stage.days.range()));
         }
         stage.write(|days, client| {
             for day in days.range().names().into_iter().filter(|_| self.is_hot) {
@@ -109,14 +110,19 @@ impl Trial {
 fn interrupt_reads(stage: &mut Stage, trials: Vec<Trial>) {
     for trial in trials {
         trial.run(stage, |stage, commands, before| {
-            let read = stage.slow_read();
+            // Only a count uses the threads and is cached, but a live read must be judged by id.
+            let is_count = trial.mode != Mode::Live;
+            let command = if is_count { "COUNT" } else { "MEMBERS" };
+            let read = Line::from(format!("BM.{command} {}", stage.slow_union()));
+            let union = |days: &Keyspace, stage: &Stage| days.union(&stage.days.range().names());
             let (reply, Change { before, after }) = trial.race(stage, &read, commands, before);
             let is_of = |reply: &Reply, days: Option<&Keyspace>| match days {
+                Some(days) if is_count => reply == &Reply::Integer(union(days, stage).len() as i64),
                 Some(days) => agrees(reply, &stage.answer_on(days)),
                 None => reply.is_error_about("WRONGTYPE"),
             };
             let is_between = || {
-                let union = |days: &Keyspace| days.union(&stage.days.range().names());
+                let union = |days: &Keyspace| union(days, stage);
                 let (old, new) = (union(&before), after.as_ref().map(union).unwrap_or_default());
                 let ids: Set = reply.items()[1].numbers().into_iter().collect();
                 ids.is_superset(&(&old & &new)) && ids.is_subset(&(&old | &new))
