@@ -84,6 +84,13 @@ def test_columns_lose_nobody() -> None:
         assert len(columns) <= 102
 
 
+def test_tiny_and_empty_cohorts_do_not_spoil_a_heat_map() -> None:
+    cohorts = [("a", 0, 0), ("b", 1000, 200), ("c", 0, 0), ("d", 1, 1), ("e", 0, 0)]
+    drawn = chart(Retention([Cohort(name, size, [size, back]) for name, size, back in cohorts]))
+    assert [text for text in texts(drawn) if text[1:3] == " ("] == ["b (1,000)", "c (0)", "d (1)"]
+    assert "'domain': [0, 0.2]" in str(drawn.spec())
+
+
 def test_counts_have_no_track_and_no_percentages() -> None:
     drawn = chart(Split([("a", 8502), ("b", 8279)]))
     assert texts(drawn) == ["a", "b", "8,502", "8,279", "Users, by segment"]

@@ -16,6 +16,7 @@ _MOST_NUMBERED_COLUMNS, _MOST_NUMBERED_ROWS = 20, 60
 # More cells than this take seconds to draw, and each is a speck.
 _MOST_CELLS = 20_000
 _LABELS_WIDTH = 160
+_ENOUGH_MEMBERS = 30
 
 
 class Strip(NamedTuple):
@@ -29,7 +30,10 @@ class Strip(NamedTuple):
 
 
 def darkest(strips: Sequence[Strip]) -> float:
-    """Period 0 is often everyone, and would leave the rest pale. A part period may be a fluke."""
+    """Period 0 is often everyone, and would leave the rest pale. So would a fluke, in a part period
+    or in a tiny cohort."""
+    enough = min(_ENOUGH_MEMBERS, max(strip.size for strip in strips) // 2)
+    strips = [strip for strip in strips if strip.size >= enough]
     later = [point for strip in strips for point in strip.points[1:] if not point.partial]
     points = later or [point for strip in strips for point in strip.points]
     return max(max((point.value or 0 for point in points), default=0), 0) or 1
@@ -39,6 +43,9 @@ def heat_map(
     strips: Sequence[Strip], deepest: float, unit: str, *, is_share: bool = True, heading: str = ""
 ) -> Panel:
     """`unit` names the periods. Maps that are to be compared need the same `deepest` value."""
+    filled = [at for at, strip in enumerate(strips) if strip.size] or [0, len(strips) - 1]
+    left_out = len(strips) - (filled[-1] + 1 - filled[0])
+    strips = strips[filled[0] : filled[-1] + 1]
     periods = max(len(strip.points) for strip in strips)
     shown = min(periods, max(1, _MOST_CELLS // len(strips)))
     rows: list[Row] = [
@@ -69,7 +76,8 @@ def heat_map(
         "x": alt.X("column:O", axis=x_axis | {"labelOverlap": True}, scale=_bands(shown) | gap),
         "y": alt.Y("row:O", axis=_cohort_axis(strips, height), scale=_bands(len(strips)) | gap),
     }
-    ends = ["0%", f"{deepest:.1%} or more"] if is_share else ["0", f"{rounded(deepest)} or more"]
+    top = f"{deepest:.1%}" + " or more" * (deepest < 1)
+    ends = ["0%", top] if is_share else ["0", f"{rounded(deepest)} or more"]
     legend = naming([0, deepest], ends) | {"title": None, "orient": "bottom"}
     colour = alt.Color(
         "value:Q",
@@ -91,6 +99,8 @@ def heat_map(
         layers.append(numbers.encode(text=alt.Text("text:N"), **position))
 
     notes = [f"The first {shown:,} of {periods:,} {unit}s are drawn."] * (shown < periods)
+    if left_out:
+        notes.append("Empty cohorts at the start and the end are not drawn.")
     if any(row["partial"] for row in rows) or any(strip.partial for strip in strips):
         notes.append(f"A star or an unshaded cell marks a partial {unit}.")
     return Panel(layered(*layers), rows, height, heading, notes, least_width * has_numbers)
