@@ -276,3 +276,12 @@ def test_templates(mill: Bitmill, key: str, expected: str) -> None:
 )
 def test_bad_options(mill: Bitmill, options: dict[str, Any], message: str) -> None:
     assert message in refusal(mill, CLEAN, **options)
+
+
+@pytest.mark.parametrize(
+    ("template", "warning"),
+    [("{Event}:%Y-%m-%d", "write '<Event>'"), ("k:%d-%m-%Y", "does not start with its year")],
+)
+def test_a_template_that_is_likely_a_slip_warns(mill: Bitmill, template: str, warning: str) -> None:
+    with pytest.warns(UserWarning, match=warning):
+        assert len(loaded(mill, CLEAN, key=template)) == 2

@@ -350,3 +350,21 @@ def test_the_manuals_examples_run(command: Command) -> None:
         # The charts have tests of their own, and take long to draw.
         result = command(re.sub(r" --plot \S+| +#.*", "", line))
         assert result.exit_code == 0, result.output
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("report trend buy --where a --where b", "--where is given more than once; join the"),
+        ("report trend buy --split a --split b", "--split is given more than once; give one"),
+        ("report experiment a b --goal c --goal d", "--goal is given more than once; keep one"),
+        ("load f --id u --key k --where a --where b", "join the conditions with AND or OR"),
+        ("report retention buy", "`bitmill report cohorts`"),
+        ("report funnel view buy", "`bitmill report conversion`"),
+        ("trend buy", "`bitmill report trend`"),
+    ],
+)
+def test_a_slip_in_the_command_line_is_named(command: Command, line: str, message: str) -> None:
+    result = command(line)
+    assert result.exit_code == 2
+    assert message in result.stderr

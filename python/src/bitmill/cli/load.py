@@ -12,6 +12,7 @@ import click
 from ..text import counted, printable, quoted
 from .layout import warn
 from .progress import progress_bars
+from .repeats import only_once
 from .target import Target
 
 _KEYS_SHOWN = 20
@@ -42,7 +43,12 @@ _KEYS_SHOWN = 20
     help="Keys of each id's sum of a column or an expression.",
 )
 @click.option("--decimals", type=int, metavar="N", help="Round each amount to N places, up to 9.")
-@click.option("--where", metavar="SQL", help="Take only the rows for which this is true.")
+@click.option(
+    "--where",
+    metavar="SQL",
+    help="Take only the rows for which this is true.",
+    **only_once("join the conditions with AND or OR"),
+)
 @click.option(
     "--skip-empty",
     is_flag=True,

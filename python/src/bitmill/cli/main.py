@@ -19,6 +19,11 @@ from .target import Target
 
 
 class _Group(click.Group):
+    def get_command(self, context: click.Context, name: str) -> click.Command | None:
+        if name in report.commands:
+            context.fail(f"That report is `bitmill report {name}`.")
+        return super().get_command(context, name)
+
     def invoke(self, context: click.Context) -> Any:
         try:
             return super().invoke(context)

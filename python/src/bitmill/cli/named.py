@@ -9,9 +9,16 @@ from ..analysis import KINDS, Question, QuestionError, answer
 from . import answer_tables, layout, tables
 from .outputs import echo_rows, format_option, plot_option
 from .progress import progress_bars
+from .repeats import only_once
 from .target import Target
 
 _WITH_DISTRIBUTION = ("stickiness", "conversion", "top")
+_IF_REPEATED = {
+    "where": """join the filters with & or |, as in '"plan:paid" & "country:br"'""",
+    "split": "give one pattern, as in 'country:*'",
+}
+# What other tools, and the server's own commands, call the same reports.
+_ALSO_CALLED = {"retention": "cohorts", "funnel": "conversion"}
 
 
 def _command(kind: type[Question[Any]]) -> click.Command:
@@ -47,7 +54,10 @@ def _command(kind: type[Question[Any]]) -> click.Command:
         layout.warn(result.warnings)
 
     for field, option in kind.takes_options().items():
-        takes = {"metavar": option.placeholder} if option.placeholder else {"is_flag": True}
+        takes: dict[str, Any] = {"is_flag": True}
+        if option.placeholder:
+            once = only_once(_IF_REPEATED.get(field, "keep one"))
+            takes = {"metavar": option.placeholder, **once}
         click.option(f"--{option.name}", field, help=option.help, **takes)(command)
     if kind.kind in _WITH_DISTRIBUTION:
         only = "Print only how the users are distributed."
@@ -57,7 +67,14 @@ def _command(kind: type[Question[Any]]) -> click.Command:
     return plot_option()(format_option("a list of rows")(command))
 
 
-report = click.Group(
+class _Reports(click.Group):
+    def get_command(self, context: click.Context, name: str) -> click.Command | None:
+        if name in _ALSO_CALLED:
+            context.fail(f"That report is `bitmill report {_ALSO_CALLED[name]}`.")
+        return super().get_command(context, name)
+
+
+report = _Reports(
     "report",
     commands=list(map(_command, KINDS.values())),
     help="Ask an analyst's question, with no key names or ranges.\n\n`bitmill ls` lists events.",

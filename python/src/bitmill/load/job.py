@@ -73,7 +73,7 @@ def load(
     wanted = Wanted(options.several(id), time, outputs, where, has_names, skip_empty, decimals)
     writing = Writing(replace, add, plain, ttl)
     dialect = Dialect(columns.split(",") if isinstance(columns, str) else columns, quote)
-    _warn(options.dateless_warnings(wanted))
+    _warn(options.date_warnings(wanted))
 
     with ExitStack() as stack:
         scratch = Path(stack.enter_context(TemporaryDirectory(prefix="bitmill-")))

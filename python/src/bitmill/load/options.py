@@ -124,8 +124,13 @@ def outputs(
     ]
 
 
-def dateless_warnings(wanted: Wanted) -> Iterable[str]:
+def date_warnings(wanted: Wanted) -> Iterable[str]:
     for template in (output.template for output in wanted.outputs):
+        if re.search(r"%-?[dm]\W?%-?[dm]\W?%[Yy]", template.text):
+            yield (
+                f"the date in {quoted(template.text)} does not start with its year, so "
+                "`bitmill ls` and the reports by name will not see an event; write %Y-%m-%d"
+            )
         if template.unit:
             continue
         has_no_date = f"the key template {quoted(template.text)} has no date in it"

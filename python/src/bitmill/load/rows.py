@@ -55,6 +55,7 @@ class Rows:
         self._absences: dict[str, InputError | None] = {}
         # The files whose last name may be no user's.
         self._totals: list[str] = []
+        self._column_names: set[str] = set()
         self._zoneless = ZonelessSearch(database)
         self._unused_ids = dict(enumerate(wanted.ids))
 
@@ -82,6 +83,13 @@ class Rows:
             yield f"{ending}, which counts as a user; if that is a row of totals, remove it"
         for name in self._unused_ids.values():
             yield f"no row has an id in {quoted(name)}; check its name"
+        for output in self._wanted.outputs:
+            for tag in re.findall(r"\{([^{}]+)\}", output.template.text):
+                if tag.lower() in self._column_names:
+                    yield (
+                        f"{quoted(f'{{{tag}}}')} stays in the key's name as it is; "
+                        f"for that column's value, write {quoted(f'<{tag}>')}"
+                    )
         if example := self._zoneless.example:
             yield (
                 f"times such as {quoted(example)} name no zone, so --tz leaves them as "
@@ -122,6 +130,7 @@ class Rows:
 
     def _select(self, part: Part, source: Source) -> Selection:
         wanted = self._wanted
+        self._column_names.update(column.name.lower() for column in source.columns)
 
         def column(name: str, may_be_empty: bool = True) -> Column:
             try:
