@@ -13,6 +13,7 @@ from typing import Any
 import pyarrow
 import pyarrow.parquet
 import pytest
+from conftest import Command
 from loading import CLEAN, EXPECTED, IN_EMPTY_FOLDER, loaded, parquet, refusal, zipped
 
 from bitmill import Bitmill
@@ -285,3 +286,8 @@ def test_bad_options(mill: Bitmill, options: dict[str, Any], message: str) -> No
 def test_a_template_that_is_likely_a_slip_warns(mill: Bitmill, template: str, warning: str) -> None:
     with pytest.warns(UserWarning, match=warning):
         assert len(loaded(mill, CLEAN, key=template)) == 2
+
+
+def test_a_folder_is_refused_with_a_pattern_for_its_files(command: Command) -> None:
+    Path("days").mkdir()
+    assert "name its files, as in days/*" in command("load days/ --id user --key k").stderr

@@ -368,3 +368,10 @@ def test_a_slip_in_the_command_line_is_named(command: Command, line: str, messag
     result = command(line)
     assert result.exit_code == 2
     assert message in result.stderr
+
+
+@pytest.mark.usefixtures("shop")
+def test_a_distribution_alone_is_the_second_table(command: Command) -> None:
+    alone = command("report top buy --distribution").stdout
+    assert "50.0%" in alone
+    assert alone in command("report top buy").stdout

@@ -47,6 +47,14 @@ def lines(answer: Answer) -> Iterator[str]:
         yield from textwrap.wrap(printable(note), _NOTE_WIDTH)
 
 
+def distribution_lines(answer: Answer) -> Iterator[str]:
+    segments: Sequence[str | None] = answer.segments or [None]
+    for segment in segments:
+        if buckets := _of(answer.buckets, segment):
+            yield from [heading(segment)] if segment else []
+            yield from _distribution(answer.buckets_title, buckets)
+
+
 def _of(rows: Sequence[R], segment: str | None) -> list[R]:
     return [row for row in rows if row.segment == segment]
 

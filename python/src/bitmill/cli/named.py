@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from ..analysis import KINDS, Question, QuestionError, answer
-from . import answer_tables, layout, tables
+from . import answer_tables, layout
 from .outputs import echo_rows, format_option, plot_option
 from .progress import progress_bars
 from .repeats import only_once
@@ -44,13 +44,13 @@ def _command(kind: type[Question[Any]]) -> click.Command:
             from .. import charts
 
             charts.save(result, plot)
-        shown = result.distribution() if distribution else result
         if commands:
             layout.echo(result.command_lines())
         elif format == "table":
-            layout.echo(tables.lines(shown) if distribution else answer_tables.lines(result))
+            lines = answer_tables.distribution_lines if distribution else answer_tables.lines
+            layout.echo(lines(result))
         else:
-            echo_rows(shown, format)
+            echo_rows(result.distribution() if distribution else result, format)
         layout.warn(result.warnings)
 
     for field, option in kind.takes_options().items():

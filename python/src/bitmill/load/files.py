@@ -98,6 +98,8 @@ class InputFile:
         else:
             name, origin = printable(os.fspath(given)), Path(given).absolute()
             with _naming_faults(name):
+                if origin.is_dir():
+                    raise OSError(f"it is a folder; name its files, as in {PurePath(name, '*')}")
                 path = self._reachable(origin)
         self.size = path.stat().st_size
         self._whole = Part(name, path, origin, self.size)
