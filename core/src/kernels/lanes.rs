@@ -5,7 +5,7 @@
 
 use std::ops::{BitAnd, BitOr, Not};
 
-use fearless_simd::{dispatch, prelude::*, u8x64};
+use fearless_simd::{dispatch, mask8x64, prelude::*, u8x64};
 use zerocopy::little_endian::U16;
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
@@ -93,14 +93,14 @@ macro_rules! by_op {
 
 /// Of some signed numbers. With none, `min` is above `max`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Totals {
+pub struct NumberTotals {
     pub count: u64,
     pub sum: i128,
     pub min: i128,
     pub max: i128,
 }
 
-impl Totals {
+impl NumberTotals {
     /// Of one number, so many times.
     #[inline]
     pub fn of_same(number: i128, count: u64) -> Self {
@@ -133,10 +133,7 @@ impl Kernels {
 
     /// Applies `op` to each lane of `held` whose bit is set in `mask`, with the same lane of `new`.
     pub fn combine<T: Lane>(self, op: LaneOp, held: &mut [T], new: &[T], mask: &[u8]) {
-        self.vectorize(
-            #[inline(always)]
-            || by_op!(op, combine(held, new, mask)),
-        );
+        dispatch!(self.simd, simd => by_op!(op, combine(simd, held, new, mask)));
     }
 
     /// Applies `op` to the lanes of `held` at `positions`, with each of `new` in turn.
@@ -144,31 +141,21 @@ impl Kernels {
         by_op!(op, scatter(held, new, positions));
     }
 
-    /// Copies the lanes whose bits are set in `mask` to `out`, which has room for just those.
-    pub fn pick<T: Lane>(self, out: &mut [T], lanes: &[T], mask: &[u8]) {
+    /// Copies the items whose bits are set in `mask` to `out`, which has room for just those.
+    pub fn pick<T: Copy>(self, out: &mut [T], items: &[T], mask: &[u8]) {
         self.vectorize(
             #[inline(always)]
-            || pick(out, lanes, mask),
+            || pick(out, items, mask),
         );
     }
 
-    /// Keeps at the front of `positions` those whose bits are set in `mask`, copies their `lanes`
-    /// to `out`, and says how many there are.
-    pub fn sift_lanes<T: Lane>(
-        self,
-        out: &mut [T],
-        lanes: &[T],
-        positions: &mut [U16],
-        mask: &[u8],
-    ) -> usize {
-        let mut kept = 0;
-        for (index, &lane) in lanes.iter().enumerate() {
-            let position = positions[index];
-            (out[kept], positions[kept]) = (lane, position);
-            let byte = mask.get(usize::from(position.get() / 8)).copied().unwrap_or(0);
-            kept += usize::from(byte >> (7 - position.get() % 8) & 1);
-        }
-        kept
+    /// Sets a bit for each of `positions` whose own bit is set in `mask`, and tells whether there
+    /// are any. `out` has a word for every 64 positions or part of them.
+    pub fn flag_positions(self, out: &mut [u8], positions: &[U16], mask: &[u8]) -> bool {
+        self.vectorize(
+            #[inline(always)]
+            || flag_positions(out, positions, mask),
+        )
     }
 
     /// Sets the bit of each lane that is from `low` to `high`, and tells whether there are any.
@@ -190,7 +177,7 @@ impl Kernels {
         )
     }
 
-    pub fn totals<T: Lane>(self, lanes: &[T]) -> Totals {
+    pub fn totals<T: Lane>(self, lanes: &[T]) -> NumberTotals {
         self.vectorize(
             #[inline(always)]
             || totals(lanes),
@@ -211,42 +198,65 @@ fn unpack<S: Simd, T: Lane>(simd: S, out: &mut [T], fields: Packed, least: i64) 
 }
 
 #[inline(always)]
-fn combine<T: Lane>(op: LaneOp, held: &mut [T], new: &[T], mask: &[u8]) {
-    let eights = held.as_chunks_mut::<8>().0.iter_mut().zip(new.as_chunks::<8>().0);
-    for ((held, new), &byte) in eights.zip(mask) {
-        let (bits, mut lanes) = (T::of(byte.into()), *held);
-        for at in 0..8 {
-            let bit = T::of(0x80 >> at);
-            let chosen = T::of(-i128::from(bits & bit == bit));
-            lanes[at] = op.apply(lanes[at], new[at]) & chosen | lanes[at] & !chosen;
+fn combine<S: Simd, T: Lane>(op: LaneOp, simd: S, held: &mut [T], new: &[T], mask: &[u8]) {
+    let groups = held.as_chunks_mut::<64>().0.iter_mut().zip(new.as_chunks::<64>().0);
+    for (index, (held, new)) in groups.enumerate() {
+        let bits = word(mask, index * 8).reverse_bits();
+        let flags = mask8x64::from_bitmask(simd, bits).to_vector().to_array();
+        for ((held, &new), &flag) in held.iter_mut().zip(new).zip(&flags) {
+            let chosen = T::of(flag.into());
+            *held = op.apply(*held, new) & chosen | *held & !chosen;
         }
-        *held = lanes;
     }
 }
 
 #[inline(always)]
 fn scatter<T: Lane>(op: LaneOp, held: &mut [T], new: &[T], positions: &[U16]) {
-    for (position, &new) in positions.iter().zip(new) {
-        if let Some(lane) = held.get_mut(usize::from(position.get())) {
+    let mut apply = |position: u16, new: T| {
+        if let Some(lane) = held.get_mut(usize::from(position)) {
             *lane = op.apply(*lane, new);
+        }
+    };
+    // Loading four positions at once keeps each load from waiting for the store before it.
+    let ((fours, rest), (new_fours, new_rest)) = (positions.as_chunks::<4>(), new.as_chunks::<4>());
+    for (four, new) in fours.iter().zip(new_fours) {
+        let four = word(four.as_bytes(), 0).swap_bytes();
+        for (at, &new) in new.iter().enumerate() {
+            apply((four >> (16 * at)) as u16, new);
+        }
+    }
+    rest.iter().zip(new_rest).for_each(|(position, &new)| apply(position.get(), new));
+}
+
+#[inline(always)]
+fn pick<T: Copy>(mut out: &mut [T], items: &[T], mask: &[u8]) {
+    for (index, items) in items.chunks(64).enumerate() {
+        let mut bits = word(mask, index * 8);
+        let picked = out.split_off_mut(..bits.count_ones() as usize).expect("room for each");
+        if bits == u64::MAX {
+            picked.copy_from_slice(items);
+            continue;
+        }
+        for item in picked.iter_mut().rev() {
+            *item = items[63 - bits.trailing_zeros() as usize];
+            bits &= bits - 1;
         }
     }
 }
 
 #[inline(always)]
-fn pick<T: Lane>(mut out: &mut [T], lanes: &[T], mask: &[u8]) {
-    for (index, lanes) in lanes.as_chunks::<64>().0.iter().enumerate() {
-        let mut bits = word(mask, index * 8);
-        let picked = out.split_off_mut(..bits.count_ones() as usize).expect("room for each");
-        if bits == u64::MAX {
-            picked.copy_from_slice(lanes);
-            continue;
+fn flag_positions(out: &mut [u8], positions: &[U16], mask: &[u8]) -> bool {
+    let mut any = 0;
+    for (word, positions) in out.as_chunks_mut::<8>().0.iter_mut().zip(positions.chunks(64)) {
+        let mut bits = 0;
+        for position in positions {
+            let byte = mask.get(usize::from(position.get() / 8)).copied().unwrap_or(0);
+            bits = bits << 1 | u64::from(byte) >> (!position.get() % 8) & 1;
         }
-        for lane in picked.iter_mut().rev() {
-            *lane = lanes[63 - bits.trailing_zeros() as usize % 64];
-            bits &= bits - 1;
-        }
+        *word = (bits << (64 - positions.len())).to_be_bytes();
+        any |= bits;
     }
+    any != 0
 }
 
 #[inline(always)]
@@ -274,7 +284,7 @@ fn flag_word<S: Simd, T: Lane>(simd: S, word: &mut [u8; 8], lanes: &[T], low: T,
 }
 
 #[inline(always)]
-fn totals<T: Lane>(lanes: &[T]) -> Totals {
+fn totals<T: Lane>(lanes: &[T]) -> NumberTotals {
     let (mut min, mut max, mut narrow_sum, mut sum) = (T::MAX, T::MIN, 0i64, 0i128);
     for &lane in lanes {
         (min, max) = (min.min(lane), max.max(lane));
@@ -285,5 +295,5 @@ fn totals<T: Lane>(lanes: &[T]) -> Totals {
         }
     }
     let (count, sum) = (lanes.len() as u64, sum + i128::from(narrow_sum));
-    Totals { count, sum, min: min.into(), max: max.into() }
+    NumberTotals { count, sum, min: min.into(), max: max.into() }
 }

@@ -21,7 +21,7 @@ mod word;
 pub use compare::WIDEST_IN_A_WORD;
 pub use fields::Summary;
 pub use funnel::{FunnelPeriod, FunnelState};
-pub use lanes::{Lane, LaneOp, Totals};
+pub use lanes::{Lane, LaneOp, NumberTotals};
 pub use level::{Kernels, Level};
 pub use line::{LINE, STREAMS};
 pub use logic::Op;

@@ -3,6 +3,8 @@
 //! Within each group of eight, the last field goes in the first lane. That is the order of the bits
 //! of a mask, since Redis numbers the bits of a byte from its highest.
 
+use std::hint::black_box;
+
 use fearless_simd::{prelude::*, u8x16, u8x64, u32x16};
 
 use super::line::{LINE, Line, padded};
@@ -70,7 +72,8 @@ impl<'r, S: Simd, const FILLS: bool> Unpacker<'r, S, FILLS> {
             fields,
             stride: 2 * width,
             offsets,
-            shuffle: u8x64::from_fn(simd, source),
+            // Unless it is hidden, the compiler builds the vector anew for every sixteen fields.
+            shuffle: black_box(u8x64::from_fn(simd, source)),
             skipped,
         }
     }

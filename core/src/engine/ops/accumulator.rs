@@ -120,8 +120,9 @@ impl<'a> Accumulator<'a> {
     fn writable(&mut self, width: LaneWidth) -> Lanes<'a> {
         let (algebra, op) = (self.algebra, self.op);
         let neutral = || {
-            let number = by_width!(width, T => i128::from(op.neutral::<T>()));
-            Lanes::filled(algebra, width, algebra.len * 8, number)
+            let mut lanes = Lanes::new(algebra, width, algebra.len * 8);
+            by_width!(width, T => lanes.as_mut::<T>().fill(op.neutral()));
+            lanes
         };
         match std::mem::replace(&mut self.state, Accumulated::Nothing) {
             Accumulated::Lanes(lanes) if lanes.width < width => {

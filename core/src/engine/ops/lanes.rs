@@ -8,7 +8,7 @@ use zerocopy::FromBytes;
 use super::algebra::Algebra;
 use super::bits::Row;
 use crate::format::numbers::Numbers;
-use crate::kernels::{Lane, Totals};
+use crate::kernels::{Lane, NumberTotals};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum LaneWidth {
@@ -63,9 +63,9 @@ impl<'a> Lanes<'a> {
         Self { width, len, row: Rc::new(algebra.scratch.row(len * width as usize)) }
     }
 
-    pub(super) fn filled(algebra: Algebra<'a>, width: LaneWidth, len: usize, with: i128) -> Self {
-        let mut lanes = Self::new(algebra, width, len);
-        by_width!(width, T => lanes.as_mut().fill(T::of(with)));
+    pub(super) fn filled(algebra: Algebra<'a>, len: usize, number: i32) -> Self {
+        let mut lanes = Self::new(algebra, LaneWidth::I32, len);
+        lanes.as_mut().fill(number);
         lanes
     }
 
@@ -95,13 +95,13 @@ impl<'a> Lanes<'a> {
 
     pub(super) fn as_slice<T: Lane>(&self) -> &[T] {
         debug_assert_eq!(size_of::<T>(), self.width as usize);
-        &<[T]>::ref_from_bytes(&self.row).expect("a row starts on a line")[..self.len]
+        <[T]>::ref_from_bytes(&self.row).expect("a row starts on a line")
     }
 
     /// No clone may share the memory.
     pub(super) fn as_mut<T: Lane>(&mut self) -> &mut [T] {
         let row = Rc::get_mut(&mut self.row).expect("the lanes are not shared");
-        &mut <[T]>::mut_from_bytes(row).expect("a row starts on a line")[..self.len]
+        <[T]>::mut_from_bytes(row).expect("a row starts on a line")
     }
 
     pub(super) fn is_shared(&self) -> bool {
@@ -117,7 +117,7 @@ impl<'a> Lanes<'a> {
         copy
     }
 
-    pub(super) fn totals(&self, algebra: Algebra) -> Totals {
+    pub(super) fn totals(&self, algebra: Algebra) -> NumberTotals {
         by_width!(self.width, T => algebra.kernels.totals(self.as_slice::<T>()))
     }
 

@@ -15,10 +15,9 @@ use super::counters::Counters;
 use super::lanes::{LaneWidth, Lanes, by_width};
 use crate::Damage;
 use crate::bitmap::fields::FieldType;
-use crate::format::container::{Container, members_from};
+use crate::format::container::{Container, UNSORTED_ARRAY, ascends, members_from};
 use crate::format::numbers::{NumberChunk, Numbers};
-use crate::format::plain;
-use crate::kernels::{LINE, Lane, Op, Summary, Totals, WIDEST_IN_A_WORD, prefetch};
+use crate::kernels::{LINE, Lane, NumberTotals, Op, Summary, WIDEST_IN_A_WORD, prefetch};
 use crate::span::CHUNK_BYTES;
 
 /// Up to this width, all the values of packed fields are counted side by side.
@@ -75,8 +74,7 @@ impl<'a> Values<'a> {
         Self { members: Bits::array(positions), held: Held::Listed(lanes) }
     }
 
-    /// The part of a stored chunk that a tile covers, from the chunk's byte `skipped` on. The
-    /// tile's width is a power of two that divides `skipped`.
+    /// The part of a stored chunk that a tile covers, from the chunk's byte `skipped` on.
     pub fn of_chunk(
         algebra: Algebra<'a>,
         chunk: NumberChunk<'a>,
@@ -84,6 +82,7 @@ impl<'a> Values<'a> {
     ) -> Result<Self, Damage> {
         let (first, end) = (skipped * 8, (skipped + algebra.len) * 8);
         let (members, indexes) = match chunk.container {
+            Container::Array(all) if !ascends(all) => return Err(UNSORTED_ARRAY),
             Container::Array(all) if algebra.len == CHUNK_BYTES => {
                 // The key's next container most likely follows this one. Many keys are read in
                 // turn, which is more streams than the CPU follows by itself.
@@ -96,7 +95,7 @@ impl<'a> Values<'a> {
             Container::Array(all) => {
                 let rest = members_from(all, first as u64);
                 let own = &rest[..rest.len() - members_from(rest, end as u64).len()];
-                let moved = own.iter().map(|at| U16::new(at.get() & (end - first - 1) as u16));
+                let moved = own.iter().map(|at| U16::new(at.get() - first as u16));
                 let before = all.len() - rest.len();
                 (Bits::array(moved.collect::<Vec<_>>()), before..before + own.len())
             }
@@ -146,7 +145,7 @@ impl<'a> Values<'a> {
             _ => algebra.count(&self.members) as usize,
         };
         match &self.held {
-            Held::Same(number) => Lanes::filled(algebra, LaneWidth::I32, count, (*number).into()),
+            Held::Same(number) => Lanes::filled(algebra, count, *number),
             Held::Packed(kind, bytes) if count * UNPACKED_PER_LONE < algebra.len * 8 => {
                 let (mut lanes, fields) =
                     (Lanes::new(algebra, LaneWidth::I64, count), kind.above_min(bytes));
@@ -174,7 +173,7 @@ impl<'a> Values<'a> {
     pub(super) fn spread(&self, algebra: Algebra<'a>) -> Lanes<'a> {
         let len = algebra.len * 8;
         match &self.held {
-            Held::Same(number) => Lanes::filled(algebra, LaneWidth::I32, len, (*number).into()),
+            Held::Same(number) => Lanes::filled(algebra, len, *number),
             Held::Spread(lanes) => lanes.clone(),
             Held::Packed(kind, bytes) => {
                 let mut lanes = Lanes::new(algebra, LaneWidth::holding(kind.max() as u128), len);
@@ -224,15 +223,12 @@ impl<'a> Values<'a> {
             (_, Bits::Empty) => Self::NONE,
             _ if self.is_empty() => Self::NONE,
             (Held::Listed(all), _) => {
-                let (mut positions, mask) =
-                    (self.positions(algebra).into_owned(), algebra.dense(mask.clone()));
-                let mut kept = Lanes::new(algebra, all.width, all.len);
-                kept.len = by_width!(all.width, T => {
-                    let out = kept.as_mut::<T>();
-                    algebra.kernels.sift_lanes(out, all.as_slice(), &mut positions, &mask)
-                });
-                positions.truncate(kept.len);
-                Self { members: Bits::array(positions), held: Held::Listed(kept) }
+                let (positions, mask) = (self.positions(algebra), algebra.dense(mask.clone()));
+                let mut flags = algebra.scratch.row(all.len.div_ceil(64) * 8);
+                match algebra.kernels.flag_positions(&mut flags, &positions, &mask) {
+                    true => Self::flagged(algebra, &positions, all, &flags),
+                    false => Self::NONE,
+                }
             }
             (held, _) => {
                 let members = algebra.pair(Op::And, self.members.clone(), mask.clone());
@@ -267,15 +263,15 @@ impl<'a> Values<'a> {
             return Self { members: self.members_in(algebra, band), held: self.held.clone() };
         };
         let Bits::Dense(flags) = flags_of(algebra, all, band) else { return Self::NONE };
-        let mut kept = Lanes::new(algebra, all.width, algebra.kernels.count(&flags) as usize);
-        let (positions, mut members) = (self.positions(algebra), Vec::with_capacity(kept.len));
-        by_width!(all.width, T => {
-            let all = all.as_slice::<T>();
-            for (lane, index) in kept.as_mut().iter_mut().zip(plain::ones(&flags)) {
-                *lane = all[index as usize];
-                members.push(positions[index as usize]);
-            }
-        });
+        Self::flagged(algebra, &self.positions(algebra), all, &flags)
+    }
+
+    /// Those of a list whose bits are set in `flags`.
+    fn flagged(algebra: Algebra<'a>, positions: &[U16], all: &Lanes, flags: &[u8]) -> Self {
+        let mut kept = Lanes::new(algebra, all.width, algebra.kernels.count(flags) as usize);
+        let mut members = vec![U16::ZERO; kept.len];
+        algebra.kernels.pick(&mut members, positions, flags);
+        by_width!(all.width, T => algebra.kernels.pick(kept.as_mut::<T>(), all.as_slice(), flags));
         Self { members: Bits::array(members), held: Held::Listed(kept) }
     }
 
@@ -295,10 +291,10 @@ impl<'a> Values<'a> {
         by_width!(lanes.width, T => visit_all(members, lanes.as_slice::<T>(), &mut visit));
     }
 
-    pub fn totals(&self, algebra: Algebra<'a>) -> Totals {
+    pub fn totals(&self, algebra: Algebra<'a>) -> NumberTotals {
         match (&self.held, &self.members) {
             (Held::Same(number), members) => {
-                Totals::of_same((*number).into(), algebra.count(members))
+                NumberTotals::of_same((*number).into(), algebra.count(members))
             }
             (
                 Held::Packed(kind, bytes),
@@ -309,7 +305,7 @@ impl<'a> Values<'a> {
                 let Summary { sum, min, max } =
                     algebra.kernels.summarise(kind.above_min(bytes), &mask);
                 let (min, max) = (least + i128::from(min), least + i128::from(max));
-                Totals { count, sum: sum as i128 + least * i128::from(count), min, max }
+                NumberTotals { count, sum: sum as i128 + least * i128::from(count), min, max }
             }
             _ => self.listed(algebra).totals(algebra),
         }
@@ -340,7 +336,7 @@ impl<'a> Values<'a> {
     ) -> u64 {
         if let Held::Packed(kind, bytes) = &self.held
             && kind.width <= WIDEST_SLICED
-            && buckets.len() == 1 << kind.width
+            && (buckets.len(), low, shift) == (1 << kind.width, kind.min().into(), 0)
         {
             Counters::of_fields(algebra, kind.above_min(bytes)).histogram(&self.members, buckets);
             return 0;

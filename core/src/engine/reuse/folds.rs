@@ -66,7 +66,7 @@ struct FoldFinder<'r> {
 }
 
 /// What the cache has for some keys.
-enum Lookup {
+enum Cached {
     Nothing,
     /// They are known as a fold, but must be read as they are this time.
     Pending,
@@ -116,9 +116,9 @@ impl FoldFinder<'_> {
         }
         let parts = if is_saved { sources } else { self.in_blocks(op, &sources, &prints, length) };
         match self.find(op, whole, &parts) {
-            Lookup::Saved(fold) => return vec![fold],
-            Lookup::Nothing => self.propose(whole),
-            Lookup::Pending => {}
+            Cached::Saved(fold) => return vec![fold],
+            Cached::Nothing => self.propose(whole),
+            Cached::Pending => {}
         }
         parts
     }
@@ -147,10 +147,10 @@ impl FoldFinder<'_> {
             let block = sources.get(next..next + size);
             let found =
                 block.map(|block| self.find(op, name.then(windows[next + size - 1]), block));
-            match found.unwrap_or(Lookup::Nothing) {
-                Lookup::Saved(fold) => parts.push(fold),
-                Lookup::Pending => parts.extend_from_slice(&sources[next..next + size]),
-                Lookup::Nothing => {
+            match found.unwrap_or(Cached::Nothing) {
+                Cached::Saved(fold) => parts.push(fold),
+                Cached::Pending => parts.extend_from_slice(&sources[next..next + size]),
+                Cached::Nothing => {
                     parts.push(sources[next].clone());
                     (next, loose) = (next + 1, (loose + 1) % size);
                     if loose == 0 {
@@ -170,7 +170,7 @@ impl FoldFinder<'_> {
     }
 
     /// The saved fold of `parts`. If an earlier request wanted it too, this one saves it.
-    fn find(&mut self, op: Op, print: Fingerprint, parts: &[Source]) -> Lookup {
+    fn find(&mut self, op: Op, print: Fingerprint, parts: &[Source]) -> Cached {
         let fold = match self.reuse.cache.get(print) {
             Some(Kept::Fold(fold)) => {
                 self.reuse.cache.record(true);
@@ -180,12 +180,12 @@ impl FoldFinder<'_> {
             Some(Kept::Wanted(claim)) if Arc::strong_count(&claim) == 2 => {
                 self.save(op, print, parts, claim)
             }
-            None if !self.proposed.contains(&print.content) => return Lookup::Nothing,
+            None if !self.proposed.contains(&print.content) => return Cached::Nothing,
             _ => None,
         };
-        fold.map_or(Lookup::Pending, |fold| {
+        fold.map_or(Cached::Pending, |fold| {
             self.room = self.room.saturating_sub(fold.length);
-            Lookup::Saved(Source { origin: Origin::Saved(fold), reading: Reading::Bits })
+            Cached::Saved(Source { origin: Origin::Saved(fold), reading: Reading::Bits })
         })
     }
 

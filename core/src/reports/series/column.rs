@@ -93,7 +93,9 @@ impl Column {
             Self::Ones(of) => Load::of_numbers(1, 0) + of.load(steps),
             Self::Combined(_, columns) => {
                 let computed = columns.iter().filter(|column| !column.is_stored()).count();
+                let held = columns.iter().filter(|column| matches!(column, Self::Fixed(_))).count();
                 Load::of_accumulating(computed) * steps
+                    + Load::of_numbers(held, 0)
                     + columns.iter().map(|column| column.load(steps)).sum()
             }
             Self::Rolled(arithmetic, width, of) => {

@@ -48,8 +48,8 @@ impl NumberStats {
     }
 
     pub fn plan(&self, planner: &Planner, scope: Scope, measure: &Query) -> Result<Read> {
-        let (mut table, lower) = table_of(measure, Shown::Map(self.percentiles.len()))?;
-        let decimals = table.report.decimals;
+        let mut table = table_of(measure, Shown::Map(self.percentiles.len()))?;
+        let (decimals, lower) = (table.report.decimals, output_of(measure));
         table.report.edges = self.edges.iter().map(|edge| edge.ceil(decimals)).collect();
         if self.percentiles.is_empty() {
             return table.plan(planner, scope, lower);
@@ -60,18 +60,19 @@ impl NumberStats {
     }
 }
 
-/// The table of one row for a measure that does not move, and what makes its one output.
-pub(super) fn table_of<'q>(
-    measure: &'q Query<'q>,
-    shown: Shown,
-) -> Result<(Table<'q, Stats>, impl Fn(&mut Lowering) -> Result<Vec<Plan>>)> {
+/// The table of one row for a measure that does not move.
+pub(super) fn table_of<'q>(measure: &'q Query<'q>, shown: Shown) -> Result<Table<'q, Stats>> {
     let root = &measure.formula.root;
     let decimals = measure.decimals_of(root)?;
     let subject = Subject::Measure { column: Column::Fixed(0), kind: packed_type(root) };
     let report =
         Stats { subject, steps: 1, rows: vec![(0, None)], decimals, edges: Vec::new(), shown };
-    let lower = move |lowering: &mut Lowering| Ok(vec![lowering.measure(measure, root, decimals)?]);
-    Ok((Table { report, query: Some(measure) }, lower))
+    Ok(Table { report, query: Some(measure) })
+}
+
+/// Makes that table's one output.
+pub(super) fn output_of(measure: &Query) -> impl Fn(&mut Lowering) -> Result<Vec<Plan>> {
+    |lowering| Ok(vec![lowering.expr(measure, &measure.formula.root)?])
 }
 
 /// The members and the sum of a measure at each step of its moving groups.

@@ -7,7 +7,7 @@ use crate::engine::ops::Band;
 use crate::engine::plan::{Load, Plan};
 use crate::engine::reuse::Fingerprint;
 use crate::engine::scan::Tile;
-use crate::kernels::{Packed, Totals};
+use crate::kernels::{NumberTotals, Packed};
 use crate::query::periods::Label;
 use crate::reports::table::{CellGroup, Cells, Counting, Report, Share, Tally};
 
@@ -63,7 +63,7 @@ impl Stats {
         cells: &mut Cells,
     ) {
         let totals = match share {
-            Share::One(_, number) => Totals::of_same(number, 1),
+            Share::One(_, number) => NumberTotals::of_same(number, 1),
             Share::Many(values) => values.totals(tile.algebra),
         };
         if totals.count == 0 {

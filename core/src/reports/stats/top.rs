@@ -3,7 +3,7 @@
 use std::collections::BinaryHeap;
 use std::ops::ControlFlow;
 
-use super::measures::table_of;
+use super::measures::{output_of, table_of};
 use super::report::{Shown, Stats};
 use crate::engine::ops::{Band, Values};
 use crate::engine::plan::Load;
@@ -24,9 +24,9 @@ impl NumberTop {
         if self.count == 0 {
             refuse!(Argument, "the number of ids to list must be at least 1");
         }
-        let (table, lower) = table_of(measure, Shown::Leaders(self.count))?;
+        let table = table_of(measure, Shown::Leaders(self.count))?;
         let load = Load::of_visits(self.visits_per_entry());
-        let (program, table) = table.prepare(planner, scope, load, lower)?;
+        let (program, table) = table.prepare(planner, scope, load, output_of(measure))?;
         let is_split = scope.split.is_some();
         Ok(planner.remembered(program, TopSink { table, top: self, is_split }))
     }
