@@ -90,12 +90,7 @@ impl<'a> Bitmap<'a> {
     pub fn read_field(&self, position: u64, width: u32) -> Result<u64, Damage> {
         match self {
             Self::Plain(bytes) => Ok(plain::read_field(bytes, position, width)),
-            Self::Sparse(sparse) => {
-                let mut window = [0; 9];
-                let used = (position as u32 % 8 + width).div_ceil(8) as usize;
-                sparse.cursor().paint(position / 8, &mut window[..used])?;
-                Ok(plain::read_field(&window, position % 8, width))
-            }
+            Self::Sparse(sparse) => sparse.cursor().read_field(position, width),
         }
     }
 

@@ -27,8 +27,9 @@ pub fn check_counted(is_unbounded: bool) -> Result<()> {
     if is_unbounded {
         refuse!(
             Formula,
-            "an operand of count() is true for ids that are in no key, so it has no bounds; add \
-             \"& everyone\" to it, with a key of all ids"
+            "an operand of count() is true for ids that are in no key, so it has no bounds, and \
+             ids() cannot give it any; add \"& everyone\" to it, with a key of all ids, or use \
+             atleast()"
         );
     }
     Ok(())

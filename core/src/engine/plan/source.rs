@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 
 use crate::bitmap::fields::{FieldTest, FieldType};
 use crate::query::inputs::Key;
-use crate::{Bitmap, Damage, Decimals, Span};
+use crate::{Bitmap, Damage, Decimals, Quoted, Result, Span, refuse};
 
 /// A source names its bytes and does not borrow them, so they may move between slices of a job.
 #[derive(Clone)]
@@ -82,6 +82,24 @@ impl Source {
 }
 
 impl Opened<'_> {
+    /// In a live read, a key may be replaced between slices by one that its reading does not fit.
+    #[inline]
+    pub fn check_still_fits(&self) -> Result<()> {
+        let decimals = match self.reading {
+            Reading::Bits => return Ok(()),
+            Reading::Numbers(decimals) => Some(decimals),
+            Reading::Test(_) | Reading::Fields(_) => None,
+        };
+        if self.length > 0 && self.bitmap.decimals() != decimals {
+            refuse!(
+                Report,
+                "key {} got another type or other decimals while it was being read; ask again",
+                Quoted(self.name)
+            );
+        }
+        Ok(())
+    }
+
     /// Bits of the bitmap for each id.
     pub fn width(&self) -> u64 {
         self.test.map_or(1, |test| test.kind.width.into())

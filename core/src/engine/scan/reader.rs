@@ -8,7 +8,7 @@ use super::meter::Meter;
 use crate::bitmap::fields::{FieldType, for_each_part};
 use crate::engine::ops::{Algebra, Bits, Dense, Values};
 use crate::engine::plan::{Opened, Reading};
-use crate::format::container::Container;
+use crate::format::container::{Container, UNSORTED_ARRAY, ascends};
 use crate::format::plain;
 use crate::format::sparse::Cursor;
 use crate::kernels::Op;
@@ -207,7 +207,6 @@ impl<'a> Reader<'a> {
         if let Reading::Fields(kind) = self.source.reading {
             return Ok(Values::nonzero(algebra, kind, self.window_fields(start, algebra)?));
         }
-        self.check_decimals()?;
         let Some(cursor) = &mut self.cursor else { return Ok(Values::NONE) };
         let Some(slot) = cursor.at(chunk_of(start * 8))? else { return Ok(Values::NONE) };
         let chunk = cursor.numbers(slot)?;
@@ -222,8 +221,10 @@ impl<'a> Reader<'a> {
         ids: &[u64],
         algebra: Algebra<'a>,
     ) -> Result<Values<'a>, Damage> {
-        self.check_decimals()?;
         let positions = self.among(ids)?;
+        if !ascends(&positions) {
+            return Err(UNSORTED_ARRAY);
+        }
         let mut members = positions.iter().map(|at| ids[usize::from(at.get())]).peekable();
         let mut numbers = Vec::with_capacity(positions.len());
         while let Some(id) = members.next() {
@@ -245,18 +246,6 @@ impl<'a> Reader<'a> {
         Ok(Values::of_list(algebra, positions, &numbers))
     }
 
-    /// In a live read, a key may be replaced between slices.
-    fn check_decimals(&self) -> Result<(), Damage> {
-        match self.source.reading {
-            Reading::Numbers(decimals)
-                if self.source.length > 0 && self.source.bitmap.decimals() != Some(decimals) =>
-            {
-                Err(Damage("it got another type or other decimals while it was being read"))
-            }
-            _ => Ok(()),
-        }
-    }
-
     /// `None` for a plain string.
     fn follower(&mut self) -> Option<&mut Cursor<'a>> {
         let Bitmap::Sparse(sparse) = self.source.bitmap else { return None };
@@ -266,12 +255,7 @@ impl<'a> Reader<'a> {
     /// The bits of the packed field of a gathered id. The ids must ascend from call to call.
     fn field(&mut self, kind: FieldType, id: u64) -> Result<u64, Damage> {
         match (self.follower(), id.checked_mul(kind.width.into())) {
-            (Some(cursor), Some(position)) => {
-                let mut window = [0; 9];
-                let used = (position as u32 % 8 + kind.width).div_ceil(8) as usize;
-                cursor.paint(position / 8, &mut window[..used])?;
-                Ok(plain::read_field(&window, position % 8, kind.width))
-            }
+            (Some(cursor), Some(position)) => cursor.read_field(position, kind.width),
             _ => kind.read(self.source.bitmap, id),
         }
     }

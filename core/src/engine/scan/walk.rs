@@ -33,6 +33,7 @@ pub fn walk(
     meter: &Meter,
     visit: impl FnMut(&Tile) -> Result<ControlFlow<()>>,
 ) -> Result<Option<Span>> {
+    layout.sources.iter().try_for_each(|source| source.check_still_fits())?;
     let readers = layout.sources.iter().map(|source| Reader::new(source, meter));
     let mut walk = Walk {
         layout,

@@ -7,7 +7,7 @@ use super::layout::{ITEM_LEN, Page};
 use crate::Damage;
 use crate::format::container::Container;
 use crate::format::numbers::NumberChunk;
-use crate::kernels::Op;
+use crate::kernels::{Op, read_field};
 use crate::span::{CHUNK_BYTES, CHUNK_IDS, Span, chunk_of};
 
 /// A container and its place.
@@ -136,6 +136,15 @@ impl<'a> Cursor<'a> {
             chunk = slot.chunk + 1;
         }
         Ok(None)
+    }
+
+    /// The `width` bits (1 to 64) from `position` on, as a number.
+    #[inline]
+    pub fn read_field(&mut self, position: u64, width: u32) -> Result<u64, Damage> {
+        let mut window = [0; 9];
+        let used = (position as u32 % 8 + width).div_ceil(8) as usize;
+        self.paint(position / 8, &mut window[..used])?;
+        Ok(read_field(&window, position % 8, width))
     }
 
     /// Sets in `out` the bits that the plain string would have from byte `start` on.

@@ -10,10 +10,12 @@ use crate::engine::plan::Load;
 use crate::engine::scan::{Next, Pass, Sink, Tile};
 use crate::reports::distribution::{Bins, MOST_COMPARED, Percentile, Search, Searches};
 use crate::reports::table::{Counts, Share, TableSink};
-use crate::{Result, Span};
+use crate::{Result, Span, refuse};
 
 /// With one search, so many passes settle any number of up to 48 bits, and most others.
 const USUAL_PASSES: u64 = 4;
+/// More would need many passes, since all share the same room for buckets.
+const MOST_SEARCHES: usize = 1 << 16;
 
 pub struct RankedStats {
     table: TableSink<Stats>,
@@ -48,6 +50,15 @@ impl RankedStats {
 
     fn start_searches(&self, counts: Counts) -> Result<Counted> {
         let shown = self.table.shown(&counts)?;
+        if shown.len() * self.wanted.len() > MOST_SEARCHES {
+            refuse!(
+                Report,
+                "a split may find at most {MOST_SEARCHES} percentiles in all, not {} for each of {} \
+                 segments; keep the largest segments with TOP",
+                self.wanted.len(),
+                shown.len()
+            );
+        }
         let mut searches = Vec::new();
         for &segment in &shown {
             if let Some((population, band)) = counts.get(segment).and_then(Stats::extent) {
