@@ -11,6 +11,8 @@ pub enum Answer {
     List(Vec<Answer>),
     /// The refusal of a formula that is true for ids in no key at all.
     Unbounded,
+    /// The refusal to read a number key as packed fields.
+    WrongType,
 }
 
 impl Answer {
@@ -69,6 +71,7 @@ impl fmt::Display for Answer {
                 write!(f, "[{}]", items.iter().map(Self::to_string).collect::<Vec<_>>().join(", "))
             }
             Self::Unbounded => f.write_str("(error) no bounds"),
+            Self::WrongType => f.write_str("(error) WRONGTYPE"),
         }
     }
 }

@@ -123,8 +123,11 @@ impl Query {
     }
 
     /// A measure that does not move as a number key, unless a number overflows.
-    pub fn stored(&self, keys: &Keyspace) -> Option<Numbers> {
+    pub fn stored(&self, keys: &Keyspace, filter: Option<&Self>) -> Option<Numbers> {
+        let filter = filter.map(|filter| filter.bind(keys, By::default()));
         let numbers = self.bind(keys, By::default()).numbers_at(0).into_iter();
+        let numbers =
+            numbers.filter(|(id, _)| filter.as_ref().is_none_or(|only| only.holds(*id, 0)));
         let units = numbers.map(|(id, number)| Some((id, number.try_into().ok()?)));
         Some(Numbers { decimals: self.decimals(keys), units: units.collect::<Option<_>>()? })
     }

@@ -79,6 +79,19 @@ impl Unbound {
     }
 }
 
+/// The formula of `FILTER`, if that is among `options`.
+pub fn filter(options: &Options) -> Result<Option<Formula>> {
+    let formula = options.value("FILTER").map(|text| Formula::parse(text.bytes())).transpose()?;
+    if formula.as_ref().is_some_and(|formula| matches!(formula.root, Expr::Word(_))) {
+        refuse!(
+            Formula,
+            "FILTER takes one key for each name in its formula, and a word has none; write \
+             FILTER any(g) or FILTER all(g) before a range, or FILTER \"a & b\" before two keys"
+        );
+    }
+    Ok(formula)
+}
+
 /// A question that `plan` answers within the `WHERE` and `FILTER` among `options`.
 pub fn scoped(
     request: &Request,
@@ -86,15 +99,8 @@ pub fn scoped(
     plan: impl Fn(&Planner, Inputs, Scope) -> Result<Read> + 'static,
 ) -> Result<Question> {
     let within = place_of(request, options.keys("WHERE")).next();
-    let formula = options.value("FILTER").map(|text| Formula::parse(text.bytes())).transpose()?;
-    let filter = formula.map(|formula| Unbound(formula, place_of(request, options.keys("FILTER"))));
-    if filter.as_ref().is_some_and(Unbound::is_word) {
-        refuse!(
-            Formula,
-            "FILTER takes one key for each name in its formula, and a word has none; write \
-             FILTER any(g) or FILTER all(g) before a range, or FILTER \"a & b\" before two keys"
-        );
-    }
+    let filter =
+        filter(options)?.map(|formula| Unbound(formula, place_of(request, options.keys("FILTER"))));
     Ok(Box::new(move |planner, inputs, split| {
         let filter = filter.as_ref().map(|filter| filter.bind(inputs)).transpose()?;
         let within = within.map(|argument| &inputs.group(argument).keys[0]);

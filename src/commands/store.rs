@@ -7,6 +7,7 @@ use bitmill_core::query::ranges::Steps;
 use bitmill_core::tasks::{self, Rendered};
 use bitmill_core::{Encoding, Quoted, Result, error, refuse};
 
+use super::scope::{self, FILTER};
 use crate::jobs::{self, Destination, Plan};
 use crate::request::spec::{Cost, DESTINATION, ENCODING, EXPIRY, OptionSpec, READ_RANGE, Term};
 use crate::request::{Change, Command, KeyArgument, Options, Record, Reply, Request, Spec, number};
@@ -84,7 +85,7 @@ fn parse_sizes(text: &Text) -> Result<Vec<usize>> {
 pub static NUMSTORE: Command = Spec::new(
     c"BM.NUMSTORE",
     Cost::SCAN,
-    &[Term::Key(DESTINATION), Term::Options(&[EXPIRY, SNAPSHOT]), Term::Measure],
+    &[Term::Key(DESTINATION), Term::Options(&[FILTER, EXPIRY, SNAPSHOT]), Term::Measure],
 )
 .summary("Stores a measure as a number key.")
 .since("0.3.0")
@@ -92,9 +93,13 @@ pub static NUMSTORE: Command = Spec::new(
 
 fn store_numbers(request: &Request, keyspace: &mut Keyspace) -> Result<Reply> {
     let (dest, options) = (request.key()?, request.options()?);
+    let (filter, filter_keys) = (scope::filter(&options)?, options.keys("FILTER").len());
     let measure = Formula::parse_measure(request.next()?.bytes())?;
     let plan = move |planner: &Planner, inputs: Inputs| {
-        tasks::store_numbers(planner, &Query::bind(measure.clone(), inputs)?)
+        let bind = |formula: &Formula, keys| Query::bind(formula.clone(), inputs.slice(keys));
+        let filter = filter.as_ref().map(|filter| bind(filter, 0..filter_keys)).transpose()?;
+        let measure = bind(&measure, filter_keys..inputs.arguments.len())?;
+        tasks::store_numbers(planner, &measure, filter.as_ref())
     };
     let replacement = Replacement { dest, options: Some(&options), reply: |value| value.count };
     replacement.run(request, keyspace, plan, |_, _| Ok(None::<fn(&mut Record, Event)>))
@@ -133,7 +138,7 @@ fn bitop(request: &Request, keyspace: &mut Keyspace) -> Result<Reply> {
     )
 }
 
-/// Replacing a key with a value that is made from the request's unread keys.
+/// Replacing a key with a value that is made from the request's other keys.
 pub struct Replacement<'a, 'o> {
     pub dest: &'a Text,
     /// They may hold `EX` and `SNAPSHOT`.
@@ -151,7 +156,7 @@ impl Replacement<'_, '_> {
         plan: impl Plan<Rendered>,
         recorder: impl FnOnce(Inputs, &Rendered) -> Result<Option<R>>,
     ) -> Result<Reply> {
-        let (Self { dest, options, reply }, sources) = (self, request.unread_keys());
+        let (Self { dest, options, reply }, sources) = (self, &request.all_keys()[1..]);
         let deadline = options.map_or(Ok(None), |options| request.deadline(options))?;
         let seconds = options.map_or(Ok(None), |options| options.number("EX"))?;
         let is_snapshot = options.is_some_and(|options| options.has("SNAPSHOT"));

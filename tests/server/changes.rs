@@ -168,10 +168,12 @@ impl Days {
             let info = client.ok(format!("BM.INFO {name}"));
             let bitmap = match &*info.field("encoding").text() {
                 "plain" => Bitmap::from_plain(value.bytes()),
-                "sparse" | "numbers" => {
+                encoding @ ("sparse" | "numbers") => {
                     let ids = exported(&client.ok(format!("BM.EXPORT {name} ROARING64")));
                     let len = info.field("length").number();
-                    Bitmap { ids: ids.into_iter().collect(), len, is_sparse: true, numbers: None }
+                    // No read of these days looks at the numbers themselves.
+                    let numbers = (encoding == "numbers").then(Default::default);
+                    Bitmap { ids: ids.into_iter().collect(), len, is_sparse: true, numbers }
                 }
                 _ => return None,
             };

@@ -43,7 +43,7 @@ const EXAMPLES: &[(&str, &str, &str)] = &[
     ),
     ("BM.NUMSERIES FILTER x b4 n+count(prev(b)) n1 b[1..3]", "b1 b2 b3 b4 n1", ""),
     ("BM.NUMTOP 2 REV DICT dict n+count(b) n1 b[1..3]", "b1 b2 b3 dict n1", ""),
-    ("BM.NUMSTORE out EX 500 n+count(b) n1 b[1..3]", "b1 b2 b3 n1", "out"),
+    ("BM.NUMSTORE out FILTER x b4 EX 500 n+count(b) n1 b[1..3]", "b1 b2 b3 b4 n1", "out"),
     ("BM.GETBITS b1 1", "b1", ""),
     ("BM.RANK b1 1", "b1", ""),
     ("BM.SELECT b1 1", "b1", ""),

@@ -35,8 +35,11 @@ fn what_is_stored_agrees_with_the_model() {
             assert!(ids.is_empty() || load(client, "set").iter().eq(&ids), "{query}");
 
             let measure = schema.any_measure(rng, Motion::Still);
-            let line = format!("BM.NUMSTORE out {} {measure}", ["", "SNAPSHOT"][rng.usize(..2)]);
-            match measure.stored(&keys) {
+            let filter = rng.bool().then(|| schema.any_query(rng, Motion::Still));
+            let only = filter.as_ref().map_or(String::new(), |filter| format!("FILTER {filter}"));
+            let line =
+                format!("BM.NUMSTORE out {only} {} {measure}", ["", "SNAPSHOT"][rng.usize(..2)]);
+            match measure.stored(&keys, filter.as_ref()) {
                 Some(numbers) => {
                     client.check(line, numbers.units.len());
                     keys.put("out", Bitmap::of_numbers(numbers));
@@ -92,6 +95,17 @@ fn refunds_and_zeros_stay_members_and_constants_are_exact() {
             "[1, 0, 1]",
         );
         client.check("BM.NUMTOP 2 \"u4(level) - clicks\" level clicks", "[[1, 6], [2, 3]]");
+    });
+}
+
+#[test]
+fn percentiles_of_narrow_fields_may_lie_outside_their_type() {
+    on_each_server("", |_, client| {
+        client.setup(
+            "BITFIELD a SET u2 #0 1 SET u2 #1 1 SET u2 #2 1 SET u2 #3 2; BM.NUMSET n 10000000 4",
+        );
+        let stats = client.ok("BM.NUMSTATS PERCENTILES 0,50,80,100 u2(a)+n a n");
+        assert_eq!(stats.field("percentiles").numbers::<i64>(), [1, 1, 2, 4]);
     });
 }
 
@@ -222,12 +236,16 @@ fn many_percentiles_and_scattered_fields_take_work_in_proportion() {
             found.into_iter().eq((0..=1000usize).map(|share| fields[(share * 125).max(1) - 1]))
         );
 
+        // The cells of so many segments miss the CPU's cache, and are priced so.
+        client.ok(split("SET g").arg((0..4_000_000).map(|_| rng.u8(..)).collect::<Vec<_>>()));
+        client.refuses("BM.SPLIT 1 g FIELD u16 TOP 1 FIELDSTATS u16 g", "max-work");
+
         for day in 1..=12 {
-            let bits = (0..2000).map(|_| rng.u64(..1 << 60) * 3);
+            let bits = (0..2000).map(|_| rng.u64(..1 << 60) * 3 + 2);
             client.ok(split(&format!("BM.ADD t:{day}")).args(bits));
         }
         for row in client.ok("BM.FIELDSTATS u3 t:[1..12]").items() {
-            assert_eq!(row.items()[1].field("sum").number::<u64>(), 4 * 2000);
+            assert_eq!(row.items()[1].field("sum").number::<u64>(), 2000);
         }
     });
 }

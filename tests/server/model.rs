@@ -60,6 +60,7 @@ pub fn agrees(reply: &Reply, answer: &Answer) -> bool {
             given.len() == items.len() && given.iter().zip(items).all(|(a, b)| agrees(a, b))
         }
         (_, Answer::Unbounded) => reply.is_error_about("no bounds"),
+        (_, Answer::WrongType) => reply.is_error_about("WRONGTYPE"),
         _ => false,
     }
 }

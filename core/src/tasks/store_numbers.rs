@@ -8,17 +8,26 @@ use crate::engine::plan::{Load, Plan, Program};
 use crate::engine::scan::{Job, Next, Sink, Tile};
 use crate::engine::{Planner, Task};
 use crate::format::sparse::Builder;
+use crate::kernels::Op;
 use crate::query::formula::Query;
 use crate::query::inputs::Key;
-use crate::{Damage, Decimals, Limits, Result, Span, cost, refuse};
+use crate::{Decimals, Limits, Result, Span, cost, refuse};
 
-pub fn store_numbers(planner: &Planner, measure: &Query) -> Result<Box<dyn Task<Rendered>>> {
+/// With a `filter`, only of the members that it selects.
+pub fn store_numbers(
+    planner: &Planner,
+    measure: &Query,
+    filter: Option<&Query>,
+) -> Result<Box<dyn Task<Rendered>>> {
     let (root, limits) = (&measure.formula.root, planner.limits);
     let decimals = measure.decimals_of(root)?;
-    let stretches = (planner.lowering())
-        .stretches(&[measure], |lowering| Ok(vec![lowering.measure(measure, root, decimals)?]))?;
+    let queries: Vec<_> = filter.into_iter().chain([measure]).collect();
+    let stretches = planner.lowering().stretches(&queries, |lowering| {
+        let allowed = filter.map_or(Ok(Plan::Constant(true)), |filter| lowering.query(filter))?;
+        Ok(vec![lowering.measure(measure, root, decimals)?, allowed])
+    })?;
     let load = Load::of_numbers(1, 0) + Load::of_visits(cost::VISITS_PER_BUILT_NUMBER);
-    let program = Program::new(stretches, Plan::Source(0), load);
+    let program = Program::new(stretches, Plan::all([0, 1].map(Plan::Source)), load);
     // A sum may need wider numbers than its keys have, and a bit of a bitmap may become a byte.
     let grown =
         |key: &Key| key.bitmap().size() * if key.bitmap().numbers().is_some() { 2 } else { 8 };
@@ -54,25 +63,21 @@ impl Sink for NumberSink {
     }
 
     fn visit(&self, tile: &Tile, part: &mut NumberPart) -> Result<ControlFlow<()>> {
-        let values = tile.measure(0).within(tile.algebra, &tile.wanted());
+        // As a row, even a damaged filter gives its ids in order.
+        let allowed = tile.algebra.pair(Op::And, tile.wanted(), tile.output(1));
+        let values = tile.measure(0).within(tile.algebra, &tile.algebra.unpacked(allowed));
         let (before, mut refused) = (part.builder.size(), None);
         values.for_each(tile.algebra, |position, number| {
             let id = tile.id_at(position);
             match i64::try_from(number) {
-                Ok(number) if part.last < Some(id) => part.builder.push_number(id, number),
-                _ => refused = refused.or(Some((id, number))),
+                Ok(number) => part.builder.push_number(id, number),
+                Err(_) => refused = refused.or(Some((id, number))),
             }
-            part.last = part.last.max(Some(id));
+            part.last = Some(id);
         });
-        match refused {
-            Some((id, number)) if i64::try_from(number).is_err() => refuse!(
-                Argument,
-                "the number {} of id {id} would overflow: {}",
-                self.decimals.format(number),
-                self.decimals.range()
-            ),
-            Some(_) => return Err(Damage("an array is out of order").into()),
-            None => {}
+        if let Some((id, number)) = refused {
+            let (number, range) = (self.decimals.format(number), self.decimals.range());
+            refuse!(Argument, "the number {number} of id {id} would overflow: {range}");
         }
         tile.charge_visits(
             tile.algebra.count(&values.members) * cost::VISITS_PER_BUILT_NUMBER as u64,

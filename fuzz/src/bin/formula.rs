@@ -89,7 +89,7 @@ fn check_measure(planner: &Planner, measure: &Query, engine: &Engine) {
     let _ = run(reports::number_series(planner, Scope::default(), measure, Merging::default()));
     let everyone = NumberTop { count: 100, takes_smallest: true };
     let listed = run(everyone.plan(planner, Scope::default(), measure));
-    let stored = tasks::store_numbers(planner, measure)
+    let stored = tasks::store_numbers(planner, measure, None)
         .and_then(|mut store| store.run(planner.keys, engine));
     if let (Ok(listed), Ok(value)) = (listed, stored.inspect_err(check_message)) {
         let key = Bitmap::open(&value.bytes).unwrap().numbers().unwrap();

@@ -27,7 +27,13 @@ pub enum Report {
 
 impl Report {
     pub fn answer(&self, keys: &Keyspace) -> Answer {
-        self.within(keys, Segment::Everyone).answer
+        let has_numbers = |name: &String| keys.bitmap(name).numbers.is_some();
+        match self {
+            Self::FieldStats(values) if values.keys.names().iter().any(has_numbers) => {
+                Answer::WrongType
+            }
+            _ => self.within(keys, Segment::Everyone).answer,
+        }
     }
 
     pub fn scope(&self) -> &Scope {

@@ -15,7 +15,7 @@ from .dictionaries import names_of
 from .formulas import has_quotes
 from .paging import pages_of_members
 from .plans import Plan, ask_one, at_once, then
-from .reports import Key, Reports, Segments, options
+from .reports import Filter, Key, Reports, Segments, options
 from .results import Attendance, FieldCounts, Members, Names, Overlap, Percentiles
 from .shards import over_shards
 from .syntax import Request, parse
@@ -253,9 +253,10 @@ class Methods(Reports[Mode]):
         *keys: Key,
         ttl: int | None = None,
         snapshot: bool = False,
+        filter: Filter | None = None,
     ) -> Plan[int]:
         """`BM.NUMSTORE`: keeps a measure as a number key, and gives its number of members."""
-        words = options(SNAPSHOT=snapshot, EX=ttl)
+        words = options(FILTER=filter, SNAPSHOT=snapshot, EX=ttl)
         return self._plan("BM.NUMSTORE", dest, *words, measure, *keys)
 
     @operation

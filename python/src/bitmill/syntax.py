@@ -49,7 +49,7 @@ GRAMMAR = {
     "measure [KEYS] keys...",
     "BM.NUMSERIES": f"{_FILTER} {_BY} measure [KEYS] keys...",
     "BM.NUMTOP": f"n {_FILTER} [REV] [DICT dict] measure [KEYS] keys...",
-    "BM.NUMSTORE": "dest [EX seconds] [SNAPSHOT] measure keys...",
+    "BM.NUMSTORE": f"dest {_FILTER} [EX seconds] [SNAPSHOT] measure keys...",
     "BM.DICTCREATE": "dict",
     "BM.DICTASSIGN": "dict name...",
     "BM.DICTIDS": "dict name...",

@@ -56,7 +56,7 @@ fn store(work: &mut Workload) {
         let is_kept = Some(measure.decimals(keys)) == schema.decimals;
         let dest = if is_kept { schema.singles[2].clone() } else { work.scratch("stored") };
         let line = format!("BM.NUMSTORE {dest} {{EX}} {measure}");
-        let Some(numbers) = measure.stored(keys) else {
+        let Some(numbers) = measure.stored(keys, None) else {
             return work.client.refuses(line.replace("{EX}", ""), "would overflow");
         };
         work.expect_expiring(&dest, line, numbers.units.len());
