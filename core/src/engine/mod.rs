@@ -6,7 +6,7 @@
 //!    *sources*, and wraps it in a *program*. A program names keys and borrows none of their bytes.
 //! 2. `reuse` finds that 29 of the days have not changed since an earlier request saved their
 //!    union, and puts that one source in their place.
-//! 3. `scan` makes a *job* of the program and a *sink* that counts. The job visits the ids that its
+//! 3. A *scan* runs the program into a *sink* that counts. It visits the ids that the program's
 //!    *guides* reach, here the days, one *tile* of up to a million ids at a time.
 //! 4. On each tile, `ops` combines the sources into one *row* of bits, which the sink counts.
 //!

@@ -6,7 +6,7 @@ use super::answer::Answer;
 use super::kept::{Finding, Kept};
 use super::plan::{Estimate, Lowering, Program};
 use super::reuse::{Fingerprint, Reuse, Saving, use_saved_folds};
-use super::scan::{Budget, Job, Sink, Task, Workers, estimate};
+use super::scan::{Budget, Scan, Sink, Task, Workers, estimate};
 use crate::query::inputs::Key;
 use crate::{Limits, Result};
 
@@ -42,7 +42,7 @@ impl<'a> Planner<'a> {
     ) -> Read {
         match self.reuse {
             Some(reuse) => Box::new(self.stages(program, sink, reuse)),
-            None => Box::new(Job::new(program, sink, self.keys)),
+            None => Box::new(Scan::new(program, sink, self.keys)),
         }
     }
 
@@ -69,16 +69,22 @@ impl<'a> Planner<'a> {
         let spare = self.limits.work.saturating_sub(pass.most.saturating_mul(*passes.end()));
         let allowance = pass.least.saturating_mul(3 * passes.start()).min(spare);
         let (savings, findings) = use_saved_folds(&mut program, allowance, self.keys, reuse);
-        Stages { savings, saved: 0, job: Job::new(program, sink, self.keys), findings, print: None }
+        Stages {
+            savings,
+            saved: 0,
+            scan: Scan::new(program, sink, self.keys),
+            findings,
+            print: None,
+        }
     }
 }
 
-/// The jobs that save folds, and then the one that reads them.
+/// The scans that save folds, and then the one that reads them.
 struct Stages<S: Sink> {
     savings: Vec<Saving>,
     /// How many of them are computed.
     saved: usize,
-    job: Job<S>,
+    scan: Scan<S>,
     findings: Vec<Finding>,
     /// Set if the whole answer is to be a finding too.
     print: Option<Fingerprint>,
@@ -86,23 +92,23 @@ struct Stages<S: Sink> {
 
 impl<S: Sink<Output = Answer>> Task<Answer> for Stages<S> {
     fn estimate(&self) -> Estimate {
-        self.savings.iter().map(|saving| saving.job.estimate()).chain([self.job.estimate()]).sum()
+        self.savings.iter().map(|saving| saving.scan.estimate()).chain([self.scan.estimate()]).sum()
     }
 
     fn memory(&self) -> usize {
-        self.savings.iter().map(|saving| saving.job.memory()).sum::<usize>() + self.job.memory()
+        self.savings.iter().map(|saving| saving.scan.memory()).sum::<usize>() + self.scan.memory()
     }
 
     fn admit(&mut self, limit: u64) -> Result<()> {
-        self.job.admit(limit)
+        self.scan.admit(limit)
     }
 
     fn keys(&self) -> Vec<usize> {
-        self.savings.iter().flat_map(|saving| saving.job.keys()).chain(self.job.keys()).collect()
+        self.savings.iter().flat_map(|saving| saving.scan.keys()).chain(self.scan.keys()).collect()
     }
 
     fn rereads(&self) -> bool {
-        self.job.rereads()
+        self.scan.rereads()
     }
 
     fn advance(
@@ -112,7 +118,7 @@ impl<S: Sink<Output = Answer>> Task<Answer> for Stages<S> {
         budget: Budget,
     ) -> Result<Option<Answer>> {
         while let Some(saving) = self.savings.get_mut(self.saved) {
-            if let Some((bytes, _)) = saving.job.advance(keys, workers, budget)? {
+            if let Some((bytes, _)) = saving.scan.advance(keys, workers, budget)? {
                 saving.fold.bytes.get_or_init(|| bytes);
                 self.saved += 1;
             }
@@ -120,7 +126,7 @@ impl<S: Sink<Output = Answer>> Task<Answer> for Stages<S> {
                 return Ok(None);
             }
         }
-        let answer = self.job.advance(keys, workers, budget)?;
+        let answer = self.scan.advance(keys, workers, budget)?;
         if let Some((answer, print)) = answer.as_ref().zip(self.print) {
             self.findings.push((print, Kept::Answer(answer.clone().into())));
         }
@@ -128,7 +134,7 @@ impl<S: Sink<Output = Answer>> Task<Answer> for Stages<S> {
     }
 
     fn findings(&mut self) -> Vec<Finding> {
-        self.findings.drain(..).chain(self.job.findings()).collect()
+        self.findings.drain(..).chain(self.scan.findings()).collect()
     }
 }
 

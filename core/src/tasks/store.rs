@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use super::stepwise::Stepwise;
 use crate::engine::plan::{Plan, Program};
 use crate::engine::scan::{
-    Job, Next, Piece, PlainSink, Sink, Tile, estimate, extent, for_each_piece,
+    Next, Piece, PlainSink, Scan, Sink, Tile, estimate, extent, for_each_piece,
 };
 use crate::engine::{Budget, Estimate, Planner, Task, Workers};
 use crate::format::container::Container;
@@ -47,17 +47,17 @@ pub fn store(
     length: Option<u64>,
 ) -> Result<Box<dyn Task<Rendered>>> {
     let (program, keys, limits) = (program_of(planner, query)?, planner.keys, planner.limits);
-    let scan = estimate(&program, keys).most;
+    let scan_work = estimate(&program, keys).most;
     let longest =
         length.unwrap_or_else(|| extent(&program, keys).map_or(0, |ids| ids.last / 8 + 1));
     let longest = longest.min(limits.value_len as u64);
     let (work, memory) = if encoding == Encoding::Plain {
         limits.check_growth(0, length.unwrap_or(0))?;
-        (scan, longest)
+        (scan_work, longest)
     } else {
         // The value is built, and then laid out in a second buffer.
         let sources: usize = keys.iter().map(|key| key.bitmap().size()).sum();
-        (scan.saturating_mul(cost::ENCODING_FACTOR), 2 * longest.min(sources as u64))
+        (scan_work.saturating_mul(cost::ENCODING_FACTOR), 2 * longest.min(sources as u64))
     };
     let estimate = Estimate { least: work, most: work.saturating_add(memory * cost::COPIED_BYTE) };
     let used = program.keys().collect();
@@ -66,12 +66,12 @@ pub fn store(
         None => {
             let length: fn(Vec<u64>) -> u64 = |ids| ids.first().map_or(0, |id| id / 8 + 1);
             let highest = Listing::highest(&program, keys, Some(Span::ALL), 1, length);
-            StoreStage::Reaching(Box::new(Job::new(program.clone(), highest, keys)))
+            StoreStage::Reaching(Box::new(Scan::new(program.clone(), highest, keys)))
         }
     };
     let step = move |keys: &[Key], workers: &Workers, budget: Budget| {
         stage = match &mut stage {
-            StoreStage::Reaching(job) => match job.advance(keys, workers, budget)? {
+            StoreStage::Reaching(scan) => match scan.advance(keys, workers, budget)? {
                 Some(length) => StoreStage::Sized(length),
                 None => return Ok(None),
             },
@@ -81,17 +81,17 @@ pub fn store(
             StoreStage::Sized(0) => StoreStage::Built(Builder::default(), 0),
             &mut StoreStage::Sized(length) if encoding == Encoding::Plain => {
                 limits.check_growth(0, length)?;
-                StoreStage::Painting(Job::new(program.clone(), PlainSink::new(length), keys))
+                StoreStage::Painting(Scan::new(program.clone(), PlainSink::new(length), keys))
             }
             &mut StoreStage::Sized(length) => {
-                Builder::check_size(least_sparse_size(&program, scan), &limits)?;
+                Builder::check_size(least_sparse_size(&program, scan_work), &limits)?;
                 let sink = SparseSink { limits, size: AtomicUsize::new(0) };
-                StoreStage::Building(Job::new(program.clone(), sink, keys), length)
+                StoreStage::Building(Scan::new(program.clone(), sink, keys), length)
             }
-            StoreStage::Painting(job) => {
-                return Ok(job.advance(keys, workers, budget)?.map(Rendered::plain));
+            StoreStage::Painting(scan) => {
+                return Ok(scan.advance(keys, workers, budget)?.map(Rendered::plain));
             }
-            StoreStage::Building(job, length) => match job.advance(keys, workers, budget)? {
+            StoreStage::Building(scan, length) => match scan.advance(keys, workers, budget)? {
                 Some(builder) => StoreStage::Built(builder, *length),
                 None => return Ok(None),
             },
@@ -109,18 +109,18 @@ enum StoreStage {
     /// Looking for the highest id.
     Reaching(Box<dyn Task<u64>>),
     Sized(u64),
-    Painting(Job<PlainSink>),
-    Building(Job<SparseSink>, u64),
+    Painting(Scan<PlainSink>),
+    Building(Scan<SparseSink>, u64),
     Built(Builder, u64),
 }
 
 /// What the spans that are selected but for some holes must take, even if each container that the
-/// `scan` reads were to empty a whole chunk.
-fn least_sparse_size(program: &Program, scan: u64) -> u128 {
+/// scan reads were to empty a whole chunk.
+fn least_sparse_size(program: &Program, scan_work: u64) -> u128 {
     let stretches = program.stretches.iter();
     let nearly_full = stretches.filter(|stretch| stretch.outputs.iter().all(Plan::background));
     let size: u128 = nearly_full.map(|stretch| Builder::size_of_span(stretch.span)).sum();
-    size.saturating_sub(scan.into())
+    size.saturating_sub(scan_work.into())
 }
 
 struct SparseSink {

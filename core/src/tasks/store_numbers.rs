@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use super::store::Rendered;
 use crate::engine::plan::{Load, Plan, Program};
-use crate::engine::scan::{Job, Next, Sink, Tile};
+use crate::engine::scan::{Next, Scan, Sink, Tile};
 use crate::engine::{Planner, Task};
 use crate::format::sparse::Builder;
 use crate::kernels::Op;
@@ -33,7 +33,7 @@ pub fn store_numbers(
         |key: &Key| key.bitmap().size() * if key.bitmap().numbers().is_some() { 2 } else { 8 };
     let likely_size = planner.keys.iter().map(grown).sum::<usize>().min(limits.value_len / 2);
     let sink = NumberSink { decimals, limits, likely_size, size: AtomicUsize::new(0) };
-    Ok(Box::new(Job::new(program, sink, planner.keys)))
+    Ok(Box::new(Scan::new(program, sink, planner.keys)))
 }
 
 struct NumberSink {

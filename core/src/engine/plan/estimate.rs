@@ -16,7 +16,7 @@ use crate::{Bitmap, Span, cost};
 /// A row of 32-bit numbers is as large as so many rows of bits.
 const NUMBER_ROWS: usize = 32;
 
-/// The work of a job. The two differ where the work depends on what the scan finds.
+/// The work of a task. The two differ where the work depends on what the scan finds.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Estimate {
     pub least: u64,

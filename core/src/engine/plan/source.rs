@@ -7,7 +7,7 @@ use crate::bitmap::fields::{FieldTest, FieldType};
 use crate::query::inputs::Key;
 use crate::{Bitmap, Damage, Decimals, Quoted, Result, Span, refuse};
 
-/// A source names its bytes and does not borrow them, so they may move between slices of a job.
+/// A source names its bytes and does not borrow them, so they may move between slices of a scan.
 #[derive(Clone)]
 pub struct Source {
     pub origin: Origin,
@@ -49,7 +49,7 @@ pub enum Origin {
 pub struct SavedFold {
     /// The length of the longest of the keys.
     pub length: u64,
-    /// Unset until a job has computed it, which happens before any scan reads it.
+    /// Unset until its own scan has computed it, which happens before any other reads it.
     pub bytes: OnceLock<Vec<u8>>,
 }
 

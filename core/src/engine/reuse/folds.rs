@@ -12,7 +12,7 @@ use crate::Span;
 use crate::engine::fingerprint::Fingerprint;
 use crate::engine::kept::{Finding, Kept};
 use crate::engine::plan::{Origin, Plan, Program, Reading, SavedFold, Source, Stretch};
-use crate::engine::scan::{Job, PlainSink, Task};
+use crate::engine::scan::{PlainSink, Scan, Task};
 use crate::kernels::Op;
 use crate::query::inputs::Key;
 
@@ -23,7 +23,7 @@ const SMALLEST_BLOCK: usize = 4;
 
 /// A fold that a request computes before its own scan.
 pub struct Saving {
-    pub job: Job<PlainSink>,
+    pub scan: Scan<PlainSink>,
     pub fold: Arc<SavedFold>,
     /// See [`Kept::Wanted`].
     _claim: Arc<()>,
@@ -66,7 +66,7 @@ struct FoldFinder<'r> {
 }
 
 /// What the cache has for some keys.
-enum Cached {
+enum FoldState {
     Nothing,
     /// They are known as a fold, but must be read as they are this time.
     Pending,
@@ -116,9 +116,9 @@ impl FoldFinder<'_> {
         }
         let parts = if is_saved { sources } else { self.in_blocks(op, &sources, &prints, length) };
         match self.find(op, whole, &parts) {
-            Cached::Saved(fold) => return vec![fold],
-            Cached::Nothing => self.propose(whole),
-            Cached::Pending => {}
+            FoldState::Saved(fold) => return vec![fold],
+            FoldState::Nothing => self.propose(whole),
+            FoldState::Pending => {}
         }
         parts
     }
@@ -147,10 +147,10 @@ impl FoldFinder<'_> {
             let block = sources.get(next..next + size);
             let found =
                 block.map(|block| self.find(op, name.then(windows[next + size - 1]), block));
-            match found.unwrap_or(Cached::Nothing) {
-                Cached::Saved(fold) => parts.push(fold),
-                Cached::Pending => parts.extend_from_slice(&sources[next..next + size]),
-                Cached::Nothing => {
+            match found.unwrap_or(FoldState::Nothing) {
+                FoldState::Saved(fold) => parts.push(fold),
+                FoldState::Pending => parts.extend_from_slice(&sources[next..next + size]),
+                FoldState::Nothing => {
                     parts.push(sources[next].clone());
                     (next, loose) = (next + 1, (loose + 1) % size);
                     if loose == 0 {
@@ -170,7 +170,7 @@ impl FoldFinder<'_> {
     }
 
     /// The saved fold of `parts`. If an earlier request wanted it too, this one saves it.
-    fn find(&mut self, op: Op, print: Fingerprint, parts: &[Source]) -> Cached {
+    fn find(&mut self, op: Op, print: Fingerprint, parts: &[Source]) -> FoldState {
         let fold = match self.reuse.cache.get(print) {
             Some(Kept::Fold(fold)) => {
                 self.reuse.cache.record(true);
@@ -180,12 +180,12 @@ impl FoldFinder<'_> {
             Some(Kept::Wanted(claim)) if Arc::strong_count(&claim) == 2 => {
                 self.save(op, print, parts, claim)
             }
-            None if !self.proposed.contains(&print.content) => return Cached::Nothing,
+            None if !self.proposed.contains(&print.content) => return FoldState::Nothing,
             _ => None,
         };
-        fold.map_or(Cached::Pending, |fold| {
+        fold.map_or(FoldState::Pending, |fold| {
             self.room = self.room.saturating_sub(fold.length);
-            Cached::Saved(Source { origin: Origin::Saved(fold), reading: Reading::Bits })
+            FoldState::Saved(Source { origin: Origin::Saved(fold), reading: Reading::Bits })
         })
     }
 
@@ -203,11 +203,11 @@ impl FoldFinder<'_> {
         let plan = Plan::fold(op, (0..parts.len()).map(Plan::Source).collect());
         let program =
             Program::of_selection(vec![Stretch::new(Span::ALL, parts.to_vec(), vec![plan])]);
-        let job = Job::new(program, PlainSink::new(length), self.keys);
-        self.allowance = self.allowance.checked_sub(job.estimate().most)?;
+        let scan = Scan::new(program, PlainSink::new(length), self.keys);
+        self.allowance = self.allowance.checked_sub(scan.estimate().most)?;
         let fold = Arc::new(SavedFold { length, bytes: Default::default() });
         self.findings.push((print, Kept::Fold(fold.clone())));
-        self.savings.push(Saving { job, fold: fold.clone(), _claim: claim });
+        self.savings.push(Saving { scan, fold: fold.clone(), _claim: claim });
         Some(fold)
     }
 

@@ -1,5 +1,5 @@
 //! Fits a scan to the keys as they are now: which sources guide it, and how wide its tiles are.
-//! A job lays its scans out afresh for each slice, so it keeps nothing that refers to the bytes.
+//! A scan is laid out afresh for each slice, so it keeps nothing that refers to the bytes.
 
 use super::union;
 use crate::engine::ops::MAX_TILE;

@@ -13,7 +13,7 @@ pub static THREADED_SCANS: AtomicU64 = AtomicU64::new(0);
 /// The work of all scans, in the unit of their estimates.
 pub static WORK_METERED: AtomicU64 = AtomicU64::new(0);
 
-/// What one thread has done since it last settled with its job's [`Account`].
+/// What one thread has done since it last settled with its scan's [`Account`].
 #[derive(Default)]
 pub struct Meter {
     bytes: Cell<u64>,
@@ -42,11 +42,11 @@ impl Meter {
     }
 }
 
-/// What a job has done, and what it may do.
+/// What a scan has done, and what it may do.
 #[derive(Default)]
 pub struct Account {
     pub estimate: Estimate,
-    /// Set only if the job could pass it.
+    /// Set only if the scan could pass it.
     limit: Option<u64>,
     bytes: AtomicU64,
     work: AtomicU64,
@@ -59,7 +59,7 @@ impl Account {
         Self { estimate, limit: None, bytes, work, spared }
     }
 
-    /// Refuses a job that is sure to pass `limit`. One that may or may not is stopped if it does.
+    /// Refuses a scan that is sure to pass `limit`. One that may or may not is stopped if it does.
     pub fn admit(&mut self, limit: u64) -> Result<()> {
         if self.estimate.least > limit {
             return Err(Excess::Work { needed: self.estimate.least, most: limit }.into());

@@ -1,6 +1,6 @@
 //! Runs a program: finds its tiles, reads their sources, and hands each tile to a sink.
 
-mod job;
+mod driver;
 mod layout;
 mod meter;
 mod piece;
@@ -14,7 +14,7 @@ mod union;
 mod walk;
 mod workers;
 
-pub use job::Job;
+pub use driver::Scan;
 pub use layout::{estimate, extent};
 pub use meter::{BYTES_SCANNED, THREADED_SCANS, WORK_METERED};
 pub use piece::{Piece, for_each_piece};

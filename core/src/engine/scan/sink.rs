@@ -19,7 +19,7 @@ pub enum Next<T> {
     Again(Pass),
 }
 
-/// A job cuts each pass into parts, and gives each a partial result. A part's tiles arrive in
+/// A scan cuts each pass into parts, and gives each a partial result. A part's tiles arrive in
 /// order and on one thread at a time. Parts are started in order, and merged in order.
 pub trait Sink: Send + Sync {
     type Partial: Send;

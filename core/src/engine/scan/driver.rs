@@ -24,7 +24,7 @@ const MOST_WORK_PER_PART: u64 = 64 << 20;
 const MOST_PARTS: usize = 256;
 
 /// A program, a sink and a position.
-pub struct Job<S: Sink> {
+pub struct Scan<S: Sink> {
     program: Program,
     sink: S,
     /// The most work of one pass over all ids.
@@ -34,7 +34,7 @@ pub struct Job<S: Sink> {
     progress: Option<Progress<S::Partial>>,
 }
 
-impl<S: Sink> Job<S> {
+impl<S: Sink> Scan<S> {
     pub fn new(program: Program, sink: S, keys: &[Key]) -> Self {
         let (pass, passes) = (layout::estimate(&program, keys), sink.passes());
         let account = Account::new(Estimate {
@@ -45,7 +45,7 @@ impl<S: Sink> Job<S> {
     }
 }
 
-impl<S: Sink> Task<S::Output> for Job<S> {
+impl<S: Sink> Task<S::Output> for Scan<S> {
     fn estimate(&self) -> Estimate {
         self.account.estimate
     }
