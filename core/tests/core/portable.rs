@@ -2,9 +2,8 @@
 
 use bitmill_core::bitmap::{Fresh, Merge};
 use bitmill_core::engine::{Answer, Engine, Planner, Workers};
-use bitmill_core::format::container::Container;
 use bitmill_core::format::portable::Format::{self, *};
-use bitmill_core::format::portable::{Import, Text, Writer, is_portable};
+use bitmill_core::format::portable::{Import, Text, is_portable};
 use bitmill_core::format::sparse::Sparse;
 use bitmill_core::limits::MAX_VALUE_LEN;
 use bitmill_core::query::inputs::Key;
@@ -274,25 +273,6 @@ fn offsets_are_croarings() {
         let data = set.serialize::<Portable>();
         assert!(export(&import(Roaring32, &data, Encoding::Sparse).unwrap(), Roaring32) == data);
     }
-}
-
-#[test]
-fn parts_of_an_export_join_into_the_whole() {
-    for_seeds(30, |rng| {
-        let chunks: Vec<_> = (0..[2, 90][rng.usize(..2)]).collect();
-        let data = random_set(rng, &chunks).serialize::<Portable>();
-        let plain = import(Roaring64, &data, Encoding::Plain).unwrap();
-        let format = Format::NAMED[rng.usize(..Format::NAMED.len())].1;
-        let (mut whole, mut part) = (Writer::default(), Writer::default());
-        for (chunk, bytes) in (0..).zip(plain.chunks(8192)) {
-            while rng.u8(..3) == 0 {
-                whole.append(std::mem::take(&mut part));
-            }
-            part.push(chunk, Container::Bitset(bytes));
-        }
-        whole.append(part);
-        assert!(whole.finish(format).unwrap() == export(&plain, format));
-    });
 }
 
 #[test]

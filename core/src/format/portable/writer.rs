@@ -70,16 +70,6 @@ impl Writer {
         });
     }
 
-    /// Adds the members of `later`, which all lie in later chunks.
-    pub fn append(&mut self, mut later: Self) {
-        self.descriptions.append(&mut later.descriptions);
-        self.pieces.append(&mut later.pieces);
-        self.listed.append(&mut later.listed);
-        self.count += later.count;
-        self.highest = self.highest.max(later.highest);
-        self.damage = self.damage.or(later.damage);
-    }
-
     /// Writes the form that the other system would itself choose for the set.
     pub fn finish(self, format: Format) -> Result<Vec<u8>> {
         if let Some(damage) = self.damage {
