@@ -29,7 +29,8 @@ thread_local! {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct ClientId(usize);
 
-/// Dropping it releases the client. Until then, the server refuses to unload the module.
+/// A blocked client. Dropping it releases the client, and until then the server refuses to unload
+/// the module.
 pub struct Blocked {
     raw: *mut RedisModuleBlockedClient,
     reply: Option<Sender>,
@@ -51,7 +52,7 @@ impl Context {
         self.subscribe_to(raw::REDISMODULE_EVENT_CLIENT_CHANGE, Some(on_client_change));
     }
 
-    /// The command must send no reply of its own.
+    /// Makes the client wait for [`Blocked::reply`]. The command must send no reply of its own.
     pub fn block<L: OnLeaving>(&self) -> Blocked {
         assert!(self.may_block(), "the client cannot wait");
         // SAFETY: the context is that of a command, and its client may block. A timeout of 0 is none.

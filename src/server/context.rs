@@ -10,8 +10,8 @@ use super::api::{OK, c_string};
 use super::product::MUST_OBEY_CLIENT;
 use super::text::Text;
 
-/// It is only ever borrowed, for the length of the server's call. It gives no access to keys: see
-/// `Keyspace`.
+/// The server's context for one call, and only ever borrowed for that long. It gives no access to
+/// keys: see `Keyspace`.
 pub struct Context {
     pub(super) raw: *mut RedisModuleCtx,
     flags: u32,

@@ -28,7 +28,8 @@ pub trait OnChange {
 type Callback = unsafe extern "C" fn(*mut RedisModuleCtx, RedisModuleEvent, u64, *mut c_void);
 
 impl Context {
-    /// There is no way back short of unloading, and it slows every string write a little.
+    /// Starts telling `L` of changes. The subscription lasts until the module is unloaded, and
+    /// slows every string write a little.
     pub fn subscribe<L: OnChange>(&self) {
         let mut classes = raw::REDISMODULE_NOTIFY_STRING;
         // On Valkey 9.1, a subscriber to the generic class makes `MOVE` and `COPY` switch their
@@ -102,8 +103,9 @@ unsafe extern "C" fn on_key_gone<L: OnChange>(
     let _ = contained(|| L::key_changed(db, unsafe { Text::borrow(&name) }.bytes()));
 }
 
-/// The server dies if it fires the event for a key that `DEBUG RELOAD MERGE` replaces. No command
-/// runs while a snapshot loads, so nothing is missed by not listening then.
+/// Stops listening for keys that go while an RDB file loads, since the server crashes if it fires
+/// that event for a key that `DEBUG RELOAD MERGE` replaces. No command runs meanwhile, so nothing
+/// is missed.
 unsafe extern "C" fn on_loading<L: OnChange>(
     raw: *mut RedisModuleCtx,
     _: RedisModuleEvent,

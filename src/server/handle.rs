@@ -13,7 +13,8 @@ pub const UNNOTICED: c_int = (raw::REDISMODULE_OPEN_KEY_NOTOUCH
     | raw::REDISMODULE_OPEN_KEY_NOSTATS) as c_int;
 pub const WRITE: c_int = READ | raw::REDISMODULE_WRITE as c_int;
 
-/// It is null for a missing key that was opened to read. The API accepts that wherever we use it.
+/// An open key. The pointer is null for a missing key that was opened to read, which every call
+/// that we make accepts.
 pub struct Handle(pub *mut RedisModuleKey);
 
 impl Handle {

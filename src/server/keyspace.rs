@@ -67,7 +67,8 @@ impl Keyspace {
     /// Lends the bytes of several strings at once.
     ///
     /// Finding a key expired or missing fires events, which another module may answer by writing a
-    /// key that was found just before. So those are found again, until none of them has gone.
+    /// key that was opened just before, and so moving its bytes. So every key before a missing one
+    /// is opened again, until a round finds that no further key has gone.
     #[inline]
     pub fn read_all<'n>(
         &self,

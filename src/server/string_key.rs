@@ -11,7 +11,7 @@ use super::handle::{Handle, WRITE};
 use super::keyspace::{Keyspace, OpenKey};
 use super::text::{OwnedText, Text};
 
-/// Is given the name and the bytes of a string that is about to change.
+/// A hook that is given the name and the bytes of a string that is about to change.
 pub type BeforeWrite = fn(&Context, &Text, &[u8]);
 
 /// A string, or a missing key, that is open for writing. Opening it changes nothing.
@@ -151,11 +151,12 @@ impl Buffer for StringKey<'_> {
         assert_eq!(status, OK, "a string of {len} bytes was allowed past its limit");
     }
 
+    /// Resizes the string and leaves little spare room, by way of a detour through another length.
     /// When a string outgrows its allocation, the server gives it twice its length, or 1 MB more if
     /// that is less. It frees the spare room only when the string shrinks to under half of that.
     fn refit(&mut self, len: usize) {
         const MOST_SPARE: usize = 1 << 20;
-        /// Above this, going too far and coming back would take long.
+        /// Above this length, growing to twice the size and shrinking again would take too long.
         const LARGE: usize = 8 * MOST_SPARE;
         let old = self.bytes().len();
         let detour = match len.cmp(&old) {

@@ -33,8 +33,8 @@ pub struct Turns {
 
 thread_local! {
     static IS_TIMER_SET: Cell<bool> = const { Cell::new(false) };
-    /// The server sends a round's replies only after its timers. So the round after a turn has
-    /// none, and the clients that have waited through that turn are answered before the next.
+    /// The server sends a round's replies only after its timers. So no turn is taken in the round
+    /// after a turn, and the clients that waited through one are answered before the next.
     static SKIPS_ROUND: Cell<bool> = const { Cell::new(false) };
 }
 

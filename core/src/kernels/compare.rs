@@ -35,7 +35,7 @@ fn fills_lanes(width: u32) -> bool {
     matches!(width, 1 | 2 | 4 | 8 | 16 | 32)
 }
 
-/// A wider field may straddle nine bytes.
+/// The widest field that always lies within eight bytes, wherever in a byte it starts.
 pub const WIDEST_IN_A_WORD: u32 = 57;
 
 /// Eight fields take `width` bytes. Each is shuffled into a word, and compared where it lands.

@@ -15,7 +15,7 @@ const EDGES: usize = 12;
 const BYTE_ROUNDS: usize = 128;
 const WORD_ROUNDS: usize = 4096;
 
-/// Of some unsigned numbers. With none, `min` is above `max`.
+/// The sum, the lowest and the highest of some unsigned numbers. With none, `min` is above `max`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Summary {
     pub sum: u128,

@@ -41,7 +41,7 @@ pub struct FunnelState<'r> {
     pub is_strict: bool,
     /// For each step, the positions that have reached it.
     pub reached: Vec<&'r mut [u8]>,
-    /// For each step but the last.
+    /// For each step but the last, the stamp of each position.
     pub stamps: Vec<&'r mut [u8]>,
     /// If wanted, the length of each position's shortest complete run, with every bit inverted.
     pub shortest: Option<&'r mut [u8]>,

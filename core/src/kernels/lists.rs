@@ -28,8 +28,9 @@ impl Kernels {
     }
 }
 
-/// Writes positions whether or not there are so many, since a branch for each would be
-/// mispredicted.
+/// Writes `LISTED_AT_ONCE` positions at a time even if a word has fewer, since a branch for each
+/// would be mispredicted. The next word overwrites the surplus, and `out` has room for that of the
+/// last.
 #[inline(always)]
 fn list<S: Simd>(simd: S, chunk: &[u8], out: &mut [[u8; 2]]) {
     let mut listed = 0;

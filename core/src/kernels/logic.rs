@@ -19,7 +19,7 @@ pub enum Op {
 }
 
 impl Op {
-    /// What sets the bits of its right operand, or else clears them.
+    /// The operation that sets the bits of its right operand if `on`, and otherwise clears them.
     pub fn setting(on: bool) -> Self {
         if on { Self::Or } else { Self::AndNot }
     }

@@ -72,7 +72,7 @@ impl<'r, S: Simd, const FILLS: bool> Unpacker<'r, S, FILLS> {
             fields,
             stride: 2 * width,
             offsets,
-            // Unless it is hidden, the compiler builds the vector anew for every sixteen fields.
+            // Without `black_box`, the compiler builds this vector anew for every sixteen fields.
             shuffle: black_box(u8x64::from_fn(simd, source)),
             skipped,
         }
@@ -99,7 +99,8 @@ impl<'r, S: Simd, const FILLS: bool> Unpacker<'r, S, FILLS> {
         fields ^ self.fields.flip as u32
     }
 
-    /// `if_filled` is what the offsets are when the fields fill their lanes.
+    /// Loads the bytes of vector `index`, and shuffles them into their lanes. If `FILLS`, the
+    /// offsets are always `if_filled`, and passing them as constants lets the compiler use them.
     #[inline(always)]
     fn shuffled(&self, index: usize, if_filled: [usize; 4]) -> u8x64<S> {
         let (at, spare) = (index * self.stride, &mut None);

@@ -135,7 +135,9 @@ impl CalendarRequest<'_> {
         }))
     }
 
-    /// A key that counts its days from 1 would otherwise be read a day late, and lose its last.
+    /// The offset of the period's first day in `key`. Without `BASE`, a key whose bit just past the
+    /// period is set is refused: it most likely counts its days from 1, and would be read a day
+    /// late.
     fn base_of(self, key: &Key, period: Span) -> Result<u64> {
         let length = period.count() as u64;
         if self.base.is_none() && in_key(key, key.bitmap().get(length))? {

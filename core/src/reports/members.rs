@@ -12,7 +12,7 @@ use crate::{Result, Span};
 
 #[derive(Clone, Copy, Debug)]
 pub struct MemberPage {
-    /// The id before the first that may be listed, in the page's order.
+    /// The cursor: only ids that come after it in the page's order are listed.
     pub after: Option<u64>,
     pub limit: usize,
     pub is_descending: bool,
@@ -60,8 +60,9 @@ impl MemberPage {
 
 /// Finds up to `limit` ids, and gives them to `shape` in the order of their page.
 ///
-/// Scans only run upwards, so a descending page tries ever wider windows from the top. Once one
-/// holds more than enough, all below the ids just seen is ruled out, and the rest is halved instead.
+/// Scans only run upwards, so a descending page scans a window at the top of the ids, and then ever
+/// wider windows below it until the page is full. If a window holds far more ids than the page
+/// needs, the page lies in its upper part, which is then searched by halving.
 pub(crate) struct Listing<F> {
     limit: usize,
     is_descending: bool,
@@ -115,11 +116,13 @@ impl<F> Listing<F> {
         if self.is_descending { self.missing() * 2 + 256 } else { self.limit }
     }
 
-    /// Takes in the lowest ids of the window.
+    /// Takes what a descending pass `found`, which is the lowest ids of `window`. If that is all of
+    /// them, they join the page. Otherwise the search moves up within the window.
     fn descend(&mut self, window: Span, found: &[u64]) {
         let missing = self.missing();
         if found.len() == self.enough() {
-            // Only the order of a damaged array could fail to raise the floor.
+            // The floor must rise for the search to end. It does by itself, unless a damaged array
+            // is out of order.
             let floor = found[found.len() - missing].max(window.first.saturating_add(1));
             (self.unseen, self.reach) =
                 (Span::new(floor, window.last).filter(|_| window.first < window.last), None);

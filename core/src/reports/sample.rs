@@ -1,5 +1,5 @@
-//! Draws ids at random, by their rank. One pass counts the ids of each tile, and a second visits only the
-//! tiles that hold a chosen rank.
+//! Draws ids at random, by their rank. One pass counts the ids of each tile, and a second visits
+//! only the tiles that hold a chosen rank.
 
 use std::collections::HashSet;
 use std::ops::{ControlFlow, RangeInclusive};

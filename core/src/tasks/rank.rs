@@ -14,7 +14,7 @@ pub fn rank(planner: &Planner, last: u64) -> Read {
     })
 }
 
-/// Its member number `n`, counted from 0, or nil.
+/// The member of the planner's only key that has `n` members before it, or nil.
 pub fn select(planner: &Planner, mut n: u64) -> Read {
     in_blocks(planner, Span::ALL, move |bitmap, block| {
         let Some(block) = block else { return Ok(Some(Answer::Nil)) };

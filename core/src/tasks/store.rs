@@ -104,7 +104,7 @@ pub fn store(
     Ok(Stepwise::task(estimate, memory as usize, used, step))
 }
 
-/// Each number is the length of the value as a plain string.
+/// How far a store has got. Each `u64` is the length of the value as a plain string.
 enum StoreStage {
     /// Looking for the highest id.
     Reaching(Box<dyn Task<u64>>),
@@ -114,8 +114,9 @@ enum StoreStage {
     Built(Builder, u64),
 }
 
-/// What the spans that are selected but for some holes must take, even if each container that the
-/// scan reads were to empty a whole chunk.
+/// A lower bound on the size of the sparse result, so that a huge `ids()` span is refused before it
+/// is built. A stretch whose background is true is full but for the holes that its keys make, and
+/// those can save at most a byte for each unit of `scan_work`.
 fn least_sparse_size(program: &Program, scan_work: u64) -> u128 {
     let stretches = program.stretches.iter();
     let nearly_full = stretches.filter(|stretch| stretch.outputs.iter().all(Plan::background));
@@ -125,7 +126,8 @@ fn least_sparse_size(program: &Program, scan_work: u64) -> u128 {
 
 struct SparseSink {
     limits: Limits,
-    /// Of all the parts so far, so that a result that is too large is refused before it is built.
+    /// The bytes of all the parts so far, so that a result that is too large is refused before it
+    /// is built.
     size: AtomicUsize,
 }
 

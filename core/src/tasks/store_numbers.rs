@@ -13,7 +13,8 @@ use crate::query::formula::Query;
 use crate::query::inputs::Key;
 use crate::{Decimals, Limits, Result, Span, cost, refuse};
 
-/// With a `filter`, only of the members that it selects.
+/// Plans a number key that holds `measure`. With a `filter`, it holds only the members that the
+/// filter selects.
 pub fn store_numbers(
     planner: &Planner,
     measure: &Query,
@@ -40,7 +41,8 @@ struct NumberSink {
     decimals: Decimals,
     limits: Limits,
     likely_size: usize,
-    /// Of all the parts so far, so that a result that is too large is refused before it is built.
+    /// The bytes of all the parts so far, so that a result that is too large is refused before it
+    /// is built.
     size: AtomicUsize,
 }
 
@@ -63,7 +65,8 @@ impl Sink for NumberSink {
     }
 
     fn visit(&self, tile: &Tile, part: &mut NumberPart) -> Result<ControlFlow<()>> {
-        // As a row, even a damaged filter gives its ids in order.
+        // The builder needs ascending ids, and a damaged array in the filter may be out of order.
+        // Unpacking it to a row puts them in order.
         let allowed = tile.algebra.pair(Op::And, tile.wanted(), tile.output(1));
         let values = tile.measure(0).within(tile.algebra, &tile.algebra.unpacked(allowed));
         let (before, mut refused) = (part.builder.size(), None);

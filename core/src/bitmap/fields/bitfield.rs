@@ -23,7 +23,8 @@ pub enum Action {
 #[derive(Clone, Copy, Debug)]
 pub struct Operation {
     pub kind: FieldType,
-    /// Of the field's first bit. A write's last bit is at most `u64::MAX`.
+    /// The offset of the field's first bit. For a write, that of its last bit must fit in a `u64`
+    /// too.
     pub position: u64,
     pub action: Action,
 }

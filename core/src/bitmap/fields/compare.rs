@@ -16,7 +16,8 @@ pub enum Comparison {
 }
 
 impl Comparison {
-    /// Each comes before any that is its prefix.
+    /// Longer symbols come first, so that a parser which tries them in order does not take `<=` for
+    /// `<`.
     pub const SYMBOLS: [(&'static str, Self); 7] = [
         ("!=", Self::NotEqual),
         ("<=", Self::AtMost),

@@ -303,7 +303,8 @@ impl<'a> Algebra<'a> {
     }
 }
 
-/// As a number, since a branch on it would be mispredicted half the time.
+/// The bit at `position`, as 0 or 1. Callers add it, since a branch on it would be mispredicted
+/// half the time.
 #[inline]
 fn bit_at(bytes: &[u8], position: U16) -> usize {
     let byte = bytes.get(usize::from(position.get() / 8)).copied().unwrap_or(0);

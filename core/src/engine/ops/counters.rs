@@ -100,7 +100,8 @@ impl<'a> Counters<'a> {
 
     /// Adds to `totals[n]` how many positions of `mask` have the number `n`.
     pub fn histogram(&self, mask: &Bits<'a>, totals: &mut [u64]) {
-        // Each eight totals read all the planes, so take as much as stays in the nearest cache.
+        // The kernel reads all the planes again for every eight totals, so give it strips that stay
+        // in the nearest cache.
         const STRIP: usize = 64 * LINE;
         let mask = self.algebra.dense(mask.clone());
         for (planes, mask) in self.planes.chunks(self.depth * STRIP).zip(mask.chunks(STRIP)) {

@@ -18,7 +18,8 @@ pub struct Sequence {
     pub is_strict: bool,
     /// The most periods from the first step of a run to its last.
     pub window: usize,
-    /// Whether there is a barrier: a set for each period, whose ids have their runs ended.
+    /// Whether there is a barrier, as `WITHOUT` gives: one more set for each period. An id that is
+    /// in it loses the runs that it has started.
     pub has_barrier: bool,
     pub is_timed: bool,
 }
@@ -86,7 +87,8 @@ impl Sequence {
             algebra.kernels.follow(&mut state, &periods);
         }
 
-        // A run of one step takes no time, and zeros already say so.
+        // The kernel keeps each time with its bits inverted, so turn them back. It never times a
+        // funnel of one step, whose times are rightly still 0.
         if let Some(inverted) = shortest.as_mut().filter(|_| self.steps > 1) {
             inverted.iter_mut().for_each(|byte| *byte = !*byte);
         }

@@ -65,18 +65,18 @@ impl Load {
         Self { visits: picks as f64 * cost::PICKED_NUMBER / cost::VISIT, ..Self::default() }
     }
 
-    /// Holding so many rows of numbers, and going over so many.
+    /// Holding `rows` rows of numbers, and making `passes` passes over such a row.
     pub fn of_numbers(rows: usize, passes: usize) -> Self {
         Self::new(rows * NUMBER_ROWS, passes * NUMBER_ROWS)
     }
 
-    /// Combining measures, of which so many are `computed`. The price of reading a source covers
-    /// its own part.
+    /// Combining measures. `computed` is how many of them are not sources: adding a source is
+    /// already in the price of reading it.
     pub fn of_accumulating(computed: usize) -> Self {
         Self::of_numbers(1, 2 + 3 * computed)
     }
 
-    /// The same, where only some tiles need the passes.
+    /// This load with all its passes made optional, for work that only some tiles need.
     pub fn optional(self) -> Self {
         Self { passes: 0.0, optional_passes: self.passes + self.optional_passes, ..self }
     }

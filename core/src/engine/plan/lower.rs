@@ -11,7 +11,8 @@ use crate::query::formula::{Aggregate, Arithmetic, Expr, Name, Query, Word};
 use crate::query::inputs::{Group, Key};
 use crate::{Decimals, Error, Quoted, Result, Span, error, refuse};
 
-/// In one request, once groups are written out as keys and the formula once for each stretch.
+/// The most operands in one request. Each key of a group counts, and the formula counts again for
+/// each stretch.
 const MAX_OPERANDS: usize = 250_000;
 
 pub fn unbounded() -> Error {
@@ -42,7 +43,7 @@ pub struct Lowering<'a> {
     /// Whether a key that is empty now may gain ids while the plans run.
     keys_may_grow: bool,
     sources: Vec<Source>,
-    /// Counted over all the stretches.
+    /// The operands lowered so far, over all the stretches.
     operands: usize,
     /// An id of the stretch that is being lowered. `None` makes every `ids()` false.
     at: Option<u64>,
@@ -327,7 +328,8 @@ fn looks_back() -> Error {
     error!(Formula, "last(), before() and prev() work only in BM.SERIES and BM.NUMSERIES")
 }
 
-/// The error for a group names the two `functions` that could take it.
+/// The keys of a name that must stand for one step. If it is a group, the error suggests the two
+/// `functions` that could take it.
 fn single<'a>(query: &Query<'a>, name: Name, functions: [&str; 2]) -> Result<&'a [Key<'a>]> {
     let (group, name) = (query.groups[name], query.spelling(name));
     if !group.is_single() {

@@ -24,9 +24,10 @@ pub enum Plan {
     Not(Box<Plan>),
     /// `first op second op ...`, with two operands or more.
     Fold(Op, Vec<Plan>),
-    /// The ids that are in from so many to so many of the operands.
+    /// `Between(low, high, operands)`: the ids that are in at least `low` and at most `high` of the
+    /// operands.
     Between(u64, u64, Vec<Plan>),
-    /// The ids that are in so many operands in a row.
+    /// `Streak(length, operands)`: the ids that are in `length` consecutive operands.
     Streak(usize, Vec<Plan>),
     /// The ids that reach the last step.
     Funnel(Sequence, Vec<Plan>),
@@ -120,7 +121,7 @@ impl Plan {
         }
     }
 
-    /// Sums within sums are opened, so that all their keys are added into one row.
+    /// Combines measures. Nested sums are flattened, so that all their keys are added into one row.
     pub fn measure(arithmetic: Arithmetic, operands: Vec<Self>) -> Self {
         let mut kept = Vec::with_capacity(operands.len());
         for (index, operand) in operands.into_iter().enumerate() {

@@ -9,7 +9,8 @@ use crate::Span;
 pub struct Program {
     /// They ascend and do not overlap. No id outside them matters.
     pub stretches: Vec<Stretch>,
-    /// What the sink said of itself, kept so that the outputs can be rewritten.
+    /// The `bound` and `sink` given to [`Program::new`]. Each stretch's own bound and load are
+    /// worked out from them again after a rewrite.
     bound: Plan,
     sink: Load,
 }

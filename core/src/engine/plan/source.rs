@@ -61,7 +61,7 @@ pub struct Opened<'a> {
     /// In bytes, as a plain string.
     pub length: u64,
     pub reading: Reading,
-    /// That of its reading.
+    /// [`Reading::test`] of `reading`, worked out once.
     pub test: Option<FieldTest>,
 }
 

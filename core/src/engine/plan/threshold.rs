@@ -6,17 +6,20 @@ use crate::bitmap::fields::Comparison;
 use crate::engine::ops::{Algebra, Band, Bits, Values};
 use crate::kernels::Op;
 
-/// No measure comes near it, so it stands for a constant that no number equals or reaches.
+/// A number far beyond any that a measure can have. It stands in for a constant that is out of
+/// range, or that has too many decimals to equal any number.
 const UNREACHED: i128 = 1 << 126;
 
-/// It is never true of 0, so it is false wherever a measure has no member.
+/// A test of one number. It is never true of 0, so an id that is no member of the measure fails it.
+/// A comparison that 0 passes becomes the opposite test, negated.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum NumberTest {
     Within(Band),
     Nonzero,
 }
 
-/// The whole units with which numbers compare just as they do with `constant`.
+/// `constant` in whole units of `decimals`, rounded so that the comparison keeps its meaning. With
+/// no decimals, `< 2.5` becomes `< 3`, and `<= 2.5` becomes `<= 2`.
 pub fn units_of(comparison: Comparison, constant: &Decimal, decimals: Decimals) -> i128 {
     let (floor, ceil) = (constant.floor(decimals), constant.ceil(decimals));
     let units = match comparison {

@@ -68,7 +68,7 @@ struct FoldFinder<'r> {
 /// What the cache has for some keys.
 enum FoldState {
     Nothing,
-    /// They are known as a fold, but must be read as they are this time.
+    /// A request has asked for their fold, but it is not saved yet, so this one reads the keys.
     Pending,
     Saved(Source),
 }
@@ -123,7 +123,8 @@ impl FoldFinder<'_> {
         parts
     }
 
-    /// Takes the blocks that the cache knows wherever they lie, and proposes new ones for the rest.
+    /// Replaces each run of keys that the cache has as a block, wherever in the list it starts. The
+    /// other keys stay as they are, and are proposed as new blocks.
     fn in_blocks(
         &mut self,
         op: Op,
@@ -176,7 +177,8 @@ impl FoldFinder<'_> {
                 self.reuse.cache.record(true);
                 Some(fold)
             }
-            // The cache and this function hold it. A third holder is computing the fold.
+            // Two references to the claim are the cache's and this one. A third would mean that
+            // another request is already computing the fold.
             Some(Kept::Wanted(claim)) if Arc::strong_count(&claim) == 2 => {
                 self.save(op, print, parts, claim)
             }

@@ -19,11 +19,12 @@ use crate::{Result, Span, cost};
 
 /// Each thread gets several parts, in case one is held up.
 const PARTS_PER_THREAD: usize = 8;
-/// A long pass has more still, so that merging one part never takes long.
+/// A long pass is cut into more parts than that, so that merging one never takes long.
 const MOST_WORK_PER_PART: u64 = 64 << 20;
 const MOST_PARTS: usize = 256;
 
-/// A program, a sink and a position.
+/// The task that runs a program into a sink. It remembers how far it has got, so it can stop
+/// between any two tiles.
 pub struct Scan<S: Sink> {
     program: Program,
     sink: S,
@@ -170,7 +171,8 @@ impl<S: Sink> Slice<'_, S> {
     }
 }
 
-/// A panic on another thread reaches the caller once all have stopped, so it is not raised here.
+/// Ignores poisoning, since the panic that caused it reaches the caller once all threads have
+/// stopped.
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

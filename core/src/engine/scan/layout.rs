@@ -13,9 +13,10 @@ use crate::{Bitmap, Span, cost};
 /// Narrower tiles read memory slowly.
 const NARROWEST_FAST_TILE: usize = 4096;
 
-/// A slice ends only between tiles, and each thread waits for the others then. So a tile should
-/// take a tenth of a millisecond. It may take longer to stay a whole chunk, since narrower tiles
-/// read memory slowly and must unpack every array. Past the most, it is made slow and narrow.
+/// A slice can end only between tiles, and then waits for its slowest thread. So a tile should take
+/// about `SLICED_TILE_WORK`. A tile of one chunk may take longer, since narrower ones read memory
+/// slowly and must unpack every array. Only if it would pass `MOST_SLICED_TILE_WORK` is it made
+/// narrower than a chunk.
 const SLICED_TILE_WORK: f64 = 120.0 * cost::PER_MICROSECOND as f64;
 const MOST_SLICED_TILE_WORK: f64 = 3000.0 * cost::PER_MICROSECOND as f64;
 const MOST_SLICED_GATHERING: usize = 8192;
@@ -31,7 +32,8 @@ pub struct Layout<'a> {
     pub extent: Option<Span>,
     /// The last id that a plain guide reaches. Up to it, every window is visited.
     pub plain_last: Option<u64>,
-    /// In bytes, and a power of two: for windows up to `plain_last`, and for all other tiles.
+    /// The bytes in a row, which are a power of two. `plain_tile` is for the windows up to
+    /// `plain_last`, and `sparse_tile` for all other tiles.
     pub plain_tile: usize,
     pub sparse_tile: usize,
     /// The width of every tile, if the scan takes the shortcut of [`union`].
@@ -72,8 +74,9 @@ impl<'a> Layout<'a> {
         }
         let sparse_sources = sources.iter().filter(|source| source.is_sparse()).count();
         let sparse_tile = widest.min(CHUNK_BYTES);
-        // A sparse source must be unpacked to fill a wide tile, which pays only for a minority.
-        // Stored numbers are read a chunk at a time.
+        // A sparse source must be unpacked to fill a tile wider than a chunk, which pays only if at
+        // most a quarter of the sources are sparse. Stored numbers are always read a chunk at a
+        // time.
         let is_by_chunk = sparse_sources * 4 > sources.len()
             || sources.iter().any(|source| matches!(source.reading, Reading::Numbers(_)));
         let plain_tile = if is_by_chunk { sparse_tile } else { widest };

@@ -46,7 +46,7 @@ impl Meter {
 #[derive(Default)]
 pub struct Account {
     pub estimate: Estimate,
-    /// Set only if the scan could pass it.
+    /// The limit of work, or `None` if even the highest estimate is within it.
     limit: Option<u64>,
     bytes: AtomicU64,
     work: AtomicU64,
@@ -75,8 +75,8 @@ impl Account {
         let work = add(&self.work, meter.work.take() as u64);
         let Some(limit) = self.limit else { return Ok(()) };
         let spared = add(&self.spared, meter.spared.take() as u64);
-        // A scan that has used its share of optional work so far will most likely go on so, and
-        // there is no need to run all the way to the limit to learn that it is far too long.
+        // Assume that the tiles to come need optional work as often as those so far did. A scan
+        // that is then far past its limit can be refused early, and not only when it gets there.
         let projected = (self.estimate.most as f64 * work as f64 / (work + spared) as f64) as u64;
         let is_hopeless = self.estimate.least > 0 && work > limit / 16 && projected / 2 > limit;
         if work > limit || is_hopeless {

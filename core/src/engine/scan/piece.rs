@@ -55,7 +55,8 @@ impl Piece<'_> {
         };
         let out = &mut out[((first - origin) / 8) as usize..];
         match positions {
-            // A window that starts inside a byte shares it with the one before.
+            // Copying is quickest, but only a window that is wanted from its first id may do it.
+            // Any other shares bytes with the tile before, whose bits must stay.
             Container::Bitset(bytes) if span.first == first => {
                 let len = bytes.len().min(out.len());
                 out[..len].copy_from_slice(&bytes[..len]);

@@ -19,7 +19,8 @@ pub struct PlainSink {
 pub struct PlainPart {
     /// The id of the first bit.
     origin: u64,
-    /// They grow a tile at a time, so that no slice has to touch all the new memory at once.
+    /// The part's bytes grow a tile at a time, so that no slice has to touch all the new memory at
+    /// once.
     bytes: BytesMut,
     count: u64,
 }

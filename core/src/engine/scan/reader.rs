@@ -22,7 +22,8 @@ pub struct Reader<'a> {
     source: &'a Opened<'a>,
     /// `None` for a plain string.
     cursor: Option<Cursor<'a>>,
-    /// Reads the numbers of gathered ids, which `cursor` has passed by then. Few sources need it.
+    /// A second cursor, for the numbers and fields of gathered ids: `cursor` has moved past those
+    /// ids by the time that their tile is read. It is made on first use.
     follower: Option<Box<Cursor<'a>>>,
     usage: Usage<'a>,
     /// For a guide, the positions of its members among the ids that are being gathered.
@@ -65,7 +66,7 @@ impl<'a> Reader<'a> {
         })
     }
 
-    /// At least the number of members in `chunk`.
+    /// An upper bound on the number of members in `chunk`.
     #[inline]
     pub fn population(&mut self, chunk: u64) -> Result<u64, Damage> {
         let Some(cursor) = &mut self.cursor else { return Ok(CHUNK_IDS) };

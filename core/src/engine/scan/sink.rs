@@ -41,12 +41,13 @@ pub trait Sink: Send + Sync {
 
     fn start(&self, part: Span) -> Self::Partial;
 
-    /// Breaking ends the part.
+    /// Adds one tile to a part's result. Returning `Break` skips the rest of that part.
     fn visit(&self, tile: &Tile, partial: &mut Self::Partial) -> Result<ControlFlow<()>>;
 
     fn merge(&self, total: &mut Self::Partial, later: Self::Partial) -> Result<()>;
 
-    /// `total` is `None` if the pass had no part.
+    /// Ends a pass, with the output or with another pass to make. `total` is `None` if the pass had
+    /// no part.
     fn finish(&mut self, total: Option<Self::Partial>) -> Result<Next<Self::Output>>;
 
     /// What the cache could keep, once the sink is done.

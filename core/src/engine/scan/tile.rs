@@ -55,7 +55,8 @@ impl<'a> Tile<'_, 'a> {
         Outputs(self)
     }
 
-    /// The members and numbers of an output that is a measure. It counts as asking for the output.
+    /// The members and numbers of an output that is a measure. A sink may call either this or
+    /// [`Tile::output`] for an output, and only once.
     pub fn measure(&self, output: usize) -> Values<'a> {
         self.outputs[output].values(self)
     }
@@ -95,7 +96,7 @@ impl<'a> Tile<'_, 'a> {
         self.wanted_up_to(u64::MAX)
     }
 
-    /// Those of them that stand for ids up to `last`.
+    /// The [wanted](Tile::wanted) positions that stand for ids up to `last`.
     pub fn wanted_up_to(&self, last: u64) -> Bits<'a> {
         let positions = match self.is_stand_in {
             true => (self.skipped_up_to(last) > 0).then_some(Span::single(0)),
@@ -128,7 +129,7 @@ impl<'a> Tile<'_, 'a> {
         covered.saturating_sub(count(self.positions_up_to(last)))
     }
 
-    /// Charges for passes that the sink's load calls optional.
+    /// Charges the meter for passes that the sink's load lists under `optional_passes`.
     #[inline]
     pub fn charge_passes(&self, passes: f64) {
         self.meter.charge_optional(cost::passes(passes, self.algebra.len));

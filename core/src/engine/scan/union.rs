@@ -21,7 +21,8 @@ const MOST_PAYLOAD: u64 = 512;
 /// The width of the tiles, at most `widest`, if the shortcut suits these outputs and sources.
 pub fn tile_for(outputs: &[Plan], sources: &[Opened], widest: usize) -> Option<usize> {
     let [Plan::Fold(Op::Or, operands), ..] = outputs else { return None };
-    // No two outputs share a source, so any others are then constants.
+    // No two outputs share a source. So if the first takes them all, any other output is a
+    // constant, and needs no reader.
     let is_each_source = operands.len() == sources.len()
         && operands.iter().enumerate().all(|(index, plan)| *plan == Plan::Source(index));
     if !is_each_source || widest < CHUNK_BYTES {
@@ -52,7 +53,7 @@ pub fn of_all<'a>(
     let mut row = algebra.scratch.zeroed(algebra.len);
     let (chunks, start) = (row.as_chunks_mut::<CHUNK_BYTES>().0, chunk_of(first));
     let (wanted, mut any) = (start..start + chunks.len() as u64, false);
-    // Long arrays wait, since they are quicker to paint together.
+    // Long arrays are set aside, and painted together at the end, which is quicker.
     let mut arrays = vec![Vec::new(); chunks.len()];
     for (source, reader) in readers.iter_mut().enumerate() {
         let paint = |chunk: u64, container: Container<'a>| {

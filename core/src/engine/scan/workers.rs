@@ -22,7 +22,8 @@ pub struct Workers {
     helpers: Vec<JoinHandle<()>>,
     /// How many runs have used the helpers.
     runs: Arc<AtomicUsize>,
-    /// All scans share them, so that no run starts by allocating its rows.
+    /// Spare rows, in a set for each thread. All scans share them, so that no run starts by
+    /// allocating.
     scratch: Mutex<Vec<Scratch>>,
 }
 

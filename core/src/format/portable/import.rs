@@ -92,7 +92,8 @@ impl<'a> Import<'a> {
     }
 }
 
-/// The wrappers overlap, so a format is never guessed. The sender is told which would fit.
+/// The error for data that is not in `format`. Some bytes are valid in several formats, so none is
+/// ever guessed: the message lists those that would fit.
 #[cold]
 fn refusal(format: Format, text: Text, data: &[u8], flaw: Flaw) -> Error {
     let mut fitting = Vec::new();

@@ -43,7 +43,7 @@ impl Text {
             * if self == Self::None { cost::IMPORTED_BYTE } else { cost::DECODED_BYTE }
     }
 
-    /// Skips white space, since many tools wrap their lines.
+    /// The bytes that `text` spells. White space is skipped, since many tools wrap their lines.
     pub(super) fn decode(self, text: &[u8]) -> Result<Cow<'_, [u8]>, Flaw> {
         let trimmed = text.trim_ascii();
         let (encoding, digits) = match (self, trimmed) {

@@ -14,7 +14,8 @@ use crate::{Limits, Result, Span, refuse};
 /// The widest type for which every value can have a counter of its own.
 const MAX_COUNTED_WIDTH: u32 = 16;
 
-/// Each value that occurs, ascending, and its count. Without a query, of every whole field.
+/// Each value that occurs, ascending, and its count. Without a query, it takes every field that
+/// lies wholly inside the key.
 pub fn field_counts(
     planner: &Planner,
     kind: FieldType,

@@ -26,7 +26,8 @@ use crate::{Result, Span};
 const SAMPLE_RUNS: u64 = 64;
 const SAMPLE_RUN_IDS: u64 = 1024;
 
-/// Without a query, of every whole field.
+/// The `wanted` percentiles of the fields of the ids that `query` selects. Without a query, it
+/// takes every field that lies wholly inside the key.
 pub fn percentiles(
     planner: &Planner,
     kind: FieldType,
@@ -81,7 +82,8 @@ struct Ranks {
 }
 
 struct Found {
-    /// Before the searches start, just one: the sample, or the count for each edge or bucket.
+    /// What the pass has collected. Until the searches start there is just one bin, which holds the
+    /// sample, or a count for each edge or bucket.
     bins: Bins,
     skipped: u128,
 }

@@ -3,8 +3,8 @@
 use super::percentile::Percentile;
 use crate::engine::ops::Band;
 
-/// Sampled quantiles lie within this many standard errors of the true ones, but for one time in
-/// four hundred. Half of them lie within the smaller number.
+/// How many standard errors a sampled quantile may lie from the true one. It is within `SURE` in
+/// all but one case in four hundred, and within `LIKELY` in half of them.
 const SURE: f64 = 3.0;
 const LIKELY: f64 = 0.7;
 /// If the sample leaves fewer values than this in doubt, each of them is an edge.
@@ -44,8 +44,8 @@ impl Search {
     }
 }
 
-/// A few values that most likely hem in closely the one that has `share` of the fields before it.
-/// `sample` is sorted.
+/// Edges to compare the fields with: a few values just below and above the sample's estimate of the
+/// quantile `share`, which is from 0 to 1. `sample` is sorted.
 pub fn edges_around(sample: &[u64], share: f64) -> Vec<u64> {
     let len = sample.len() as f64;
     let error = (share * (1.0 - share) * len).sqrt() + 1.0;

@@ -112,7 +112,8 @@ pub struct Searches {
     sieve: Option<Sieve>,
 }
 
-/// Tells at a glance that most numbers lie in none of many intervals.
+/// A coarse table of the buckets that any interval touches. One look at it rules most numbers out,
+/// which spares them a binary search among the intervals.
 #[derive(Hash)]
 struct Sieve {
     buckets: Interval,

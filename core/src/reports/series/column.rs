@@ -8,7 +8,8 @@ use crate::engine::reuse::Fingerprint;
 use crate::kernels::{Op, STREAMS};
 use crate::query::formula::Arithmetic;
 
-/// No two columns share an output.
+/// One node of a compiled formula, which has a row for every step. No two columns share an output,
+/// since a tile gives each only once.
 #[derive(Hash)]
 pub enum Column {
     /// The same output at every step.

@@ -36,9 +36,10 @@ pub struct Compiled<'q> {
     merging: Merging,
     /// For each name that moves, its periods.
     moving: Vec<Option<Vec<Period<'q>>>>,
-    /// How many periods each has, or 0 if nothing moves.
+    /// How many periods each moving name has, or 0 if nothing moves.
     pub steps: usize,
-    /// The steps at which some `last` or `prev` reaches outside the range.
+    /// How many steps at the start give no row, because some `last` or `prev` would reach back
+    /// before the range.
     warm_up: usize,
     inputs: Vec<Ingredient<'q>>,
     pub outputs: usize,
@@ -216,7 +217,8 @@ impl<'q> Compiled<'q> {
         Column::Fixed(self.add(input).start)
     }
 
-    /// A longer window than the range gives no row, and needs no more room than this one.
+    /// Limits the width of a window to one more than the range has steps. Any window that wide
+    /// gives no row, and this keeps a huge one from taking memory.
     pub(super) fn width(&self, steps: u64) -> usize {
         steps.min(self.steps as u64 + 1) as usize
     }
@@ -325,7 +327,9 @@ impl<'q> Compiled<'q> {
         })
     }
 
-    /// A streak lies in a window if one ends at a step far enough into it.
+    /// A streak within `last()` or `before()`. One column marks the steps at which a streak ends,
+    /// and the result is its union over the steps at which the whole streak would lie inside the
+    /// window.
     fn streak(&mut self, length: u64, operands: &'q [Expr]) -> Result<Column> {
         let [operand @ (Expr::Last(_, name) | Expr::Before(name))] = operands else {
             refuse!(Report, "a streak that moves takes one group, as in streak(3, last(7, day))");

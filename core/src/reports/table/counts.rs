@@ -3,7 +3,8 @@
 use std::num::NonZeroU32;
 use std::ops::Range;
 
-/// Exact: there are at most 2^64 ids, and no key can hold enough large fields to overflow a sum.
+/// The cells of one segment. They cannot overflow: there are at most 2^64 ids, and no key can hold
+/// enough large fields to overflow a sum.
 pub type Cells = [i128];
 
 pub struct Counts {

@@ -14,7 +14,7 @@ pub struct Recall {
     pub wanted: Vec<bool>,
     /// The values of the others, as segment, cell and value.
     known: Vec<(usize, usize, i128)>,
-    /// How the cells are filed, if they are kept singly.
+    /// The groups in which the cache keeps the cells, or `None` if it keeps only the whole answer.
     rows: Option<Vec<CellGroup>>,
     pub findings: Vec<Finding>,
 }
@@ -47,7 +47,9 @@ impl Recall {
     /// Takes each cell whose keys have not changed since it was kept, and makes findings of the
     /// others later. `scope` stands for the report's filter and split.
     pub fn take_kept(&mut self, cache: &Cache, mut rows: Vec<CellGroup>, scope: Fingerprint) {
-        // A group is looked up by its keys' names alone. Each cell has their versions.
+        // A group is filed under its keys' names, without their versions, so that it is still found
+        // after one key has changed. Each cell's own fingerprint then tells whether that cell is
+        // current.
         for row in &mut rows {
             row.name = scope.then(Fingerprint { content: 0, ..row.name });
         }

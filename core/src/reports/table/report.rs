@@ -1,4 +1,4 @@
-//! What a report must say of itself.
+//! The trait that each report of counts implements.
 
 use std::hash::Hash;
 
@@ -10,9 +10,9 @@ use crate::engine::scan::Tile;
 
 /// Consecutive cells that the cache keeps together.
 pub struct CellGroup {
-    /// Says where they are filed. Its content is ignored.
+    /// The key under which the cache files the group. Only its place is used, and not its content.
     pub name: Fingerprint,
-    /// Each stands for all that the cell's value depends on.
+    /// For each cell, a fingerprint of all that its value depends on.
     pub cells: Vec<Fingerprint>,
 }
 
@@ -40,12 +40,12 @@ pub trait Report: Hash + Send + Sync + 'static {
         self.size(cells) > 0
     }
 
-    /// What the answer counts for against `max-cells`.
+    /// How many cells one answer takes of the `max-cells` limit.
     fn reply_cells(&self) -> usize {
         self.cells()
     }
 
-    /// What a segment counts for among those that `TOP` chooses from.
+    /// How many cells each segment takes of the limit on those that `TOP` may choose among.
     fn cells_to_rank(&self) -> usize {
         self.reply_cells()
     }
@@ -60,8 +60,8 @@ pub trait Report: Hash + Send + Sync + 'static {
         None
     }
 
-    /// All the cells in order, for a report whose cells depend on different outputs. Other reports
-    /// are kept whole.
+    /// All the cells in order, in groups that the cache can keep and reuse apart. That pays if they
+    /// depend on different outputs. With `None`, only the whole answer is kept.
     fn rows(&self, _outputs: &[Fingerprint]) -> Option<Vec<CellGroup>> {
         None
     }

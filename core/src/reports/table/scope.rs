@@ -10,10 +10,10 @@ use crate::{Result, refuse};
 /// The widest type for which every value can be a segment.
 const MAX_SPLIT_WIDTH: u32 = 16;
 
-/// The default takes all ids as one.
+/// Which ids a report counts, and in which segments. The default is all ids, with no split.
 #[derive(Clone, Copy, Default)]
 pub struct Scope<'a> {
-    /// `WHERE`.
+    /// The key of `WHERE`.
     pub within: Option<&'a Key<'a>>,
     pub filter: Option<&'a Query<'a>>,
     pub split: Option<&'a Split<'a>>,

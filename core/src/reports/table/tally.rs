@@ -98,7 +98,8 @@ impl<'t, 'a> Tally<'t, 'a> {
         self.add_both(cell, &self.allowed.clone(), ids);
     }
 
-    /// Adds the ids that are in both sets to a cell.
+    /// Adds the ids that are in both sets to a cell. `allowed` must lie within a result of
+    /// [`Tally::allowed`].
     #[inline]
     pub fn add_both(&mut self, cell: usize, allowed: &Bits<'a>, ids: &Bits<'a>) {
         let (algebra, weight, counts) = (self.tile.algebra, self.weight, &mut *self.counts);
@@ -238,7 +239,7 @@ fn visits_per_share(kind: FieldType) -> usize {
 pub struct Counting<'s>(pub(super) &'s Segments);
 
 impl Counting<'_> {
-    /// Of dividing a tile into segments.
+    /// The load of dividing a tile into segments.
     pub(super) fn division(self) -> Load {
         match *self.0 {
             Segments::One => Load::default(),
@@ -250,7 +251,7 @@ impl Counting<'_> {
         }
     }
 
-    /// Of adding to one cell.
+    /// The load of adding to one cell.
     pub fn cell(self) -> Load {
         match *self.0 {
             Segments::One => Load::new(0, 1),
@@ -262,7 +263,7 @@ impl Counting<'_> {
         }
     }
 
-    /// Of adding a histogram of so many numbers.
+    /// The load of adding a histogram of so many numbers.
     pub fn histogram(self, numbers: usize) -> Load {
         match self.0 {
             Segments::Values(_) => {
@@ -272,7 +273,7 @@ impl Counting<'_> {
         }
     }
 
-    /// Of visiting each share, where one of many positions has the load `each`.
+    /// The load of [`Tally::share_out`], if visiting one [`Share::Many`] has the load `each`.
     pub fn shares(self, each: Load) -> Load {
         match *self.0 {
             Segments::One => each,
