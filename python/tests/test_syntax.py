@@ -111,3 +111,12 @@ def test_a_key_in_quotes_may_be_spelled_like_a_keyword(mill: Bitmill) -> None:
 def test_a_slip_with_quotes_is_an_error(mill: Bitmill, formula: str, keys: list[str]) -> None:
     with pytest.raises(redis.ResponseError, match="formula"):
         mill.count(formula, *keys)
+
+
+def test_a_quoted_key_named_keys_is_not_the_keyword(mill: Bitmill) -> None:
+    for key, ids in {"keys": [1, 2, 3], "x": [1], "y": [2, 9]}.items():
+        mill.add(key, ids)
+    formula = '"keys" & any(a...)'
+    assert mill.members(formula, "x", "y").ids == [1, 2]
+    assert mill.run("BM.MEMBERS", formula, "KEYS", "x", "y").ids == [1, 2]
+    assert mill.count(formula, "x", "y") == 2

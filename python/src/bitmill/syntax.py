@@ -212,6 +212,15 @@ class _Reader:
         if has_quotes(formula):
             self.words[self.at], *keys = with_names(formula, self.words[first:end])
             self.words[first:end] = keys
+            is_bare = may_say_keys and first == self.at + 1
+            if (
+                is_bare
+                and len(keys) > count_names(self.words[self.at])
+                and keys[0].upper() == "KEYS"
+            ):
+                # The server would take this key for the keyword.
+                self.words.insert(first, "KEYS")
+                first += 1
             end = first + len(keys)
         self.request.formulas.append(self.at)
         self.request.keys += range(first, end)
