@@ -14,11 +14,12 @@ from redis.exceptions import NoPermissionError
 from servers import ROOT, Server, eventually, started
 
 from bitmill import Bitmill, BitmillError
+from bitmill.catalogue import scan
 from bitmill.explorer import dashboards, downloads
 from bitmill.explorer.access import Access
 from bitmill.explorer.app import create_app
 from bitmill.explorer.database import Database
-from bitmill.explorer.views import VIEWS
+from bitmill.explorer.views import VIEWS, Openings
 
 TOKEN = "correct horse battery"
 
@@ -251,3 +252,20 @@ def test_thousands_of_names_are_searched_and_scanned_once(mill: Bitmill, server:
     assert "no event 'fresh'" in sentence(site, "/trend?event=fresh")
     site.post("/refresh")
     assert not sentence(site, "/trend?event=fresh")
+
+
+def test_each_port_has_its_own_cookie(mill: Bitmill, server: Server) -> None:
+    site = explorer(mill, server.url, TOKEN)
+    for port in (8001, 8002):
+        reply = site.get(f"/?token={TOKEN}", base_url=f"http://localhost:{port}")
+        assert reply.headers["Set-Cookie"].startswith(f"bitmill_explorer_{port}=")
+    assert site.get("/", base_url="http://localhost:8001").status_code == 200
+
+
+def test_views_open_on_events_whose_dates_overlap(mill: Bitmill) -> None:
+    old = ["buy:2011-01-01", "buy:2011-12-01", "signup:2011-01-01"]
+    for key in [*old, "visit:2024-06-01", "order:2024-06-01"]:
+        mill.add(key, [1])
+    openings = Openings(scan(mill))
+    assert openings.first("conversion").events == ["visit", "order"]
+    assert openings.first("cohorts").events == ["visit"]

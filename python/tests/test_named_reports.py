@@ -127,6 +127,7 @@ def test_only_the_day_that_led_to_a_conversion_gets_the_credit(command: Command)
         ("trend buy --last 3d --from 2024", "keep one"),
         ("trend buy --last soon", "last must be a length of time"),
         ("trend buy --by fortnight", "by must be hour, day"),
+        ("trend buy --by country", "--split 'country:*'"),
         ("trend buy --tz Mars/Olympus", "tz must be a time zone"),
         ("trend buy --top 0", "top must be a whole number"),
         ("lifecycle buy --top 3", "it needs split"),
@@ -148,7 +149,7 @@ def test_warnings(command: Command, mill: Bitmill) -> None:
         report(mill, Trend("buy", where='~"country:UK"'))
     assert "the days stay as they were cut" in command("report trend buy --tz Asia/Tokyo").stderr
     assert "add --strict" in command("report conversion buy buy").stderr
-    assert "last 2d of the data" in command("report trend buy --last 2d").stderr
+    assert "last 2 days of the data" in command("report trend buy --last 2").stderr
     assert rows(command, "trend buy --last 2d", "period") == [("2024-06-10",), ("2024-06-11",)]
 
 
@@ -375,3 +376,16 @@ def test_a_distribution_alone_is_the_second_table(command: Command) -> None:
     alone = command("report top buy --distribution").stdout
     assert "50.0%" in alone
     assert alone in command("report top buy").stdout
+
+
+def test_events_that_lie_years_apart(server: Server, command: Command) -> None:
+    fill(server, {"buy:1990-06-01": [1], "view:2024-06-01": [1]})
+    for kind in ("conversion", "cohorts"):
+        assert "pick events whose dates overlap" in command(f"report {kind} view buy").stderr
+
+
+def test_a_curve_of_few_users_has_a_note(server: Server, mill: Bitmill) -> None:
+    days = {f"view:2024-06-0{day}": range(100) if day > 1 else range(10, 90) for day in (1, 2, 3)}
+    fill(server, days | {"plan:a": range(15), "plan:b": range(15, 100)})
+    notes = answer(mill, parse("cohorts", ["view"], {"split": "plan:*"})).notes
+    assert notes[-1].endswith("fewer than 30 users, and may jump by chance: 'plan:a' from day 1.")

@@ -37,3 +37,8 @@ def test_a_histogram_of_a_year_has_few_empty_rows(server: Server, command: Comma
         server.run("BM.ADD", f"day:{day}", 1, day + 1)
     rows = cells(command("histogram KEYS day:[1..365]").stdout)[1:]
     assert [row[:2] for row in rows] == [["1", "3"], ["2", "0"], ["3", "1"], ["4-365", "0"]]
+
+
+def test_a_late_url_is_told_where_it_goes(server: Server, command: Command) -> None:
+    for line in ("ls", "report trend buy"):
+        assert "--url goes before the subcommand" in command(f"{line} --url {server.url}").stderr

@@ -15,6 +15,9 @@ from .places import Place
 from .questions import Cohorts
 
 _MOST_PERIODS_BY_DEFAULT = 24
+# With fewer users than this, one of them moves a rate by several points.
+_FEW_USERS = 30
+_MOST_NAMED = 3
 
 
 def answer(inquiry: Inquiry, question: Cohorts) -> CohortsAnswer:
@@ -36,7 +39,7 @@ def answer(inquiry: Inquiry, question: Cohorts) -> CohortsAnswer:
     words += ["SUM"] * question.sum + selection.filter
     parts = inquiry.each_segment("BM.RETENTION", *words, "KEYS", *map(inquiry.keys, (start, back)))
 
-    rows, overall = [], []
+    rows, overall, thin = [], [], []
     for segment, retention in parts.items():
         own = []
         for label, size, cells in retention.cohorts:
@@ -48,6 +51,14 @@ def answer(inquiry: Inquiry, question: Cohorts) -> CohortsAnswer:
             own.append(row)
         rows += own
         overall.append(_curve(segment, own))
+        if segment is not None and (since := _first_thin_period(own)) is not None:
+            thin.append(f"{quoted(segment)} from {by} {since}")
+    if thin:
+        more = f", and {len(thin) - _MOST_NAMED:,} more" * (len(thin) > _MOST_NAMED)
+        inquiry.notes.append(
+            f"Some curves rest on fewer than {_FEW_USERS} users, and may jump by chance: "
+            f"{', '.join(thin[:_MOST_NAMED])}{more}."
+        )
 
     title = f"{adjective(by).capitalize()} retention of {start.name}"
     if question.sum:
@@ -95,10 +106,23 @@ def _prepare(inquiry: Inquiry, question: Cohorts) -> Step:
 def _curve(segment: str | None, rows: Sequence[CohortRow]) -> CohortCurve:
     width = max(len(row.cells) for row in rows)
     totals: list[Number] = [0] * width
-    sizes = [0] * width
     for row in rows:
         for later, cell in enumerate(row.cells):
             if not cell.is_partial:
                 totals[later] += cell.total
-                sizes[later] += row.size
-    return CohortCurve(segment, sum(row.size for row in rows), list(map(share, totals, sizes)))
+    return CohortCurve(
+        segment, sum(row.size for row in rows), list(map(share, totals, _bases(rows)))
+    )
+
+
+def _bases(rows: Sequence[CohortRow]) -> list[int]:
+    """How many users each point of the curve rests on."""
+    sizes = [0] * max(len(row.cells) for row in rows)
+    for row in rows:
+        for later, cell in enumerate(row.cells):
+            sizes[later] += 0 if cell.is_partial else row.size
+    return sizes
+
+
+def _first_thin_period(rows: Sequence[CohortRow]) -> int | None:
+    return next((later for later, base in enumerate(_bases(rows)) if 0 < base < _FEW_USERS), None)

@@ -19,7 +19,7 @@ from ..periods import DAY, STEPS, Step, adjective, count_between, from_label
 from ..syntax import parse
 from ..text import Word, counted, listed, quoted
 from . import spans
-from .options import QuestionError
+from .options import QuestionError, length_named
 from .questions import Cohorts, Conversion, Question, Splittable
 from .selection import Selection, select
 from .spans import Span
@@ -69,9 +69,10 @@ class Inquiry:
 
         if question.last and not until and data.end <= asked[0]:
             asked = spans.asked_for(None, None, question.last, data.end - DAY)
+            last = counted(*length_named(question.last))
             self.warnings.append(
-                f"there are no keys of {names} in the last {question.last}, so this is the last "
-                f"{question.last} of the data"
+                f"there are no keys of {names} in the last {last}, so this is the last {last} of "
+                "the data"
             )
         start, end = max(asked[0], data.start), min(asked[1], data.end)
         if start >= end:
@@ -152,7 +153,12 @@ class Inquiry:
 
     def run(self, command: str, *arguments: Word) -> Any:
         request = parse(command, [str(word) for word in arguments])
-        result = self.mill.run(command, *request.words)
+        try:
+            result = self.mill.run(command, *request.words)
+        except ResponseError as error:
+            if "max-keys" in str(error):
+                self._check_events_overlap()
+            raise
         self.commands.append((command, *request.words))
         return result
 
@@ -199,6 +205,17 @@ class Inquiry:
     def names(events: Sequence[Event]) -> str:
         names = list(dict.fromkeys(quoted(event.name) for event in events))
         return listed(names) if len(names) <= _MOST_NAMED else counted(len(names), "event")
+
+    def _check_events_overlap(self) -> None:
+        """The time between events that lie far apart can make a range too long for the server."""
+        early = min(self.events, key=lambda event: event.end)
+        late = max(self.events, key=lambda event: event.start)
+        if early.end <= late.start and self.span.start < early.end and late.start < self.span.end:
+            raise QuestionError(
+                f"{quoted(early.name)} has keys from {early.first} to {early.last}, and "
+                f"{quoted(late.name)} from {late.first} to {late.last}; pick events whose dates "
+                "overlap"
+            )
 
     def _range_in_where(self, kept: list[Event]) -> str:
         asked = self.span.start, self.span.end

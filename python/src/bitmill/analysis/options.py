@@ -32,13 +32,16 @@ class Option:
     help: str
     read: Callable[[str], Any] = str
     choices: tuple[str, ...] = ()
+    # Ends the message for a value that is refused.
+    advice: str = ""
 
     def value(self, given: object) -> Any:
         text = given.isoformat() if isinstance(given, date) else str(given)
         try:
             return self.read(text)
         except ValueError as error:
-            raise QuestionError(f"{self.name} must be {error}, not {quoted(text)}") from error
+            why = f"{self.name} must be {error}, not {quoted(text)}"
+            raise QuestionError("; ".join(filter(None, [why, self.advice]))) from error
 
 
 def period_named(text: str, today: datetime) -> tuple[datetime, datetime]:
@@ -116,7 +119,14 @@ OPTIONS = {
     ),
     "end": Option("to", "DATE", "The last one. By default, the data's.", _period),
     "last": Option("last", "90d", "So many days, weeks (12w) or months (6m), up to today.", _last),
-    "by": Option("by", "UNIT", f"The period: {', '.join(UNITS)}.", _unit, UNITS),
+    "by": Option(
+        "by",
+        "UNIT",
+        f"The period: {', '.join(UNITS)}.",
+        _unit,
+        UNITS,
+        advice="to compare segments, use split, as in --split 'country:*'",
+    ),
     "where": Option(
         "where", "FORMULA", "Only these users: a segment, or a formula of quoted keys."
     ),

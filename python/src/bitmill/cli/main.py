@@ -27,6 +27,11 @@ class _Group(click.Group):
     def invoke(self, context: click.Context) -> Any:
         try:
             return super().invoke(context)
+        except click.NoSuchOption as error:
+            if (name := error.option_name) not in ("--url", "--shards"):
+                raise
+            example = f"bitmill {name} ... {context.invoked_subcommand} ..."
+            raise click.UsageError(f"{name} goes before the subcommand: {example}") from error
         except BrokenPipeError:
             raise  # Click ends quietly, as `| head` expects.
         except (BitmillError, redis.RedisError, redis.RedisClusterException, OSError) as error:

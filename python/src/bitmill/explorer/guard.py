@@ -1,5 +1,6 @@
 """What every request must pass, and what every response tells the browser."""
 
+import re
 from urllib.parse import quote, urlsplit
 
 from flask import Flask, abort, redirect, request
@@ -9,7 +10,6 @@ from .access import Access
 from .address import as_query, read_query
 from .rendering import render
 
-_COOKIE = "bitmill_explorer"
 _HEADERS = {
     # Vega styles its pictures in place. No script runs but the explorer's own.
     "Content-Security-Policy": "default-src 'self'; style-src 'self' 'unsafe-inline'; "
@@ -44,6 +44,11 @@ def _host_name() -> str:
         return ""
 
 
+def _cookie_name() -> str:
+    """A browser shares cookies among a host's ports, so explorers would overwrite each other's."""
+    return "_".join(["bitmill_explorer", *re.findall(r":([0-9]+)\Z", request.host)])
+
+
 def _check_token(access: Access) -> Response | None:
     if access.token is None:
         return None
@@ -53,10 +58,10 @@ def _check_token(access: Access) -> Response | None:
         query = as_query(pair for pair in read_query(request.query_string) if pair[0] != "token")
         path = quote(f"/{request.path.lstrip('/')}")
         response = redirect(f"{path}?{query}".removesuffix("?"), 303)
-        response.set_cookie(_COOKIE, access.cookie, httponly=True, samesite="Lax")
+        response.set_cookie(_cookie_name(), access.cookie, httponly=True, samesite="Lax")
         return response
     bearer = request.headers.get("Authorization", "").removeprefix("Bearer ")
-    if typed is None and access.admits(bearer, request.cookies.get(_COOKIE, "")):
+    if typed is None and access.admits(bearer, request.cookies.get(_cookie_name(), "")):
         return None
     page = render("token", is_wrong=typed is not None)
     return Response(page, 401, {"WWW-Authenticate": "Bearer"}, mimetype="text/html")

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from dataclasses import replace
+from itertools import product
 from typing import NamedTuple
 
 from ..analysis import KINDS
@@ -44,7 +45,8 @@ class Openings:
         numbers = [one.name for one in by_length if one.has_numbers]
         patterns = [*catalogue.event_patterns, *catalogue.segment_patterns]
         self._usual = _first(_USING, names) or "".join(names[:1])
-        self._start, self._choosing = _first(_STARTING, names), _first(_CHOOSING, names)
+        self._start = _first(_STARTING, self._overlapping(names, [self._usual]))
+        self._steps = self._funnel(names, numbers)
         self._paying = _first(_PAYING, numbers + names) or "".join(numbers[:1])
         self._arms = _first(_TESTING, reversed(patterns))
 
@@ -56,7 +58,7 @@ class Openings:
         elif kind == "cohorts":
             options = {"first": "true"}
         elif kind == "conversion" and not event:
-            events = [self._start, self._choosing or self._usual, self._paying]
+            events = self._steps
         elif kind == "top":
             events = [event or self._paying or self._usual]
         elif kind == "experiment":
@@ -74,6 +76,21 @@ class Openings:
             kept.pop("top", None)
         fresh = self.first(kind, address.events[0] if is_picked else "")
         return replace(fresh.setting(kept), filters=address.filters)
+
+    def _funnel(self, names: list[str], numbers: list[str]) -> list[str]:
+        choosing = _first(_CHOOSING, self._overlapping(names, [self._start, self._usual]))
+        steps = [self._start, choosing or self._usual]
+        names, numbers = (self._overlapping(each, steps) for each in (names, numbers))
+        return [*steps, _first(_PAYING, numbers + names) or "".join(numbers[:1])]
+
+    def _overlapping(self, names: list[str], others: list[str]) -> list[str]:
+        """Those that share some dates with each of the `others`."""
+
+        def overlap(one: str, other: str) -> bool:
+            pairs = product(self._names[one], self._names[other])
+            return any(a.start < b.end and b.start < a.end for a, b in pairs)
+
+        return [name for name in names if all(overlap(name, other) for other in others if other)]
 
 
 def still_to_pick(address: ViewAddress) -> str | None:
