@@ -5,7 +5,7 @@ import gzip
 import lzma
 import re
 import zipfile
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -291,3 +291,33 @@ def test_a_template_that_is_likely_a_slip_warns(mill: Bitmill, template: str, wa
 def test_a_folder_is_refused_with_a_pattern_for_its_files(command: Command) -> None:
     Path("days").mkdir()
     assert "name its files, as in days/*" in command("load days/ --id user --key k").stderr
+
+
+@pytest.mark.parametrize(
+    "option",
+    "time decimals tz source-tz date-format dict encoding columns quote ttl".split(),
+)
+def test_an_option_of_one_value_is_not_repeated(command: Command, option: str) -> None:
+    result = command(f"load a.csv --id user --key k --{option} 1 --{option} 2")
+    assert f"--{option} is given more than once" in result.stderr
+
+
+@pytest.mark.parametrize("content", ["user,land\n1,France", '{"user": 1, "land": "France"}'])
+def test_text_in_double_quotes_gets_a_hint(mill: Bitmill, content: str) -> None:
+    assert "single quotes" in refusal(mill, content, key="k", time=None, where='land = "France"')
+
+
+@pytest.mark.parametrize("zone", ["CEST", "PDT", "MSK"])
+def test_an_unknown_zone_is_named(mill: Bitmill, zone: str) -> None:
+    why = refusal(mill, f"user,at\n1,2024-07-01 03:30 {zone}", key="%F", date_format="%F %R %Z")
+    assert f"has the zone {zone}" in why and "--source-tz" in why
+
+
+def test_a_ttl_may_be_a_timedelta(mill: Bitmill) -> None:
+    hour = timedelta(hours=1)
+    loaded(mill, "user\n1", key="loaded", time=None, ttl=hour)
+    mill.add("added", [1], ttl=hour)
+    mill.number_set("set", {1: 2}, ttl=hour)
+    mill.store("stored", "OR", "added", ttl=hour)
+    for key in ("loaded", "added", "set", "stored"):
+        assert 3000 < mill.redis.ttl(key) <= 3600

@@ -247,3 +247,26 @@ def test_on_a_cluster_with_shards_and_without(cluster: list[Server]) -> None:
             write("u6,1")
             with pytest.raises(InputError, match="holds numbers already"):
                 load(mill, "orders.csv", **options)
+
+
+@pytest.mark.parametrize("amount", ["price", "price * 1", "order.price"])
+def test_json_fractions_are_exact_or_refused(mill: Bitmill, amount: str) -> None:
+    def row(price: str) -> str:
+        return f'{{"user": 1, "price": {price}, "order": {{"price": {price}}}}}'
+
+    options = SUM | {"sum": {"s": amount}, "decimals": 2, "replace": True}
+    assert "price may have lost digits" in refusal(mill, row("1234567890123456.78"), **options)
+    for price, expected in [
+        ('"1234567890123456.78"', "1234567890123456.78"),
+        ('"1234567890123456.50"', "1234567890123456.50"),
+        ("12345678901234567", "12345678901234567"),
+        ("12345678901234.56", "12345678901234.56"),
+        ("0.30000000000000004", "0.30"),
+    ]:
+        loaded(mill, row(price), **options)
+        assert numbers(mill, "s") == {1: Decimal(expected)}
+
+
+def test_a_refused_product_is_shown_without_padding(mill: Bitmill) -> None:
+    options = SUM | {"sum": {"s": "qty * price"}}
+    assert "'15.3' has a fraction" in refusal(mill, "user,qty,price\n1,6,2.55", **options)

@@ -20,6 +20,7 @@ from .results import Attendance, FieldCounts, Members, Names, Overlap, Percentil
 from .shards import over_shards
 from .syntax import Request, parse
 from .text import Word, to_text
+from .ttls import Ttl, in_seconds
 
 # An id, or with a dictionary a name.
 Who = int | str | bytes
@@ -167,21 +168,25 @@ class Methods(Reports[Mode]):
         *keys: Key,
         dictionary: Key | None = None,
         at: Time | None = None,
-        ttl: int | None = None,
+        ttl: Ttl | None = None,
         encoding: Encoding | None = None,
     ) -> Plan[list[bool]]:
         """`BM.MARK`: sets one member in several keys, and tells in which it is new.
 
         `at` is the time of the event, which decides the key that `[today..]` stands for.
         """
-        words = options(DICT=dictionary, AT=_time(at), EX=ttl) + ([encoding] if encoding else [])
+        words = options(DICT=dictionary, AT=_time(at), EX=in_seconds(ttl)) + (
+            [encoding] if encoding else []
+        )
         return self._plan("BM.MARK", _one(who), *words, "KEYS", *keys)
 
     @operation
-    def add(self, key: Key, ids: Iterable[int], *, ttl: int | None = None) -> Plan[int]:
+    def add(self, key: Key, ids: Iterable[int], *, ttl: Ttl | None = None) -> Plan[int]:
         """`BM.ADD`: sets the ids, each in its shard, and gives how many were new."""
         each = _ids(ids)
-        return self._plan("BM.ADD", key, *options(EX=ttl), *each) if each else at_once(0)
+        return (
+            self._plan("BM.ADD", key, *options(EX=in_seconds(ttl)), *each) if each else at_once(0)
+        )
 
     @operation
     def remove(self, keys: Key, ids: Iterable[int]) -> Plan[int]:
@@ -195,14 +200,14 @@ class Methods(Reports[Mode]):
         dest: Key,
         formula: str,
         *keys: Key,
-        ttl: int | None = None,
+        ttl: Ttl | None = None,
         encoding: Encoding | None = None,
         snapshot: bool = False,
     ) -> Plan[int]:
         """`BM.STORE`: keeps the ids in `dest`, and gives their number. Each shard writes alone."""
         # With no key to read, the server would take the word for the formula.
         snapshot = snapshot and (bool(keys) or has_quotes(formula))
-        words = options(SNAPSHOT=snapshot, EX=ttl) + ([encoding] if encoding else [])
+        words = options(SNAPSHOT=snapshot, EX=in_seconds(ttl)) + ([encoding] if encoding else [])
         return self._plan("BM.STORE", dest, *words, formula, *keys)
 
     @operation
@@ -214,10 +219,10 @@ class Methods(Reports[Mode]):
         decimals: int | None = None,
         dictionary: Key | None = None,
         at: Time | None = None,
-        ttl: int | None = None,
+        ttl: Ttl | None = None,
     ) -> Plan[list[Number]]:
         """`BM.NUMINCRBY`: adds an amount to each member's number, and gives the new numbers."""
-        words = options(EX=ttl, DECIMALS=decimals, AT=_time(at)) + _by_name(dictionary)
+        words = options(EX=in_seconds(ttl), DECIMALS=decimals, AT=_time(at)) + _by_name(dictionary)
         pairs = _pairs(amounts)
         return self._plan("BM.NUMINCRBY", key, *words, *pairs) if pairs else at_once([])
 
@@ -230,10 +235,10 @@ class Methods(Reports[Mode]):
         decimals: int | None = None,
         dictionary: Key | None = None,
         at: Time | None = None,
-        ttl: int | None = None,
+        ttl: Ttl | None = None,
     ) -> Plan[int]:
         """`BM.NUMSET`: sets each member's number, and gives how many members are new."""
-        words = options(EX=ttl, DECIMALS=decimals, AT=_time(at)) + _by_name(dictionary)
+        words = options(EX=in_seconds(ttl), DECIMALS=decimals, AT=_time(at)) + _by_name(dictionary)
         pairs = _pairs(amounts)
         return self._plan("BM.NUMSET", key, *words, *pairs) if pairs else at_once(0)
 
@@ -251,12 +256,12 @@ class Methods(Reports[Mode]):
         dest: Key,
         measure: str,
         *keys: Key,
-        ttl: int | None = None,
+        ttl: Ttl | None = None,
         snapshot: bool = False,
         filter: Filter | None = None,
     ) -> Plan[int]:
         """`BM.NUMSTORE`: keeps a measure as a number key, and gives its number of members."""
-        words = options(FILTER=filter, SNAPSHOT=snapshot, EX=ttl)
+        words = options(FILTER=filter, SNAPSHOT=snapshot, EX=in_seconds(ttl))
         return self._plan("BM.NUMSTORE", dest, *words, measure, *keys)
 
     @operation

@@ -27,7 +27,9 @@ _KEYS_SHOWN = 20
     metavar="COLUMN",
     help="The column of ids. Repeat it for anonymous ids, which are linked to the first.",
 )
-@click.option("--time", metavar="COLUMN", help="The column of dates, times or Unix times.")
+@click.option(
+    "--time", metavar="COLUMN", help="The column of dates, times or Unix times.", **only_once()
+)
 @click.option(
     "--key",
     multiple=True,
@@ -42,7 +44,13 @@ _KEYS_SHOWN = 20
     metavar="TEMPLATE SQL",
     help="Keys of each id's sum of a column or an expression.",
 )
-@click.option("--decimals", type=int, metavar="N", help="Round each amount to N places, up to 9.")
+@click.option(
+    "--decimals",
+    type=int,
+    metavar="N",
+    help="Round each amount to N places, up to 9.",
+    **only_once(),
+)
 @click.option(
     "--where",
     metavar="SQL",
@@ -56,19 +64,40 @@ _KEYS_SHOWN = 20
 )
 @click.option(
     "--tz",
-    default="UTC",
+    default=["UTC"],
     metavar="ZONE",
     help="Where days are cut, for Unix times and times with an offset (UTC).",
+    **only_once(),
 )
-@click.option("--source-tz", metavar="ZONE", help="The zone of times that name none.")
-@click.option("--date-format", metavar="FORMAT", help="How the times are spelled: '%d/%m/%Y'.")
 @click.option(
-    "--dict", "dictionary", metavar="KEY", help="Take ids as names, and number them here."
+    "--source-tz", metavar="ZONE", help="The zone of times that name none.", **only_once()
 )
-@click.option("--encoding", metavar="NAME", help="Of text that is not UTF-8: cp1252, utf-16.")
-@click.option("--columns", metavar="A,B,...", help="The names, for text with no header.")
-@click.option("--quote", metavar="CHAR", help="The mark around cells of text, or none.")
-@click.option("--ttl", type=int, metavar="SECONDS", help="Expire the keys that have no TTL yet.")
+@click.option(
+    "--date-format", metavar="FORMAT", help="How the times are spelled: '%d/%m/%Y'.", **only_once()
+)
+@click.option(
+    "--dict",
+    "dictionary",
+    metavar="KEY",
+    help="Take ids as names, and number them here.",
+    **only_once(),
+)
+@click.option(
+    "--encoding", metavar="NAME", help="Of text that is not UTF-8: cp1252, utf-16.", **only_once()
+)
+@click.option(
+    "--columns", metavar="A,B,...", help="The names, for text with no header.", **only_once()
+)
+@click.option(
+    "--quote", metavar="CHAR", help="The mark around cells of text, or none.", **only_once()
+)
+@click.option(
+    "--ttl",
+    type=int,
+    metavar="SECONDS",
+    help="Expire the keys that have no TTL yet.",
+    **only_once(),
+)
 @click.option("--plain", is_flag=True, help="Create plain keys, which stock bit commands can use.")
 @click.option("--replace", is_flag=True, help="Swap each key for its new content, in one step.")
 @click.option("--add", is_flag=True, help="Add to number keys that exist.")

@@ -8,7 +8,7 @@ import click
 def only_once(advice: str = "keep one") -> dict[str, Any]:
     """The arguments for `click.option` that refuse a second value."""
 
-    def check(_: click.Context, option: click.Parameter, values: tuple[str, ...]) -> str | None:
+    def check(_: click.Context, option: click.Parameter, values: tuple[object, ...]) -> object:
         if len(set(values)) > 1:
             raise click.UsageError(f"{option.opts[0]} is given more than once; {advice}")
         return values[0] if values else None

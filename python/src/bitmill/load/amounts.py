@@ -1,10 +1,15 @@
 """SQL that reads an amount as a whole number of units. What it cannot read becomes NULL."""
 
 import re
+from collections.abc import Iterable
+from dataclasses import replace
 
-from .sql import is_integer, trimmed
+from .columns import Column
+from .sql import is_integer, literal, trimmed
 
 _OF_TEXT = "DECIMAL(38, 12)"
+# How a double is printed: with an exponent, or with no zero at the end but that of `.0`.
+_AS_A_DOUBLE_PRINTS = r"[eE]|\.(0|[0-9]*[1-9])$"
 
 
 def as_number(column: str, kind: str) -> tuple[str, str]:
@@ -20,6 +25,21 @@ def as_number(column: str, kind: str) -> tuple[str, str]:
     tidied = f"replace({trimmed(text)}, '\N{MINUS SIGN}', '-')"
     casts = (f"try_cast({spelling} AS {_OF_TEXT})" for spelling in (text, tidied))
     return f"coalesce({', '.join(casts)})", _OF_TEXT
+
+
+def unless_digits_are_lost(amount: Column, sources: Iterable[Column], decimals: int) -> Column:
+    """Fails for a number of JSON that is too large for a double to tell its units apart."""
+    sql = amount.sql
+    for name, text in {c.name: c.sql for c in sources if c.is_from_json}.items():
+        double = f"try_cast({text} AS DOUBLE)"
+        is_a_double = f"""regexp_matches({text}, '{_AS_A_DOUBLE_PRINTS}')
+            AND try_cast({text} AS {_OF_TEXT}) = try_cast({double}::VARCHAR AS {_OF_TEXT})"""
+        is_large = f"abs({double}) >= {2**52 / 10**decimals}"
+        advice = "; write it as a JSON string with all its places, or keep fewer --decimals"
+        why = f"{literal(f'{name} may have lost digits, and reads as ')} || {text} || '{advice}'"
+        is_lost = f"CASE WHEN {is_large} THEN {is_a_double} END"
+        sql = f"(CASE WHEN {is_lost} THEN error({why}) ELSE {sql} END)"
+    return replace(amount, sql=sql)
 
 
 def as_units(number: str, kind: str, decimals: int) -> str:

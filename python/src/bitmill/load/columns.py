@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from typing import Any
 
@@ -20,6 +20,8 @@ class Column:
     name: str
     sql: str
     type: DuckDBPyType = VARCHAR
+    # DuckDB passes a JSON number with a fraction through a double, even to give it as text.
+    is_from_json: bool = False
 
     @property
     def kind(self) -> str:
@@ -39,7 +41,7 @@ def find(name: str, columns: Sequence[Column]) -> Column:
     """A column of that very name wins over a nested field."""
     for head, path in _cuts(name):
         if (column := named(head, columns)) and (found := _inside(column, path)):
-            return Column(name if path else column.name, found.sql, found.type)
+            return replace(found, name=name if path else column.name)
     raise MissingColumnError(name, [column.name for column in columns])
 
 
@@ -77,14 +79,15 @@ def _inside(column: Column, path: list[str]) -> Column | None:
         ]
         return find(".".join([column.name, *path]), members)
     if column.type.id in ("map", "list", "variant"):
-        return Column(column.name, _from_json(f"({column.sql})::JSON", path))
+        return Column(column.name, _from_json(f"({column.sql})::JSON", path), is_from_json=True)
     if column.type.id != "varchar":
         return None
     # Text that is no object has no fields, but an object that is cut off must not pass for empty.
     text = f"{column.sql}::VARCHAR"
     broken = f"error({literal(column.name + ' holds broken JSON: ')} || left({text}, 80))"
     check = f"CASE WHEN starts_with({text}, '{{') AND NOT json_valid({text}) THEN {broken} END"
-    return Column(column.name, f"coalesce(try({_from_json(text, path)}), {check})")
+    field = f"coalesce(try({_from_json(text, path)}), {check})"
+    return Column(column.name, field, is_from_json=True)
 
 
 def _from_json(json: str, path: list[str]) -> str:

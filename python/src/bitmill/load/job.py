@@ -13,6 +13,7 @@ import pyarrow
 from ..client import Bitmill
 from ..connection import in_batches
 from ..errors import InputError
+from ..ttls import Ttl, in_seconds
 from . import options
 from .delimited import Dialect
 from .dictionary import Numbering, check_is_not_lost, forgotten_dictionary_warnings
@@ -54,7 +55,7 @@ def load(
     columns: str | Sequence[str] | None = None,
     quote: str | None = None,
     dictionary: str | None = None,
-    ttl: int | None = None,
+    ttl: Ttl | None = None,
     plain: bool = False,
     replace: bool = False,
     add: bool = False,
@@ -71,7 +72,7 @@ def load(
     outputs = options.outputs(key, count, sum, decimals, zone, mill.shards)
     has_names = dictionary is not None
     wanted = Wanted(options.several(id), time, outputs, where, has_names, skip_empty, decimals)
-    writing = Writing(replace, add, plain, ttl)
+    writing = Writing(replace, add, plain, in_seconds(ttl))
     dialect = Dialect(columns.split(",") if isinstance(columns, str) else columns, quote)
     _warn(options.date_warnings(wanted))
 

@@ -120,6 +120,9 @@ class Selection:
     def cell(self, database: DuckDBPyConnection, column: Column, row: int) -> str:
         one_row = f"FROM {self.source.table} LIMIT 1 OFFSET {row}"
         [(text,)] = database.execute(f"SELECT {column.sql}::VARCHAR FROM ({one_row})").fetchall()
+        if text and column.kind.startswith("DECIMAL") and "." in text:
+            # A product of decimals has as many places as all its factors.
+            return str(text).rstrip("0").removesuffix(".")
         return str(text or "").strip()
 
     def why(self, database: DuckDBPyConnection, times: TimeReader, row: int, verdict: int) -> str:

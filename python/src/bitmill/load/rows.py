@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from ..errors import InputError
 from ..text import quoted, to_text
 from . import totals
+from .amounts import unless_digits_are_lost
 from .columns import Column, MissingColumnError, find
 from .delimited import Dialect
 from .expressions import Expression
@@ -136,13 +137,24 @@ class Rows:
             try:
                 found = find(name, source.columns)
             except MissingColumnError as missing:
+                advised = self._with_advice(missing, name, source)
                 if not (may_be_empty and source.omits_empty_columns):
-                    raise self._with_advice(missing, source) from None
-                self._absences.setdefault(name, _Located(f"{part.name}: {missing}"))
+                    raise advised from None
+                self._absences.setdefault(name, _Located(f"{part.name}: {advised}"))
                 return Column(name, "NULL::VARCHAR")
             self._absences[name] = None
             # A copy, so that one column in two roles can be told apart.
             return replace(found)
+
+        def amount(expression: Expression) -> Column:
+            used: list[Column] = []
+
+            def noted(name: str) -> Column:
+                used.append(column(name))
+                return used[-1]
+
+            total = expression.amount(source, noted)
+            return unless_digits_are_lost(total, used, wanted.decimals or 0)
 
         return Selection(
             wanted,
@@ -150,11 +162,15 @@ class Rows:
             [column(name, wanted.skip_empty or len(wanted.ids) > 1) for name in wanted.ids],
             None if wanted.time is None else column(wanted.time, wanted.skip_empty),
             [column(name, wanted.skip_empty) for name in wanted.values],
-            [amount.amount(source, column) for amount in self._amounts],
+            list(map(amount, self._amounts)),
             self._where.condition(source, column) if self._where else "true",
         )
 
-    def _with_advice(self, missing: MissingColumnError, source: Source) -> InputError:
+    def _with_advice(self, missing: MissingColumnError, name: str, source: Source) -> InputError:
+        if any(f'"{name}"' in sql for sql in [self._wanted.where or "", *self._wanted.amounts]):
+            return InputError(
+                f"{missing}; in SQL, double quotes name a column, and text goes in single quotes"
+            )
         has_data = any(re.match("[0-9]", column.name) for column in source.columns)
         if source.has_header and has_data and not missing.nearest:
             return InputError(f"{missing}; if it has no header, name its columns with --columns")

@@ -102,7 +102,7 @@ def _json(database: duckdb.DuckDBPyConnection, pattern: str, wanted: Sequence[st
     if not found:
         raise InputError("its rows are not JSON objects, or none has a field")
     table = f"read_json({pattern}, {_JSON_OPTIONS}, columns = {all_text(found)})"
-    columns = [Column(name, f"cell{at}") for at, name in enumerate(found)]
+    columns = [Column(name, f"cell{at}", is_from_json=True) for at, name in enumerate(found)]
     return replace(_renamed(table, columns), omits_empty_columns=True)
 
 

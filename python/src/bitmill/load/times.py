@@ -30,6 +30,7 @@ _UNIX_UNITS = (1, 10**3, 10**6, 10**9)
 _SPREADSHEET_EPOCH, _SPREADSHEET_DAYS = date(1899, 12, 30), range(25_000, 70_000)
 # Each stands for zones that are hours apart: BST is British Summer Time, and Bangladesh's too.
 _AMBIGUOUS_ZONE = r"(?i)(?:^|[^a-z/_])(ACT|AMT|ART|AST|BST|CDT|CST|ECT|GST|IST|NST|PST|SST)\b"
+_ABBREVIATION = r"\b(?!GMT|OCT|SAT)(?:[A-Z]{2,4}T|MS[KD])\b"
 # Directives of strftime that DuckDB knows only by other spellings.
 _SHORTHANDS = {
     "%F": "%Y-%m-%d",
@@ -85,6 +86,12 @@ class TimeReader:
             return (
                 f"has the zone {zone[1]}, which means several; write it as plain text in "
                 "--date-format, and name the zone with --source-tz, as in Europe/London"
+            )
+        if "%Z" in (self.date_format or "") and (zone := re.search(_ABBREVIATION, value)):
+            return (
+                f"has the zone {zone[0]}, which %Z may not know, or is not in the format "
+                f"{quoted(str(self.date_format))}; write the zone as plain text in --date-format, "
+                "and name it with --source-tz, as in Europe/Paris"
             )
         if self.date_format is not None:
             return f"is not a time in the format {quoted(self.date_format)}"
