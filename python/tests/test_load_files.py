@@ -4,6 +4,7 @@ import gzip
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
+from unittest.mock import Mock
 
 import pandas
 import polars
@@ -14,7 +15,7 @@ from conftest import Command
 from loading import CLEAN, EXPECTED, IN_EMPTY_FOLDER, loaded, names, parquet, refusal, zipped
 
 from bitmill import Bitmill
-from bitmill.load import load
+from bitmill.load import load, rows, sql
 
 pytestmark = IN_EMPTY_FOLDER
 
@@ -234,3 +235,28 @@ def test_ids_that_a_dictionary_has_as_names(mill: Bitmill) -> None:
     loaded(mill, "user,at\n5,2024-06-02\n", **DAILY)
     with pytest.warns(UserWarning, match="the dictionary 'users' has 1001 as a name"):
         loaded(mill, content, **DAILY)
+
+
+def test_small_files_share_a_query(mill: Bitmill, monkeypatch: pytest.MonkeyPatch) -> None:
+    queries = Mock(wraps=sql.relation)
+    monkeypatch.setattr(rows, "relation", queries)
+    days = [
+        f"user,at,event\n{day},2024-06-01,buy\n,,\n{day + 10},2024-06-01,buy" for day in range(5)
+    ]
+    days += ["user,at,event\n", "at,user,event\n2024-06-01,99,buy"]
+    assert loaded(mill, *days) == {"buy:2024-06-01": [*range(5), *range(10, 15), 99]}
+    assert queries.call_count == 3
+
+
+@pytest.mark.parametrize(
+    ("row", "why"),
+    [
+        ("x,2024-06-01,buy", "row 1 below the header: user 'x'"),
+        ("1,2024-06-01,buy,more", "Expected Number of Columns"),
+        ('1,2024-06-01,"buy\n2,2024-06-01,buy"', "swallows the rows"),
+    ],
+)
+def test_a_fault_among_small_files_names_its_own(mill: Bitmill, row: str, why: str) -> None:
+    good = "user,at,event\n1,2024-06-01,buy\n"
+    message = refusal(mill, good, good, f"user,at,event\n{row}\n", good)
+    assert message.startswith("part[2].data") and why in message

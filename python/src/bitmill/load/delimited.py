@@ -92,6 +92,7 @@ def read_delimited(
         flaw=flaw,
         is_text=True,
         has_header=layout.has_header,
+        starts_at_first_line=not layout.lines_above,
         lines_above_header=sum(1 for line in lines[: layout.lines_above] if line.strip()),
     )
 

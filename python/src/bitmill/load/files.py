@@ -117,6 +117,16 @@ class InputFile:
                 file.seek(0)
                 yield from self._unpacked(part, file, 0)
 
+    def tidy_text(self) -> tuple[Part, bytes] | None:
+        """Its one part and all its content, if it is text that DuckDB can read where it lies."""
+        part = self._whole
+        with _naming_faults(part.name), part.path.open("rb") as file:
+            is_binary = file.peek().startswith((_ZIP_START, PARQUET_START))
+            if is_binary or not self._is_tidy_text(part, file):
+                return None
+            file.seek(0)
+            return part, file.read()
+
     def _is_tidy_text(self, part: Part, file: io.BufferedReader) -> bool:
         return not self._encoding and not _opener(part, file.peek()) and _is_tidy(file)
 

@@ -20,9 +20,10 @@ from .expressions import Expression
 from .files import InputFile, Part
 from .options import Wanted
 from .query import Selection, Verdict
+from .runs import in_runs
 from .source import Source
-from .sources import find_source, malformed_line
-from .sql import as_numpy, reason, relation
+from .sources import find_source, malformed_line, moved
+from .sql import as_mask, as_numpy, reason, relation
 from .summary import Loaded
 from .time_surveys import ZonelessSearch, year_last_dates
 from .times import DAY_FIRST, MONTH_FIRST, YEAR_LAST, TimeReader
@@ -66,16 +67,11 @@ class Rows:
         """`report` is told the files' bytes, and how many of them have been read."""
         total = sum(file.size for file in self._files)
         report(total, done := 0.0)
-        for part in self._parts():
-            with self._opened(part) as selection:
-                last_id = None
-                for batch, share in self._read(part, selection) if selection else ():
-                    report(total, done + share * part.size)
-                    last_id = batch["id0"][-1].as_py()
-                    yield batch
-                if isinstance(last_id, bytes) and totals.says_total(to_text(last_id)):
-                    self._totals.append(f"{part.name} ends with the id {quoted(last_id)}")
-            report(total, done := done + part.size)
+        for leader, followers in in_runs(self._files):
+            for batch, read in self._read_run(leader, followers):
+                report(total, done + read)
+                yield batch
+            report(total, done := done + leader.size + sum(part.size for part in followers))
         if absence := next(filter(None, self._absences.values()), None):
             raise absence
 
@@ -96,6 +92,56 @@ class Rows:
                 f"times such as {quoted(example)} name no zone, so --tz leaves them as "
                 f"they stand; name theirs, as in --source-tz UTC or --source-tz {self._times.zone}"
             )
+
+    def _read_run(
+        self, leader: InputFile, followers: list[Part]
+    ) -> Iterator[tuple[pyarrow.RecordBatch, float]]:
+        """Gives each batch of rows, and how many of the run's bytes have been read."""
+        done, selection = 0.0, None
+        for part in leader.parts():
+            selection = yield from self._read_part(part, done)
+            done += part.size
+        if followers and selection and (batches := self._read_together(selection, part, followers)):
+            yield from ((batch, done) for batch in batches)
+            return
+        for part in followers:
+            yield from self._read_part(part, done)
+            done += part.size
+
+    def _read_part(
+        self, part: Part, done: float
+    ) -> Generator[tuple[pyarrow.RecordBatch, float], None, Selection | None]:
+        with self._opened(part) as selection:
+            last_id = None
+            for batch, share in self._read(part, selection) if selection else ():
+                last_id = batch["id0"][-1].as_py()
+                yield batch, done + share * part.size
+            if isinstance(last_id, bytes) and totals.says_total(to_text(last_id)):
+                self._totals.append(f"{part.name} ends with the id {quoted(last_id)}")
+        return selection
+
+    def _read_together(
+        self, selection: Selection, leader: Part, parts: list[Part]
+    ) -> Iterator[pyarrow.RecordBatch] | None:
+        """None at any fault, which reading the files one by one will then place."""
+        if not (source := moved(selection.source, leader, parts)):
+            return None
+        query = replace(selection, source=source).query(self._times)
+        try:
+            batches = list(relation(self._database, query).to_arrow_reader(_BATCH_ROWS))
+        except (duckdb.Error, OSError, UnicodeError):
+            return None
+        verdicts = [as_numpy(batch["verdict"]) for batch in batches]
+        if any(each.max(initial=0) >= Verdict.FLAWED for each in verdicts):
+            return None
+        for part in parts:
+            self._search_for_zoneless(selection, moved(selection.source, leader, [part]) or source)
+        cells = (batch.drop_columns("verdict") for batch in batches)
+        return filter(len, map(self._taken, cells, verdicts))
+
+    def _search_for_zoneless(self, selection: Selection, source: Source) -> None:
+        if selection.time and self._wanted.unit:
+            self._zoneless.search(source.table, selection.time, self._times)
 
     def _parts(self) -> Iterator[Part]:
         return (part for file in self._files for part in file.parts())
@@ -192,8 +238,7 @@ class Rows:
                 below = " below the header" if selection.source.has_header else ""
                 raise _Located(f"{part.name}, row {fault_at + 1}{below}: {why}")
         self._summary.above_header += selection.source.lines_above_header
-        if selection.time and self._wanted.unit:
-            self._zoneless.search(selection.source.table, selection.time, self._times)
+        self._search_for_zoneless(selection, selection.source)
 
     def _read_from(
         self, selection: Selection, row: int
@@ -221,7 +266,7 @@ class Rows:
             self._summary.blank += counts[Verdict.BLANK]
             self._summary.filtered += counts[Verdict.FILTERED]
             self._summary.empty += counts[Verdict.EMPTY]
-            batch = batch.filter(verdicts <= Verdict.ROUNDED)
+            batch = batch.filter(as_mask(verdicts <= Verdict.ROUNDED))
         self._summary.rows += len(batch)
         for at in [at for at in self._unused_ids if batch[f"id{at}"].null_count < len(batch)]:
             del self._unused_ids[at]

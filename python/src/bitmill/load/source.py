@@ -26,6 +26,7 @@ class Source:
     flaw: Flaw | None = None
     is_text: bool = False
     has_header: bool = False
+    starts_at_first_line: bool = False
     lines_above_header: int = 0
     # JSON need not name a field that no row of the file has.
     omits_empty_columns: bool = False

@@ -43,6 +43,15 @@ def find_source(
     return replace(source, columns=source.columns + _folder_columns(part, source.columns))
 
 
+def moved(source: Source, part: Part, others: Sequence[Part]) -> Source | None:
+    """The source of `part` over files with the same first line, if that line is all its header."""
+    is_one_line = not any("\n" in column.name for column in source.columns)
+    if not (source.has_header and source.starts_at_first_line and is_one_line):
+        return None
+    patterns = f"[{', '.join(map(_pattern, others))}]"
+    return replace(source, table=source.table.replace(_pattern(part), patterns, 1))
+
+
 def malformed_line(database: duckdb.DuckDBPyConnection, part: Part) -> int | None:
     """The first line of JSON Lines that does not parse. DuckDB's own number for it is off."""
     query = f"""

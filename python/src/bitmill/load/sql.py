@@ -51,6 +51,12 @@ def as_numpy(column: pyarrow.Array | pyarrow.ChunkedArray) -> NDArray[Any]:
     return numpy.concatenate([numpy.from_dlpack(chunk) for chunk in chunks])
 
 
+def as_mask(flags: NDArray[numpy.bool_]) -> pyarrow.Array:
+    """Arrow's own conversion would import pandas too."""
+    bits = pyarrow.py_buffer(numpy.packbits(flags, bitorder="little"))
+    return pyarrow.Array.from_buffers(pyarrow.bool_(), len(flags), [None, bits])
+
+
 def reason(error: Exception) -> str:
     """DuckDB's own account, without its advice on options that the loader does not have."""
     account = re.split(r"\n\s*(?:Possible|Try |LINE |file = )", str(error))[0]
