@@ -71,6 +71,11 @@ pub const COPIED_BYTE: u64 = 2;
 /// Each new byte of a string, which is mostly the first touch of its memory.
 pub const NEW_BYTE: u64 = 12;
 
+/// Setting or clearing a span of so many ids in a plain string.
+pub fn plain_span(ids: u64) -> u64 {
+    500 + ids / 4
+}
+
 // Editing a sparse value.
 
 /// Adding or removing ids: each container that changes, each byte of it, and each span of ids.

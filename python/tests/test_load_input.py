@@ -297,9 +297,15 @@ def test_a_folder_is_refused_with_a_pattern_for_its_files(command: Command) -> N
     "option",
     "time decimals tz source-tz date-format dict encoding columns quote ttl".split(),
 )
-def test_an_option_of_one_value_is_not_repeated(command: Command, option: str) -> None:
+def test_a_repeated_option_of_one_value_gets_a_warning(command: Command, option: str) -> None:
     result = command(f"load a.csv --id user --key k --{option} 1 --{option} 2")
     assert f"--{option} is given more than once" in result.stderr
+
+
+def test_the_last_of_a_repeated_option_counts(command: Command, mill: Bitmill) -> None:
+    Path("a.csv").write_text("user,made,paid\n1,2024-06-01,2024-06-02")
+    assert command("load a.csv --id user --key k:%F --time made --time paid").exit_code == 0
+    assert mill.count("OR", "k:2024-06-02") == 1
 
 
 @pytest.mark.parametrize("content", ["user,land\n1,France", '{"user": 1, "land": "France"}'])

@@ -10,7 +10,7 @@ use crate::format::{Buffer, Encoding, plain};
 use crate::kernels::Op;
 use crate::limits::Cost;
 use crate::span::Span;
-use crate::{Limits, Result, refuse};
+use crate::{Limits, Result, cost, refuse};
 
 /// The most that setting or clearing one id adds to a packed sparse value: an entry and a page.
 const BYTES_PER_ID: usize = 32;
@@ -58,7 +58,7 @@ impl<'s> SpanEdit<'s> {
                 let new_bytes =
                     highest.map_or(Ok(0), |span| plain_growth(bytes, span.last, limits))?;
                 let inside = clipped(spans, bytes.len() + new_bytes);
-                let work = inside.map(|span| 500 + span.count() as u64 / 4).sum();
+                let work = inside.map(|span| cost::plain_span(span.count() as u64)).sum();
                 (Cost { work, new_bytes }, false)
             }
         };

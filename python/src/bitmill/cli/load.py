@@ -12,7 +12,7 @@ import click
 from ..text import counted, printable, quoted
 from .layout import warn
 from .progress import progress_bars
-from .repeats import only_once
+from .repeats import last_counts, only_once
 from .target import Target
 
 _KEYS_SHOWN = 20
@@ -28,7 +28,7 @@ _KEYS_SHOWN = 20
     help="The column of ids. Repeat it for anonymous ids, which are linked to the first.",
 )
 @click.option(
-    "--time", metavar="COLUMN", help="The column of dates, times or Unix times.", **only_once()
+    "--time", metavar="COLUMN", help="The column of dates, times or Unix times.", **last_counts()
 )
 @click.option(
     "--key",
@@ -49,7 +49,7 @@ _KEYS_SHOWN = 20
     type=int,
     metavar="N",
     help="Round each amount to N places, up to 9.",
-    **only_once(),
+    **last_counts(),
 )
 @click.option(
     "--where",
@@ -67,36 +67,39 @@ _KEYS_SHOWN = 20
     default=["UTC"],
     metavar="ZONE",
     help="Where days are cut, for Unix times and times with an offset (UTC).",
-    **only_once(),
+    **last_counts(),
 )
 @click.option(
-    "--source-tz", metavar="ZONE", help="The zone of times that name none.", **only_once()
+    "--source-tz", metavar="ZONE", help="The zone of times that name none.", **last_counts()
 )
 @click.option(
-    "--date-format", metavar="FORMAT", help="How the times are spelled: '%d/%m/%Y'.", **only_once()
+    "--date-format",
+    metavar="FORMAT",
+    help="How the times are spelled: '%d/%m/%Y'.",
+    **last_counts(),
 )
 @click.option(
     "--dict",
     "dictionary",
     metavar="KEY",
     help="Take ids as names, and number them here.",
-    **only_once(),
+    **last_counts(),
 )
 @click.option(
-    "--encoding", metavar="NAME", help="Of text that is not UTF-8: cp1252, utf-16.", **only_once()
+    "--encoding", metavar="NAME", help="Of text that is not UTF-8: cp1252, utf-16.", **last_counts()
 )
 @click.option(
-    "--columns", metavar="A,B,...", help="The names, for text with no header.", **only_once()
+    "--columns", metavar="A,B,...", help="The names, for text with no header.", **last_counts()
 )
 @click.option(
-    "--quote", metavar="CHAR", help="The mark around cells of text, or none.", **only_once()
+    "--quote", metavar="CHAR", help="The mark around cells of text, or none.", **last_counts()
 )
 @click.option(
     "--ttl",
     type=int,
     metavar="SECONDS",
     help="Expire the keys that have no TTL yet.",
-    **only_once(),
+    **last_counts(),
 )
 @click.option("--plain", is_flag=True, help="Create plain keys, which stock bit commands can use.")
 @click.option("--replace", is_flag=True, help="Swap each key for its new content, in one step.")
