@@ -167,7 +167,7 @@ impl fmt::Display for Excess {
             ),
             Self::Memory { needed } => write!(
                 f,
-                "OOM the request needs {needed} new bytes, more than is left under 'maxmemory'"
+                "OOM the request needs at least {needed} new bytes, more than is left under 'maxmemory'"
             ),
         }
     }

@@ -91,7 +91,10 @@ fn measure(table: &mut Table, primary: &Server, writes: &[Write]) {
 /// Both must leave the same value.
 fn sliced_and_held(client: &mut Client, write: &Write) -> [Figure; 2] {
     let sliced = Job::one(write.line).by(Clock::Wall);
-    let jobs = [sliced.clone(), sliced.with("bitmill.long-reads", "hold")];
+    let jobs = [
+        sliced.clone(),
+        sliced.with("bitmill.long-reads", "hold").with("bitmill.max-work", "1000gb"),
+    ];
     let rounds = [(); ROUNDS].map(|()| {
         let [ours, theirs] = jobs.each_ref().map(|job| {
             client.ok(write.undo);

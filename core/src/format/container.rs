@@ -6,7 +6,7 @@ use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
 use super::plain;
 use crate::Damage;
 use crate::kernels::Kernels;
-use crate::span::Span;
+use crate::span::{CHUNK_IDS, Span};
 
 pub(crate) const UNSORTED_ARRAY: Damage = Damage("an array is out of order");
 
@@ -251,7 +251,16 @@ pub fn members_from(members: &[U16], position: u64) -> &[U16] {
     if position == 0 {
         return members;
     }
-    &members[members.partition_point(|member| u64::from(member.get()) < position)..]
+    /// Members are often spread evenly, and the place is then this near to its share of the array.
+    const NEAR: usize = 48;
+    let is_before = |member: &U16| u64::from(member.get()) < position;
+    let guess = (position.min(CHUNK_IDS) * members.len() as u64 / CHUNK_IDS) as usize;
+    let near = guess.saturating_sub(NEAR)..members.len().min(guess + NEAR);
+    // Searching only there misses the cache once or twice, and not at each step.
+    let is_near = members[..near.start].last().is_none_or(is_before)
+        && !members.get(near.end).is_some_and(is_before);
+    let searched = if is_near { near } else { 0..members.len() };
+    &members[searched.start + members[searched].partition_point(is_before)..]
 }
 
 /// The runs that end at or after `position`.

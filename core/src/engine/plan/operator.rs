@@ -331,6 +331,14 @@ impl Plan {
         }
     }
 
+    /// The same, for a caller to whom a member with 0 is as good as none, which is quicker.
+    pub fn values_or_zeros<'a>(&self, operands: &impl Operands<'a>) -> Values<'a> {
+        match self {
+            Self::Measure(..) => self.accumulate(operands).values_or_zeros(),
+            _ => self.values(operands),
+        }
+    }
+
     fn accumulate<'a>(&self, operands: &impl Operands<'a>) -> Accumulator<'a> {
         let algebra = operands.algebra();
         let (arithmetic, plans) = match self {

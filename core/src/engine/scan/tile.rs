@@ -61,6 +61,11 @@ impl<'a> Tile<'_, 'a> {
         self.outputs[output].values(self)
     }
 
+    /// The same as [`Tile::measure`], but an id that is no member may be given as one with 0.
+    pub fn measure_or_zeros(&self, output: usize) -> Values<'a> {
+        self.outputs[output].values_or_zeros(self)
+    }
+
     /// The id that a wanted position stands for.
     #[inline]
     pub fn id_at(&self, position: u64) -> u64 {

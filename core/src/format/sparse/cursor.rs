@@ -116,6 +116,10 @@ impl<'a> Cursor<'a> {
                 return Ok(());
             };
             self.entries = page.entries(self.bytes)?;
+            if let Some(place) = page.guess_place(self.entries, chunk) {
+                self.entries = &self.entries[place..];
+                return Ok(());
+            }
         }
         self.entries = &self.entries[self.entries.partition_point(|entry| entry.chunk() < chunk)..];
         Ok(())

@@ -31,14 +31,10 @@ impl Place {
             return Ok(Self { chunk, ..Self::default() });
         };
         let entries = page.entries(value)?;
-        // Where no chunk is missing, the place is known without a search.
-        let guess = chunk.wrapping_sub(page.first_chunk()) as usize;
-        let entry_index = if entries.get(guess).is_some_and(|entry| entry.chunk() == chunk) {
-            guess
-        } else {
+        let entry_index = page.guess_place(entries, chunk).unwrap_or_else(|| {
             prefetch_all(entries.as_bytes());
             entries.partition_point(|entry| entry.chunk() < chunk)
-        };
+        });
         let entry = entries.get(entry_index).filter(|entry| entry.chunk() == chunk).copied();
         Ok(Self { chunk, page_index, page: Some(page), entry_index, entry })
     }

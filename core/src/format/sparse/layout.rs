@@ -168,6 +168,14 @@ impl Page {
         block_of_items(self.offset, len.into(), room.into())
     }
 
+    /// Where `chunk` is among the page's `entries`, if no chunk before it is missing. A search would
+    /// miss the cache at each step.
+    #[inline]
+    pub fn guess_place(&self, entries: &[Entry], chunk: u64) -> Option<usize> {
+        let place = chunk.wrapping_sub(self.first_chunk()) as usize;
+        (entries.get(place)?.chunk() == chunk).then_some(place)
+    }
+
     /// The page's entries, of which there is at least one.
     #[inline]
     pub fn entries<'a>(&self, value: &'a [u8]) -> Result<&'a [Entry], Damage> {

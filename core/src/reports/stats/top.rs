@@ -111,7 +111,11 @@ impl Sink for TopSink {
 
     fn visit(&self, tile: &Tile, (counts, all): &mut Self::Partial) -> Result<ControlFlow<()>> {
         self.table.for_each_tally(tile, counts, |tile, tally| {
-            tally.share_out(&tile.measure(0), |segment, share, cells| {
+            // Once 0 is too poor a number to be listed, it does not matter who is a member.
+            let bar = all.first().and_then(|leaders| leaders.bar(self.top.count));
+            let ignores_zeros = !self.is_split && bar.is_some_and(|key| key <= 0);
+            let values = if ignores_zeros { tile.measure_or_zeros(0) } else { tile.measure(0) };
+            tally.share_out(&values, |segment, share, cells| {
                 if self.is_split {
                     self.table.report.add(tile, share, 1, cells);
                 }
