@@ -3,11 +3,11 @@
 use std::cell::Cell;
 
 use bitmill_core::engine::Workers;
-use bitmill_model::{Bitmap, Keyspace, Motion, Numbers, Read, Report, Schema, Shape, Unit};
+use bitmill_model::{Bitmap, Keyspace, Numbers, Read, Report, Schema, Shape, Unit};
 use fastrand::Rng;
 
 use super::jobs::in_slices;
-use super::reports::check;
+use super::reports::{check, formula_read};
 use super::request::{Request, assert_right};
 use super::translate::plan;
 use crate::for_seeds;
@@ -32,14 +32,7 @@ fn check_random(seeds: u64, random_read: impl Fn(&Schema, &mut Rng) -> Read) {
 
 #[test]
 fn comparisons_in_formulas() {
-    check_random(25, |schema, rng| {
-        let query = schema.any_query(rng, Motion::Still);
-        match rng.u8(..3) {
-            0 => Read::Report(Report::Count(query)),
-            1 => Read::Members(schema.page(rng), query),
-            _ => Read::Check(schema.shape.id(rng, true), query),
-        }
-    });
+    check_random(25, formula_read);
 }
 
 #[test]

@@ -27,16 +27,19 @@ fn check_random(seeds: u64, random_read: impl Fn(&Schema, &mut Rng) -> Read) {
     });
 }
 
+/// A count, a page or a check of a random formula.
+pub fn formula_read(schema: &Schema, rng: &mut Rng) -> Read {
+    let query = schema.any_query(rng, Motion::Still);
+    match rng.u8(..3) {
+        0 => Read::Report(Report::Count(query)),
+        1 => Read::Members(schema.page(rng), query),
+        _ => Read::Check(schema.shape.id(rng, true), query),
+    }
+}
+
 #[test]
 fn formulas_with_or_without_bounds() {
-    check_random(40, |schema, rng| {
-        let query = schema.any_query(rng, Motion::Still);
-        match rng.u8(..3) {
-            0 => Read::Report(Report::Count(query)),
-            1 => Read::Members(schema.page(rng), query),
-            _ => Read::Check(schema.shape.id(rng, true), query),
-        }
-    });
+    check_random(40, formula_read);
 }
 
 #[test]
