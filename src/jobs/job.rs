@@ -6,23 +6,22 @@
 
 use std::collections::HashSet;
 use std::ops::ControlFlow::{self, Break, Continue};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
-use bitmill_core::engine::{Budget, Planner, Task, Workers};
+use bitmill_core::engine::{Budget, Planner, Task};
 use bitmill_core::query::inputs::Inputs;
-use bitmill_core::schedule::Ticket;
 use bitmill_core::{Error, Excess, Limits, Result, cost, error, refuse};
 
+use super::saving::Saver;
+use super::slice::Slice;
 use super::statistics::{Counters, READS, WRITES};
 use crate::memory;
-use crate::server::{Context, Keyspace, allocated};
+use crate::server::{Keyspace, allocated};
 use crate::settings::SLICED_WORK_FACTOR;
 use crate::snapshot::{Blanks, KeyList, Snapshot, Unchanged, is_worth_reusing};
 
 /// After this many, an atomic write runs at once, and so does a read that `max-work` allows.
 const MOST_RESTARTS: u32 = 3;
-/// With very many keys, opening them would otherwise leave no time to read them.
-const LEAST_TIME_PER_KEY: Duration = Duration::from_nanos(600);
 
 /// Plans a computation over its keys as they are now. It may be called more than once.
 pub trait Plan<T>: Fn(&Planner, Inputs) -> Result<Box<dyn Task<T>>> + 'static {}
@@ -51,18 +50,12 @@ impl Promise {
     }
 }
 
-/// What a job may use during one turn.
-pub struct Slice<'s> {
-    pub context: &'s Context,
-    pub workers: &'s Workers,
-    pub ticket: &'s mut Ticket,
-    pub deadline: Instant,
-}
-
 pub struct Job<T> {
     keys: KeyList,
     terms: Terms<T>,
     phase: Phase<T>,
+    /// Starts when the job ends, so that the client does not wait for it.
+    pub saver: Option<Saver>,
 }
 
 /// What lasts from one attempt to the next.
@@ -127,7 +120,7 @@ impl<T: 'static> Job<T> {
     pub fn new(plan: impl Plan<T>, keys: KeyList, promise: Promise, limits: Limits) -> Self {
         let (plan, restless) = (Box::new(plan), HashSet::new());
         let terms = Terms { plan, promise, limits, restarts: 0, restless, least_memory: 0 };
-        Self { keys, terms, phase: Phase::Unplanned }
+        Self { keys, terms, phase: Phase::Unplanned, saver: None }
     }
 
     /// Takes over what was planned when the request arrived. Gives the result if it is better not to
@@ -159,7 +152,10 @@ impl<T: 'static> Job<T> {
         loop {
             let phase = std::mem::replace(&mut self.phase, Phase::Unplanned);
             match self.step(phase, slice, keyspace)? {
-                Break(result) => return Ok(Some(result)),
+                Break(result) => {
+                    self.saver.take().into_iter().for_each(|saver| saver.start(slice.context));
+                    return Ok(Some(result));
+                }
                 Continue(phase) => self.phase = phase,
             }
             if !slice.ticket.is_running() || Instant::now() >= slice.deadline {
@@ -170,9 +166,7 @@ impl<T: 'static> Job<T> {
 
     fn step(&mut self, phase: Phase<T>, slice: &mut Slice, keyspace: &Keyspace) -> Result<Step<T>> {
         let (Self { keys: names, terms, .. }, workers) = (self, slice.workers);
-        let key_count = names.indexes().len() as u32;
-        let (context, deadline) = (slice.context, slice.deadline);
-        let deadline = || deadline.max(Instant::now() + LEAST_TIME_PER_KEY * key_count);
+        let deadline = || slice.deadline_with(names);
         match phase {
             Phase::Unplanned => terms.plan_afresh(names, None, slice, keyspace),
             Phase::Preparing(mut blanks) => match blanks.prepare(slice.deadline) {
@@ -181,7 +175,7 @@ impl<T: 'static> Job<T> {
             },
             Phase::Live(mut attempt, used) => {
                 let keys = names.open(keyspace, used.iter().copied())?;
-                names.check_losses(context, &keys, used.iter().copied())?;
+                names.check_losses(slice.context, &keys, used.iter().copied())?;
                 let result = attempt
                     .work_until(deadline(), |task, budget| task.advance(&keys, workers, budget))?;
                 Ok(match result {
@@ -266,7 +260,7 @@ impl<T: 'static> Terms<T> {
         slice: &mut Slice,
     ) -> Result<Step<T>> {
         match self.promise {
-            Promise::AtomicWrite => snapshot.hold_all_in_place(),
+            Promise::AtomicWrite => snapshot.hold_in_place(keys.indexes().collect()),
             _ => snapshot.hold(attempt.task.keys()),
         }
         let to_copy = snapshot.to_copy(|index| self.restless.contains(&index));

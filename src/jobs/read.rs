@@ -5,8 +5,9 @@ use bitmill_core::engine::Answer;
 use bitmill_core::query::inputs::Inputs;
 use bitmill_core::schedule::Ticket;
 
-use super::job::{Job, Plan, Promise, Slice};
+use super::job::{Job, Plan, Promise};
 use super::scheduler;
+use super::slice::Slice;
 use super::start::{Start, start};
 use crate::request::{Reply, Request};
 use crate::server::Keyspace;

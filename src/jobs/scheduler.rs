@@ -9,8 +9,9 @@ use std::time::{Duration, Instant};
 use bitmill_core::schedule::{Queue, Ticket};
 use bitmill_core::{Error, Result, error};
 
-use super::job::{Promise, Slice};
-use super::statistics::{READS, WRITES};
+use super::job::Promise;
+use super::slice::Slice;
+use super::statistics::{self, READS, WRITES};
 use crate::request::Reply;
 use crate::server::{Blocked, ClientId, Context, Keyspace, OnLeaving, OnTurn, Turn, Turns};
 use crate::settings::SLICE_US;
@@ -18,7 +19,7 @@ use crate::{memory, workers};
 
 const DEMOTED: Error = Error::Verbatim("READONLY the server became a replica during the write");
 
-/// What a blocked client waits for.
+/// A job, as the scheduler sees it.
 pub trait Work: 'static {
     /// Works for one slice, and gives the reply once there is one.
     fn advance(&mut self, slice: &mut Slice, keyspace: &mut Keyspace) -> Result<Option<Reply>>;
@@ -36,7 +37,8 @@ impl<F: FnMut(&mut Slice, &mut Keyspace) -> Result<Option<Reply>> + 'static> Wor
 }
 
 struct Entry {
-    client: Blocked,
+    /// `None` if nobody waits for the reply.
+    client: Option<Blocked>,
     db: i32,
     writes: bool,
     /// A replica that allows writes may go on with its own.
@@ -80,11 +82,28 @@ pub fn submit(
         if writes {
             context.notice_disconnections();
         }
-        let (client, work) = (context.block::<Scheduler>(), Box::new(work));
+        let (client, work) = (Some(context.block::<Scheduler>()), Box::new(work));
         scheduler.queue.put(ticket, Entry { client, db, writes, came_to_replica, work });
         promise.counters().sliced.count();
         Ok(Reply::Later)
     })
+}
+
+/// For work that writes nothing, that nobody waits for, and that need not happen.
+pub fn submit_unattended(context: &Context, ticket: Ticket, work: impl Work) {
+    let (db, work) = (context.db(), Box::new(work));
+    let entry = Entry { client: None, db, writes: false, came_to_replica: false, work };
+    with(|scheduler| {
+        if scheduler.start_turns(context).is_ok() {
+            scheduler.queue.put(ticket, entry);
+        }
+    });
+}
+
+/// For unloading, which the server refuses while any job has a client.
+pub fn reset() {
+    with(|scheduler| *scheduler = Scheduler::default());
+    statistics::reset();
 }
 
 impl Scheduler {
@@ -98,6 +117,10 @@ impl Scheduler {
 }
 
 impl Entry {
+    fn is_for(&self, client: ClientId) -> bool {
+        self.client.as_ref().is_some_and(|own| own.id() == client)
+    }
+
     fn take_turn(&mut self, turn: &mut Turn, ticket: &mut Ticket) -> Result<Option<Reply>> {
         if self.writes && !self.came_to_replica && turn.context().is_replica() {
             return Err(DEMOTED);
@@ -108,7 +131,10 @@ impl Entry {
                 self.work.advance(&mut Slice { context, workers, ticket, deadline }, keyspace)
             })
         };
-        let outcome = self.client.timed(|| turn.within(self.db, work));
+        let outcome = match &self.client {
+            Some(client) => client.timed(|| turn.within(self.db, work)),
+            None => turn.within(self.db, work),
+        };
         outcome.unwrap_or_else(|why| Err(error!(Internal, "{why}; this is a bug in bitmill")))
     }
 }
@@ -120,7 +146,9 @@ impl OnTurn for Scheduler {
         if let Some((mut ticket, mut entry)) = with(|scheduler| scheduler.queue.take()) {
             let outcome = entry.take_turn(turn, &mut ticket);
             match outcome.unwrap_or_else(|error| Some(Reply::Error(entry.work.explain(error)))) {
-                Some(reply) => entry.client.reply(move |context| reply.send(context)),
+                Some(reply) => {
+                    _ = entry.client.map(|it| it.reply(move |context| reply.send(context)))
+                }
                 None => with(|scheduler| scheduler.queue.put(ticket, entry)),
             }
         }
@@ -140,15 +168,13 @@ impl OnTurn for Scheduler {
 impl OnLeaving for Scheduler {
     fn left(client: ClientId, was_answered: bool) {
         // A write happens even if nobody waits for it, unless its client was told that it failed.
-        let goes_on =
-            |entry: &Entry| entry.client.id() != client || (entry.writes && !was_answered);
+        let goes_on = |entry: &Entry| !entry.is_for(client) || (entry.writes && !was_answered);
         with(|scheduler| scheduler.queue.retain(goes_on));
     }
 
     fn cancellation(client: ClientId) -> String {
         with(|scheduler| {
-            let entry =
-                scheduler.queue.iter().map(|(entry, _)| entry).find(|it| it.client.id() == client);
+            let entry = scheduler.queue.iter().map(|(entry, _)| entry).find(|it| it.is_for(client));
             match entry.filter(|entry| entry.writes) {
                 Some(entry) => entry
                     .work
@@ -161,11 +187,14 @@ impl OnLeaving for Scheduler {
 }
 
 /// What `INFO` says of jobs.
-pub fn info() -> [(&'static CStr, u64); 12] {
+pub fn info() -> [(&'static CStr, u64); 13] {
+    let count_if = |is_counted: &dyn Fn(&Entry, bool) -> bool| {
+        with(|scheduler| scheduler.queue.iter().filter(|it| is_counted(it.0, it.1)).count() as u64)
+    };
     let count = |writes: bool, is_running: bool| {
-        let is_counted =
-            |&(entry, runs): &(&Entry, bool)| (entry.writes, runs) == (writes, is_running);
-        with(|scheduler| scheduler.queue.iter().filter(is_counted).count() as u64)
+        count_if(&|entry, runs| {
+            entry.client.is_some() && (entry.writes, runs) == (writes, is_running)
+        })
     };
     let ledger = memory::ledger();
     [
@@ -179,6 +208,7 @@ pub fn info() -> [(&'static CStr, u64); 12] {
         (c"waiting_writes", count(true, false)),
         (c"restarted_writes", WRITES.restarted.get()),
         (c"held_writes", WRITES.held.get()),
+        (c"running_saves", count_if(&|entry, _| entry.client.is_none())),
         (c"job_bytes", ledger.reserved() as u64),
         (c"job_bytes_limit", ledger.bound() as u64),
     ]

@@ -7,8 +7,10 @@ use bitmill_core::query::inputs::Inputs;
 use bitmill_core::schedule::Ticket;
 use bitmill_core::{Result, cost};
 
-use super::job::{Attempt, Job, Plan, Promise, Slice, sliced_work};
+use super::job::{Attempt, Job, Plan, Promise, sliced_work};
+use super::saving::Saver;
 use super::scheduler;
+use super::slice::Slice;
 use crate::request::{KeyArgument, Request, cluster};
 use crate::settings::{LONG_READS, LongReads, SLICE_US};
 use crate::snapshot::{KeyList, Snapshot, is_worth_reusing};
@@ -38,6 +40,11 @@ pub fn start<T: 'static>(
     let reuse = snapshot.as_ref().map(|(snapshot, _)| snapshot.reuse(context));
     let planner = Planner { reuse, ..Planner::new(inputs.keys, limits) };
     let mut attempt = Attempt::new(&plan, &planner, inputs)?;
+    let saver = attempt.task.saving().map(|task| Saver::new(task, context, inputs.keys));
+    let done = |result, saver: Option<Saver>| {
+        saver.into_iter().for_each(|saver| saver.start(context));
+        Ok(Start::Done(result))
+    };
     let advance = |task: &mut dyn Task<T>, budget: Budget| match snapshot {
         Some((_, unchanged)) => unchanged.advance(task, workers, budget),
         None => task.advance(inputs.keys, workers, budget),
@@ -47,7 +54,7 @@ pub fn start<T: 'static>(
     if !is_sliced(request, estimate.least, estimate.most, promise) {
         attempt.task.admit(limits.work)?;
         let result = advance(&mut *attempt.task, Budget::UNLIMITED)?;
-        return Ok(Start::Done(result.expect("an unlimited budget is never spent")));
+        return done(result.expect("an unlimited budget is never spent"), saver);
     }
     attempt.task.admit(sliced_work(&limits))?;
     let deadline = Instant::now() + Duration::from_micros(SLICE_US.get());
@@ -55,7 +62,7 @@ pub fn start<T: 'static>(
     if estimate.least <= short_work(request)
         && let Some(result) = attempt.work_until(deadline, advance)?
     {
-        return Ok(Start::Done(result));
+        return done(result, saver);
     }
 
     let is_live =
@@ -68,9 +75,10 @@ pub fn start<T: 'static>(
         let snapshot = snapshot.unwrap_or_else(|| Snapshot::take(context, inputs.keys));
         let slice = &mut Slice { context, workers, ticket: &mut ticket, deadline };
         if let Some(result) = job.adopt(attempt, snapshot, slice)? {
-            return Ok(Start::Done(result));
+            return done(result, saver);
         }
     }
+    job.saver = saver;
     Ok(Start::Long(ticket, job.into()))
 }
 

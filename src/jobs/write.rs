@@ -8,8 +8,9 @@ use bitmill_core::query::inputs::Inputs;
 use bitmill_core::tasks::Rendered;
 use bitmill_core::{Denial, Encoding, Error, Result};
 
-use super::job::{Plan, Promise, Slice};
+use super::job::{Plan, Promise};
 use super::scheduler;
+use super::slice::Slice;
 use super::start::{Start, start};
 use crate::request::{KeyArgument, Reply, Request};
 use crate::server::{Context, Keyspace, OwnedText, Refusal, Text};
@@ -78,7 +79,7 @@ pub(super) fn commit(
     })
 }
 
-/// What an older primary has written must still be followed.
+/// An older primary made no such check, and a replica must not refuse its writes.
 fn check_head(context: &Context, value: &Rendered) -> Result<()> {
     let is_checked = value.encoding == Encoding::Plain && !context.is_replaying();
     if is_checked { plain::check_head(&value.bytes) } else { Ok(()) }

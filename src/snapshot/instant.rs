@@ -48,16 +48,18 @@ impl Snapshot {
     }
 
     /// Keeps these keys readable as they were, by copies if need be. The others may change freely.
-    pub fn hold(&mut self, mut indexes: Vec<usize>) {
-        indexes.sort_unstable();
-        indexes.dedup();
-        let with_value = |index: usize| (index, Some(Value::of(self.versions[index].stamp)));
-        self.held = indexes.into_iter().map(with_value).collect();
+    pub fn hold(&mut self, indexes: Vec<usize>) {
+        self.hold_in_place(indexes);
+        for (index, value) in &mut self.held {
+            *value = Some(Value::of(self.versions[*index].stamp));
+        }
     }
 
-    /// Has [`Snapshot::check`] cover every key, the missing ones too, with no copy to stand in.
-    pub fn hold_all_in_place(&mut self) {
-        self.held = (0..self.seen.len()).map(|index| (index, None)).collect();
+    /// Has [`Snapshot::check`] cover these keys, the missing ones too, with no copy to stand in.
+    pub fn hold_in_place(&mut self, mut indexes: Vec<usize>) {
+        indexes.sort_unstable();
+        indexes.dedup();
+        self.held = indexes.into_iter().map(|index| (index, None)).collect();
     }
 
     /// The held keys that have no copy.
@@ -124,6 +126,10 @@ impl Snapshot {
 }
 
 impl Unchanged<'_> {
+    pub fn indexes(self) -> std::ops::Range<usize> {
+        0..self.0.len()
+    }
+
     /// Advances a task that was planned for the snapshot, and keeps what it has found when it ends.
     pub fn advance<T>(
         self,

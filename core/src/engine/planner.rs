@@ -41,7 +41,7 @@ impl<'a> Planner<'a> {
         sink: impl Sink<Output = Answer> + 'static,
     ) -> Read {
         match self.reuse {
-            Some(reuse) => Box::new(self.stages(program, sink, reuse)),
+            Some(reuse) => Box::new(self.reusing(program, sink, reuse)),
             None => Box::new(Scan::new(program, sink, self.keys)),
         }
     }
@@ -59,44 +59,35 @@ impl<'a> Planner<'a> {
         reuse.cache.record(kept.is_some());
         match kept {
             Some(Kept::Answer(answer)) => (*answer).clone().into(),
-            _ => Box::new(Stages { print: Some(print), ..self.stages(program, sink, reuse) }),
+            _ => Box::new(Reusing { print: Some(print), ..self.reusing(program, sink, reuse) }),
         }
     }
 
-    fn stages<S: Sink>(&self, mut program: Program, sink: S, reuse: Reuse) -> Stages<S> {
-        let (pass, passes) = (estimate(&program, self.keys), sink.passes());
-        // A request saves no keys that it hardly reads, and saving never takes it past the limit.
-        let spare = self.limits.work.saturating_sub(pass.most.saturating_mul(*passes.end()));
-        let allowance = pass.least.saturating_mul(3 * passes.start()).min(spare);
-        let (savings, findings) = use_saved_folds(&mut program, allowance, self.keys, reuse);
-        Stages {
-            savings,
-            saved: 0,
-            scan: Scan::new(program, sink, self.keys),
-            findings,
-            print: None,
-        }
+    fn reusing<S: Sink>(&self, mut program: Program, sink: S, reuse: Reuse) -> Reusing<S> {
+        // A request saves no keys that it hardly reads.
+        let reading = estimate(&program, self.keys).least.saturating_mul(*sink.passes().start());
+        let allowance = reading.saturating_mul(3).min(self.limits.work);
+        let (saving, findings) = use_saved_folds(&mut program, allowance, self.keys, reuse);
+        Reusing { scan: Scan::new(program, sink, self.keys), saving, findings, print: None }
     }
 }
 
-/// The scans that save folds, and then the one that reads them.
-struct Stages<S: Sink> {
-    savings: Vec<Saving>,
-    /// How many of them are computed.
-    saved: usize,
+/// A scan, and what it leaves for later requests.
+struct Reusing<S: Sink> {
     scan: Scan<S>,
+    saving: Saving,
     findings: Vec<Finding>,
     /// Set if the whole answer is to be a finding too.
     print: Option<Fingerprint>,
 }
 
-impl<S: Sink<Output = Answer>> Task<Answer> for Stages<S> {
+impl<S: Sink<Output = Answer>> Task<Answer> for Reusing<S> {
     fn estimate(&self) -> Estimate {
-        self.savings.iter().map(|saving| saving.scan.estimate()).chain([self.scan.estimate()]).sum()
+        self.scan.estimate()
     }
 
     fn memory(&self) -> usize {
-        self.savings.iter().map(|saving| saving.scan.memory()).sum::<usize>() + self.scan.memory()
+        self.scan.memory()
     }
 
     fn admit(&mut self, limit: u64) -> Result<()> {
@@ -104,7 +95,7 @@ impl<S: Sink<Output = Answer>> Task<Answer> for Stages<S> {
     }
 
     fn keys(&self) -> Vec<usize> {
-        self.savings.iter().flat_map(|saving| saving.scan.keys()).chain(self.scan.keys()).collect()
+        self.scan.keys()
     }
 
     fn rereads(&self) -> bool {
@@ -117,15 +108,6 @@ impl<S: Sink<Output = Answer>> Task<Answer> for Stages<S> {
         workers: &Workers,
         budget: Budget,
     ) -> Result<Option<Answer>> {
-        while let Some(saving) = self.savings.get_mut(self.saved) {
-            if let Some((bytes, _)) = saving.scan.advance(keys, workers, budget)? {
-                saving.fold.bytes.get_or_init(|| bytes);
-                self.saved += 1;
-            }
-            if budget.is_spent() {
-                return Ok(None);
-            }
-        }
         let answer = self.scan.advance(keys, workers, budget)?;
         if let Some((answer, print)) = answer.as_ref().zip(self.print) {
             self.findings.push((print, Kept::Answer(answer.clone().into())));
@@ -135,6 +117,11 @@ impl<S: Sink<Output = Answer>> Task<Answer> for Stages<S> {
 
     fn findings(&mut self) -> Vec<Finding> {
         self.findings.drain(..).chain(self.scan.findings()).collect()
+    }
+
+    fn saving(&mut self) -> Option<Box<dyn Task<()>>> {
+        let saving = std::mem::take(&mut self.saving);
+        if saving.folds.is_empty() { None } else { Some(Box::new(saving)) }
     }
 }
 

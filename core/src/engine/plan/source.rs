@@ -49,7 +49,7 @@ pub enum Origin {
 pub struct SavedFold {
     /// The length of the longest of the keys.
     pub length: u64,
-    /// Unset until its own scan has computed it, which happens before any other reads it.
+    /// Unset until its own scan has computed it, which happens before any other scan reads it.
     pub bytes: OnceLock<Vec<u8>>,
 }
 

@@ -5,9 +5,11 @@
 //! a day still finds most of its work done. Nothing is saved until a second request wants it.
 
 use std::collections::HashSet;
+use std::slice::from_ref;
 use std::sync::Arc;
 
 use super::request::Reuse;
+use super::saving::{DueFold, Saving};
 use crate::Span;
 use crate::engine::fingerprint::Fingerprint;
 use crate::engine::kept::{Finding, Kept};
@@ -21,22 +23,14 @@ const LEAST_GAIN: f64 = 3.0;
 const LEAST_KEYS: usize = 4;
 const SMALLEST_BLOCK: usize = 4;
 
-/// A fold that a request computes before its own scan.
-pub struct Saving {
-    pub scan: Scan<PlainSink>,
-    pub fold: Arc<SavedFold>,
-    /// See [`Kept::Wanted`].
-    _claim: Arc<()>,
-}
-
-/// Rewrites `program` to read saved folds. Gives those that must be computed first, with at most
-/// `allowance` of work, and all that the cache should learn once they are.
+/// Rewrites `program` to read saved folds. Gives the task that saves more of them, with at most
+/// `allowance` of work, and the folds that this request is the first to want.
 pub fn use_saved_folds(
     program: &mut Program,
     allowance: u64,
     keys: &[Key],
     reuse: Reuse,
-) -> (Vec<Saving>, Vec<Finding>) {
+) -> (Saving, Vec<Finding>) {
     let mut finder = FoldFinder {
         keys,
         reuse,
@@ -44,13 +38,13 @@ pub fn use_saved_folds(
         room: reuse.cache.capacity() as u64 / 2,
         allowance,
         proposed: HashSet::new(),
-        savings: Vec::new(),
+        saving: Saving::default(),
         findings: Vec::new(),
     };
     program.rewrite(|Stretch { outputs, sources, .. }| {
         outputs.iter_mut().for_each(|plan| finder.visit(plan, sources));
     });
-    (finder.savings, finder.findings)
+    (finder.saving, finder.findings)
 }
 
 struct FoldFinder<'r> {
@@ -61,7 +55,7 @@ struct FoldFinder<'r> {
     allowance: u64,
     /// The contents of the folds that this request is the first to want.
     proposed: HashSet<u128>,
-    savings: Vec<Saving>,
+    saving: Saving,
     findings: Vec<Finding>,
 }
 
@@ -70,7 +64,28 @@ enum FoldState {
     Nothing,
     /// A request has asked for their fold, but it is not saved yet, so this one reads the keys.
     Pending,
+    /// As `Pending`, and this request's [`Saving`] will compute it.
+    Due(Source),
     Saved(Source),
+}
+
+/// The sources that stand for some keys.
+#[derive(Default)]
+struct Parts {
+    now: Vec<Source>,
+    /// With each block that is due in place of its keys.
+    after_saving: Vec<Source>,
+}
+
+impl Parts {
+    fn of_keys(keys: &[Source]) -> Self {
+        Self { now: keys.to_vec(), after_saving: keys.to_vec() }
+    }
+
+    fn add(&mut self, now: &[Source], after_saving: &[Source]) {
+        self.now.extend_from_slice(now);
+        self.after_saving.extend_from_slice(after_saving);
+    }
 }
 
 impl FoldFinder<'_> {
@@ -114,13 +129,16 @@ impl FoldFinder<'_> {
         if !is_saved {
             self.reuse.cache.record(false);
         }
-        let parts = if is_saved { sources } else { self.in_blocks(op, &sources, &prints, length) };
-        match self.find(op, whole, &parts) {
+        let parts = match is_saved {
+            true => Parts::of_keys(&sources),
+            false => self.in_blocks(op, &sources, &prints, length),
+        };
+        match self.find(op, whole, &parts.after_saving) {
             FoldState::Saved(fold) => return vec![fold],
             FoldState::Nothing => self.propose(whole),
-            FoldState::Pending => {}
+            FoldState::Pending | FoldState::Due(_) => {}
         }
-        parts
+        parts.now
     }
 
     /// Replaces each run of keys that the cache has as a block, wherever in the list it starts. The
@@ -131,7 +149,7 @@ impl FoldFinder<'_> {
         sources: &[Source],
         prints: &[Fingerprint],
         length: u64,
-    ) -> Vec<Source> {
+    ) -> Parts {
         let (count, mut size) = (sources.len(), SMALLEST_BLOCK);
         while size < count
             && (2 * size * size < count || (count / size + 1) as u64 * length > self.room)
@@ -139,20 +157,21 @@ impl FoldFinder<'_> {
             size *= 2;
         }
         if 2 * size > count {
-            return sources.to_vec();
+            return Parts::of_keys(sources);
         }
         let (name, windows) =
             (Fingerprint::of(("block", op, size)), Fingerprint::of_windows(prints, size));
-        let (mut parts, mut next, mut loose) = (Vec::new(), 0, 0);
+        let (mut parts, mut next, mut loose) = (Parts::default(), 0, 0);
         while next < count {
-            let block = sources.get(next..next + size);
+            let block = &sources[next..count.min(next + size)];
             let found =
-                block.map(|block| self.find(op, name.then(windows[next + size - 1]), block));
+                windows.get(next + size - 1).map(|&last| self.find(op, name.then(last), block));
             match found.unwrap_or(FoldState::Nothing) {
-                FoldState::Saved(fold) => parts.push(fold),
-                FoldState::Pending => parts.extend_from_slice(&sources[next..next + size]),
+                FoldState::Saved(fold) => parts.add(from_ref(&fold), from_ref(&fold)),
+                FoldState::Due(fold) => parts.add(block, &[fold]),
+                FoldState::Pending => parts.add(block, block),
                 FoldState::Nothing => {
-                    parts.push(sources[next].clone());
+                    parts.add(&block[..1], &block[..1]);
                     (next, loose) = (next + 1, (loose + 1) % size);
                     if loose == 0 {
                         self.propose(name.then(windows[next - 1]));
@@ -172,23 +191,25 @@ impl FoldFinder<'_> {
 
     /// The saved fold of `parts`. If an earlier request wanted it too, this one saves it.
     fn find(&mut self, op: Op, print: Fingerprint, parts: &[Source]) -> FoldState {
-        let fold = match self.reuse.cache.get(print) {
+        match self.reuse.cache.get(print) {
             Some(Kept::Fold(fold)) => {
                 self.reuse.cache.record(true);
-                Some(fold)
+                FoldState::Saved(self.make_room_for(fold))
             }
             // Two references to the claim are the cache's and this one. A third would mean that
             // another request is already computing the fold.
             Some(Kept::Wanted(claim)) if Arc::strong_count(&claim) == 2 => {
-                self.save(op, print, parts, claim)
+                let fold = self.save(op, print, parts, claim);
+                fold.map_or(FoldState::Pending, |fold| FoldState::Due(self.make_room_for(fold)))
             }
-            None if !self.proposed.contains(&print.content) => return FoldState::Nothing,
-            _ => None,
-        };
-        fold.map_or(FoldState::Pending, |fold| {
-            self.room = self.room.saturating_sub(fold.length);
-            FoldState::Saved(Source { origin: Origin::Saved(fold), reading: Reading::Bits })
-        })
+            None if !self.proposed.contains(&print.content) => FoldState::Nothing,
+            _ => FoldState::Pending,
+        }
+    }
+
+    fn make_room_for(&mut self, fold: Arc<SavedFold>) -> Source {
+        self.room = self.room.saturating_sub(fold.length);
+        Source { origin: Origin::Saved(fold), reading: Reading::Bits }
     }
 
     fn save(
@@ -208,8 +229,7 @@ impl FoldFinder<'_> {
         let scan = Scan::new(program, PlainSink::new(length), self.keys);
         self.allowance = self.allowance.checked_sub(scan.estimate().most)?;
         let fold = Arc::new(SavedFold { length, bytes: Default::default() });
-        self.findings.push((print, Kept::Fold(fold.clone())));
-        self.savings.push(Saving { scan, fold: fold.clone(), _claim: claim });
+        self.saving.folds.push(DueFold { scan, fold: fold.clone(), print, _claim: claim });
         Some(fold)
     }
 

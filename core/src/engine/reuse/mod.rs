@@ -7,8 +7,10 @@
 mod cache;
 mod folds;
 mod request;
+mod saving;
 
 pub use super::fingerprint::Fingerprint;
 pub use cache::Cache;
-pub use folds::{Saving, use_saved_folds};
+pub use folds::use_saved_folds;
 pub use request::{Reuse, Version};
+pub use saving::Saving;

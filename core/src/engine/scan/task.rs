@@ -62,6 +62,11 @@ pub trait Task<T> {
         Vec::new()
     }
 
+    /// A task over the same keys that only makes later requests quicker, and need not be run.
+    fn saving(&mut self) -> Option<Box<dyn Task<()>>> {
+        None
+    }
+
     /// Admits the task, and runs it to its end.
     fn run(&mut self, keys: &[Key], engine: &Engine) -> Result<T> {
         self.admit(engine.limits.work)?;

@@ -41,7 +41,7 @@ fn variant(schema: &Schema, seed: u64, rng: &mut Rng) -> Read {
 }
 
 fn interleave(seeds: u64, has_numbers: bool) {
-    let hits = Cell::new(0);
+    let (hits, savings) = (Cell::new(0), Cell::new(0));
     for_seeds(seeds, |rng| {
         let schema = Schema::new(rng, "", Unit::Day, 18, SHAPE);
         let schema = if has_numbers { schema.with_numbers(rng) } else { schema };
@@ -77,15 +77,24 @@ fn interleave(seeds: u64, has_numbers: bool) {
             });
             let kind = rng.u8(..6);
             let outcome = planned.and_then(|mut task| {
+                let (keys, workers) = (request.keys(), Workers::default());
+                // Its client leaves after one slice, or its saving is given up half done.
+                let cut_short = Budget::until(&|| true);
+                let saving = task.saving();
                 let answer = match kind {
-                    // Its client leaves after one slice, with something half saved.
-                    0 => {
-                        task.advance(&request.keys(), &Workers::default(), Budget::until(&|| true))?
-                    }
+                    0 => task.advance(&keys, &workers, cut_short)?,
                     1 => Some(advance_in_slices(&request, &mut *task, rng, &Cell::new(0))?),
-                    _ => task.advance(&request.keys(), &Workers::default(), Budget::UNLIMITED)?,
+                    _ => task.advance(&keys, &workers, Budget::UNLIMITED)?,
                 };
-                Ok(answer.inspect(|_| cache.file(task.findings())))
+                answer.iter().for_each(|_| cache.file(task.findings()));
+                if let Some(mut saving) = saving {
+                    let budget = if kind == 2 { cut_short } else { Budget::UNLIMITED };
+                    if saving.advance(&keys, &workers, budget)?.is_some() {
+                        savings.update(|savings| savings + 1);
+                        cache.file(saving.findings());
+                    }
+                }
+                Ok(answer)
             });
             if let Some(outcome) = outcome.transpose() {
                 assert_right(&read, &keys, outcome);
@@ -95,6 +104,7 @@ fn interleave(seeds: u64, has_numbers: bool) {
         hits.update(|hits| hits + cache.hits_and_misses().0);
     });
     assert!(hits.get() > 10 * seeds, "{hits:?}");
+    assert!(has_numbers || savings.get() > 0, "no fold was saved");
 }
 
 #[test]
