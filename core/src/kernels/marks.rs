@@ -4,6 +4,7 @@
 //! Marking a byte takes one store, and is 2.5 times as fast. The table is packed into bits once.
 
 use fearless_simd::{dispatch, prelude::*, u8x64};
+use smallvec::SmallVec;
 use zerocopy::IntoBytes;
 use zerocopy::little_endian::U16;
 
@@ -11,6 +12,9 @@ use super::level::{Kernels, Level};
 use super::line::LINE;
 use super::prefetch::prefetch;
 use crate::span::{CHUNK_BYTES, CHUNK_IDS};
+
+/// The table is filled so many positions at a time, since the whole would not fit the nearest cache.
+const BAND: usize = 16 << 10;
 
 #[repr(align(64))]
 struct MarkTable([u8; CHUNK_IDS as usize]);
@@ -34,20 +38,32 @@ impl Kernels {
         lists: impl IntoIterator<Item = &'a [U16]>,
     ) {
         let mut table = MarkTable([0; _]);
-        lists.into_iter().for_each(|list| mark(&mut table, list));
-        dispatch!(self.simd, simd => pack(simd, &table, chunk));
+        let mut lists: SmallVec<[_; 32]> = lists.into_iter().map(|list| (list, 0)).collect();
+        for (index, out) in chunk.as_chunks_mut::<{ BAND / 8 }>().0.iter_mut().enumerate() {
+            let end = (index + 1) * BAND;
+            lists
+                .iter_mut()
+                .for_each(|(list, marked)| *marked = mark(&mut table, list, *marked, end));
+            dispatch!(self.simd, simd => pack(simd, &table.0[end - BAND..end], out));
+        }
     }
 }
 
-/// Marks each position with its lowest three bits flipped. Packing puts a line's first byte in a
-/// number's lowest bit, and Redis starts from each byte's highest.
+/// Marks the positions of `list` from the index `from` on, until all below `end` are marked, and
+/// gives the index that it reached.
+///
+/// Each has its lowest three bits flipped. Packing puts a line's first byte in a number's lowest
+/// bit, and Redis starts from each byte's highest.
 #[inline(always)]
-fn mark(table: &mut MarkTable, list: &[U16]) {
-    let bytes = list.as_bytes();
-    let (groups, rest) = list.as_chunks::<16>();
-    for (index, group) in groups.iter().enumerate() {
+fn mark(table: &mut MarkTable, list: &[U16], mut from: usize, end: usize) -> usize {
+    let (groups, rest) = list[from..].as_chunks::<16>();
+    for group in groups {
+        if usize::from(group[0].get()) >= end {
+            return from;
+        }
+        from += group.len();
         // The key's next container most likely follows this one.
-        prefetch(bytes, bytes.len() + index * size_of_val(group));
+        prefetch(group.as_bytes(), size_of_val(list));
         for pair in group.as_bytes().as_chunks().0 {
             let pair = u32::from_le_bytes(*pair) ^ 0x0007_0007;
             table.0[usize::from(pair as u16)] = 0xff;
@@ -55,11 +71,12 @@ fn mark(table: &mut MarkTable, list: &[U16]) {
         }
     }
     rest.iter().for_each(|position| table.0[usize::from(position.get() ^ 7)] = 0xff);
+    list.len()
 }
 
 #[inline(always)]
-fn pack<S: Simd>(simd: S, table: &MarkTable, chunk: &mut [u8; CHUNK_BYTES]) {
-    for (marks, word) in table.0.as_chunks::<LINE>().0.iter().zip(chunk.as_chunks_mut().0) {
+fn pack<S: Simd>(simd: S, marks: &[u8], out: &mut [u8]) {
+    for (marks, word) in marks.as_chunks::<LINE>().0.iter().zip(out.as_chunks_mut().0) {
         let bits = u8x64::load_array_ref(simd, marks).simd_eq(0xff).to_bitmask();
         *word = (u64::from_le_bytes(*word) | bits).to_le_bytes();
     }
