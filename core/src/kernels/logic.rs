@@ -6,8 +6,11 @@ use super::level::Kernels;
 use super::line::{LINE, Line, STREAMS, any, lines, lines_mut, load, read, write, zeros};
 use super::prefetch::prefetch;
 
-/// Asking for memory this far ahead is a twentieth faster than not asking; further is slower.
-const LINES_AHEAD: usize = 4;
+/// The lines that are asked for ahead, shared among a kernel's streams. Further is slower.
+const LINES_AHEAD: usize = 32;
+
+/// The totals for a square of this many rows and columns fill half the registers of AVX-512.
+pub const SIDE: usize = 4;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Op {
@@ -90,9 +93,14 @@ impl Kernels {
         dispatch!(self.simd, simd => count_both(simd, a, b))
     }
 
-    /// Counts the bits that `other` shares with each of `rows`. It is read only once for all four.
-    pub fn count_with_each(self, rows: [&[u8]; 4], other: &[u8]) -> [u64; 4] {
-        dispatch!(self.simd, simd => count_with_each(simd, rows, other))
+    /// Counts the bits that each of `columns` shares with each of `rows`. A line is loaded once for
+    /// all its pairs, so the more columns, the less it waits for the cache.
+    pub fn count_pairs<const N: usize>(
+        self,
+        rows: [&[u8]; SIDE],
+        columns: [&[u8]; N],
+    ) -> [[u64; SIDE]; N] {
+        dispatch!(self.simd, simd => count_pairs(simd, rows, columns))
     }
 
     /// Counts the runs of consecutive set bits.
@@ -134,9 +142,11 @@ fn fold<S: Simd, const N: usize>(
     let (first_lines, rest_lines) =
         (first.map(|bytes| lines(bytes, whole)), rest.map(|bytes| lines(bytes, whole)));
     for (index, line) in out[..whole].iter_mut().enumerate() {
-        let mut value = read(simd, first_lines.map_or(line, |lines| &lines[index]));
+        let first = first_lines.map_or(&*line, |lines| &lines[index]);
+        prefetch(first, LINES_AHEAD / N * LINE);
+        let mut value = read(simd, first);
         for source in rest_lines {
-            prefetch(source.as_flattened(), (index + LINES_AHEAD) * LINE);
+            prefetch(source.as_flattened(), (index + LINES_AHEAD / N) * LINE);
             value = op.apply(value, read(simd, &source[index]));
         }
         write(line, value);
@@ -162,8 +172,7 @@ fn count<S: Simd>(simd: S, bytes: &[u8]) -> u64 {
     let (lines, tail) = bytes.as_chunks();
     let mut total = zeros(simd);
     for line in lines {
-        // A lone stream needs a longer lead.
-        prefetch(line, 32 * LINE);
+        prefetch(line, LINES_AHEAD * LINE);
         total += read(simd, line).count_ones();
     }
     total.reduce_sum() + tail.iter().map(|byte| u64::from(byte.count_ones())).sum::<u64>()
@@ -180,20 +189,29 @@ fn count_both<S: Simd>(simd: S, a: &[u8], b: &[u8]) -> u64 {
 }
 
 #[inline(always)]
-fn count_with_each<S: Simd>(simd: S, rows: [&[u8]; 4], other: &[u8]) -> [u64; 4] {
-    let whole = rows.iter().fold(other.len(), |len, row| len.min(row.len())) / LINE;
-    let (row_lines, mut totals) = (rows.map(|row| lines(row, whole)), [zeros(simd); 4]);
-    for (index, line) in lines(other, whole).iter().enumerate() {
-        let line = read(simd, line);
-        for (total, row) in totals.iter_mut().zip(row_lines) {
-            *total += (read(simd, &row[index]) & line).count_ones();
+fn count_pairs<S: Simd, const N: usize>(
+    simd: S,
+    rows: [&[u8]; SIDE],
+    columns: [&[u8]; N],
+) -> [[u64; SIDE]; N] {
+    let whole = rows.iter().chain(&columns).map(|bytes| bytes.len() / LINE).min().unwrap_or(0);
+    let (row_lines, column_lines) =
+        (rows.map(|row| lines(row, whole)), columns.map(|column| lines(column, whole)));
+    let mut totals = [[zeros(simd); SIDE]; N];
+    for index in 0..whole {
+        for (totals, column) in totals.iter_mut().zip(column_lines) {
+            let line = read(simd, &column[index]);
+            for (total, row) in totals.iter_mut().zip(row_lines) {
+                *total += (read(simd, &row[index]) & line).count_ones();
+            }
         }
     }
-    let mut counts = [0; 4];
-    for ((count, total), row) in counts.iter_mut().zip(totals).zip(rows) {
-        *count = total.reduce_sum();
-        if row.len().min(other.len()) > whole * LINE {
-            *count += count_both(simd, &row[whole * LINE..], &other[whole * LINE..]);
+    let mut counts = [[0; SIDE]; N];
+    for (column, row) in (0..N).flat_map(|column| (0..SIDE).map(move |row| (column, row))) {
+        counts[column][row] = totals[column][row].reduce_sum();
+        let (a, b) = (&rows[row][whole * LINE..], &columns[column][whole * LINE..]);
+        if !a.is_empty() && !b.is_empty() {
+            counts[column][row] += count_both(simd, a, b);
         }
     }
     counts

@@ -24,7 +24,7 @@ pub use funnel::{FunnelPeriod, FunnelState};
 pub use lanes::{Lane, LaneOp, NumberTotals};
 pub use level::{Kernels, Level};
 pub use line::{LINE, STREAMS};
-pub use logic::Op;
+pub use logic::{Op, SIDE};
 pub use prefetch::prefetch;
 pub use unpack::Packed;
 pub use word::{read_field, word};

@@ -207,13 +207,17 @@ fn summarises_and_slices_fields() {
 }
 
 #[test]
-fn counts_one_row_against_four() {
+fn counts_each_row_against_each_column() {
     at_every_level(|kernels, rng| {
         let len = LINE * rng.usize(1..6);
-        let (rows, other) = ([(); 4].map(|()| Input::new(rng, len)), Input::new(rng, len));
-        let shared =
-            |row: &Input| (0..len * 8).filter(|&at| row.bit(at) && other.bit(at)).count() as u64;
-        let counts = kernels.count_with_each(rows.each_ref().map(Input::bytes), other.bytes());
-        assert_eq!(counts, rows.each_ref().map(shared));
+        let [rows, columns] = [(); 2].map(|()| [(); 4].map(|()| Input::new(rng, len)));
+        let shared = columns.each_ref().map(|column| {
+            let both =
+                |row: &Input| (0..len * 8).filter(|&at| row.bit(at) && column.bit(at)).count();
+            rows.each_ref().map(|row| both(row) as u64)
+        });
+        let [rows, columns] = [&rows, &columns].map(|all| all.each_ref().map(Input::bytes));
+        assert_eq!(kernels.count_pairs(rows, columns), shared);
+        assert_eq!(kernels.count_pairs(rows, [columns[0]]), [shared[0]]);
     });
 }

@@ -9,7 +9,7 @@ use super::bits::{Bits, Dense, Row, Scratch};
 use crate::Span;
 use crate::format::container::{Container, Run};
 use crate::format::plain;
-use crate::kernels::{Kernels, LINE, Op, STREAMS};
+use crate::kernels::{Kernels, LINE, Op, SIDE, STREAMS};
 
 /// The widest tile. With eight streams, wider ones read no faster, and crowd the cache.
 pub const MAX_TILE: usize = 128 << 10;
@@ -156,28 +156,40 @@ impl<'a> Algebra<'a> {
         }
     }
 
-    /// Gives `found` the size of the intersection of `other` with each of `rows`, by its index.
+    /// Gives `found` the index of each of `rows`, that of each of `columns`, and the size of their
+    /// intersection.
     #[inline]
-    pub fn count_with_each(
+    pub fn count_pairs(
         self,
         rows: &[&Bits<'a>],
-        other: &Bits<'a>,
-        mut found: impl FnMut(usize, u64),
+        columns: &[&Bits<'a>],
+        mut found: impl FnMut(usize, usize, u64),
     ) {
-        for (first, rows) in (0..).step_by(4).zip(rows.chunks(4)) {
-            if let (
-                &[Bits::Dense(a), Bits::Dense(b), Bits::Dense(c), Bits::Dense(d)],
-                Bits::Dense(other),
-            ) = (rows, other)
-            {
-                let counts = self.kernels.count_with_each([a, b, c, d], other);
-                (first..).zip(counts).for_each(|(index, count)| found(index, count));
-            } else {
-                (first..)
-                    .zip(rows)
-                    .for_each(|(index, row)| found(index, self.count_both(row, other)));
+        for (top, rows) in (0..).step_by(SIDE).zip(rows.chunks(SIDE)) {
+            for (left, columns) in (0..).step_by(SIDE).zip(columns.chunks(SIDE)) {
+                let counts = self.count_square(rows, columns);
+                for (column, counts) in counts[..columns.len()].iter().enumerate() {
+                    (0..rows.len()).for_each(|row| found(top + row, left + column, counts[row]));
+                }
             }
         }
+    }
+
+    /// For each of up to [`SIDE`] columns, its count with each of as many rows.
+    fn count_square(self, rows: &[&Bits<'a>], columns: &[&Bits<'a>]) -> [[u64; SIDE]; SIDE] {
+        let dense_rows = all_dense(rows);
+        if let Some((rows, columns)) = dense_rows.zip(all_dense(columns)) {
+            return self.kernels.count_pairs(rows, columns);
+        }
+        let mut square = [[0; SIDE]; SIDE];
+        for (counts, column) in square.iter_mut().zip(columns) {
+            if let (Some(rows), Bits::Dense(column)) = (dense_rows, column) {
+                [*counts] = self.kernels.count_pairs(rows, [column]);
+            } else {
+                counts.iter_mut().zip(rows).for_each(|(n, row)| *n = self.count_both(row, column));
+            }
+        }
+        square
     }
 
     /// `first op rest[0] op rest[1] ...`. Stops taking operands once they cannot matter.
@@ -301,6 +313,14 @@ impl<'a> Algebra<'a> {
         kept.truncate(len);
         Bits::array(kept)
     }
+}
+
+/// The bytes of `sets`, if there are [`SIDE`] of them and all are dense.
+fn all_dense<'b>(sets: &[&'b Bits]) -> Option<[&'b [u8]; SIDE]> {
+    let &[Bits::Dense(a), Bits::Dense(b), Bits::Dense(c), Bits::Dense(d)] = sets else {
+        return None;
+    };
+    Some([a, b, c, d])
 }
 
 /// The bit at `position`, as 0 or 1. Callers add it, since a branch on it would be mispredicted

@@ -2,17 +2,16 @@
 
 use std::ops::Range;
 
+use smallvec::SmallVec;
+
 use crate::engine::Answer;
 use crate::engine::ops::Bits;
 use crate::engine::plan::{Load, Plan};
 use crate::engine::reuse::Fingerprint;
 use crate::engine::scan::Tile;
-use crate::kernels::{Op, STREAMS};
+use crate::kernels::{Op, SIDE, STREAMS};
 use crate::query::periods::Label;
 use crate::reports::table::{CellGroup, Cells, Counting, Report, Tally};
-
-/// How many cohorts are counted side by side. Their rows stay in the nearest cache.
-const BATCH: usize = 4;
 
 /// Which returns cell `k` counts.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -145,25 +144,31 @@ impl Cohorts {
         batch.iter().for_each(|members| self.read_returns(tile, returns, members.needed.clone()));
         let first = batch.iter().map(|members| members.needed.start).min().unwrap_or(0);
         let end = batch.iter().map(|members| members.needed.end).max().unwrap_or(0);
-        let (mut so_far, mut counted) = (Bits::Empty, 0);
-        for (period, returned) in returns.iter().enumerate().take(end).skip(first) {
-            let Some(mut returned) = returned.as_ref() else { continue };
-            if self.returning == Returning::Within && period > batch[0].cohort.period {
-                tile.algebra.update(Op::Or, &mut so_far, returned.clone());
-                tile.charge_passes(1.0);
-                returned = &so_far;
-            }
-            let (mut cells, mut rows, mut len) = ([0; BATCH], [&Bits::Empty; BATCH], 0);
-            for Members { cohort, ids, .. } in batch {
-                if let Some(cell) = cohort.cell_for(period).filter(|&cell| tally.wants(cell)) {
-                    (cells[len], rows[len]) = (cell, ids);
-                    len += 1;
+        let wanted = tally.wanted();
+        let cell =
+            |members: &Members, period| members.cohort.cell_for(period).filter(|&at| wanted[at]);
+        let read = returns.iter().enumerate().take(end).skip(first);
+        let read = read.filter_map(|(period, returned)| Some((period, returned.as_ref()?)));
+        let cells_in = |period| batch.iter().filter_map(|members| cell(members, period)).count();
+        tally.charge_cells(read.clone().map(|(period, _)| cells_in(period)).sum());
+        if let (Returning::Within, [members]) = (self.returning, batch) {
+            let mut so_far = Bits::Empty;
+            for (period, mut returned) in read {
+                if period > members.cohort.period {
+                    tile.algebra.update(Op::Or, &mut so_far, returned.clone());
+                    tile.charge_passes(1.0);
+                    returned = &so_far;
                 }
+                cell(members, period)
+                    .into_iter()
+                    .for_each(|at| tally.add_both(at, &members.ids, returned));
             }
-            tally.add_each(&cells[..len], &rows[..len], returned);
-            counted += len;
+        } else {
+            let rows: SmallVec<[_; SIDE]> = batch.iter().map(|members| &members.ids).collect();
+            let (periods, columns): (Vec<_>, Vec<_>) =
+                read.filter(|&(period, _)| cells_in(period) > 0).unzip();
+            tally.add_pairs(&rows, &columns, |row, column| cell(&batch[row], periods[column]));
         }
-        tally.charge_cells(counted);
         let passed = batch.last().map_or(0, |members| members.cohort.period + 1).min(returns.len());
         returns[first.min(passed)..passed].fill(None);
     }
@@ -195,13 +200,13 @@ impl Report for Cohorts {
         let needed =
             || self.rows.iter().map(|cohort| self.returns_needed(cohort, |cell| wanted[cell]));
         // Returns are dropped once the cohorts have passed them.
-        let held = needed().map(|periods| periods.len()).max().unwrap_or(0) + BATCH;
+        let held = needed().map(|periods| periods.len()).max().unwrap_or(0) + SIDE;
         let unions = if self.returning == Returning::Within {
             needed().map(|periods| periods.len()).sum()
         } else {
             0
         };
-        Load::new(held + self.cohorts.min(held + STREAMS), self.cohorts + held - BATCH)
+        Load::new(held + self.cohorts.min(held + STREAMS), self.cohorts + held - SIDE)
             + (counting.cell() * cells + Load::new(0, unions)).optional()
     }
 
@@ -215,7 +220,7 @@ impl Report for Cohorts {
                 batch.push(Members { cohort, ids, needed });
             }
             // `WITHIN` builds a union of returns that belongs to one cohort.
-            if batch.len() == if self.returning == Returning::Within { 1 } else { BATCH } {
+            if batch.len() == if self.returning == Returning::Within { 1 } else { SIDE } {
                 self.count_returns(tile, tally, &batch, &mut returns);
                 batch.clear();
             }

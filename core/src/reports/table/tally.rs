@@ -10,7 +10,7 @@ use crate::bitmap::fields::FieldType;
 use crate::engine::ops::{Bits, Counters, Dense, Values};
 use crate::engine::plan::Load;
 use crate::engine::scan::Tile;
-use crate::kernels::Op;
+use crate::kernels::{Op, SIDE};
 
 /// Up to this width, counting all the values of a field side by side beats visiting each id.
 const WIDEST_SLICED_FIELD: u32 = 5;
@@ -88,6 +88,11 @@ impl<'t, 'a> Tally<'t, 'a> {
         self.wanted[cell]
     }
 
+    /// The same for each cell.
+    pub fn wanted(&self) -> &'t [bool] {
+        self.wanted
+    }
+
     /// The allowed part of `ids`. Everything that is added must lie within such a part.
     pub fn allowed(&self, ids: Bits<'a>) -> Bits<'a> {
         self.tile.algebra.pair(Op::And, self.allowed.clone(), ids)
@@ -111,7 +116,8 @@ impl<'t, 'a> Tally<'t, 'a> {
             (_, Bits::Empty) => {}
             (Division::Masks(masks), ids) => {
                 let ids = if masks.len() > 1 { algebra.unpacked(ids) } else { ids };
-                algebra.count_with_each(&masks.iter().collect::<SmallVec<[_; 32]>>(), &ids, add);
+                let masks: SmallVec<[_; 32]> = masks.iter().collect();
+                algebra.count_pairs(&masks, &[&ids], |segment, _, count| add(segment, count));
             }
             (Division::Field { kind, sliced: Some(values), .. }, ids) => {
                 let mut totals = [0; 1 << WIDEST_SLICED_FIELD];
@@ -127,18 +133,41 @@ impl<'t, 'a> Tally<'t, 'a> {
         }
     }
 
-    /// Does [`Tally::add_both`] for each of `cells` and the set in `allowed` that goes with it.
+    /// Does [`Tally::add_both`] for each of the sets in `allowed` with each of `others`, if `cell`
+    /// gives a cell for their indexes.
     #[inline]
-    pub fn add_each(&mut self, cells: &[usize], allowed: &[&Bits<'a>], ids: &Bits<'a>) {
-        if self.division.is_some() {
-            return cells
-                .iter()
-                .zip(allowed)
-                .for_each(|(&cell, allowed)| self.add_both(cell, allowed, ids));
+    pub fn add_pairs(
+        &mut self,
+        allowed: &[&Bits<'a>],
+        others: &[&Bits<'a>],
+        cell: impl Fn(usize, usize) -> Option<usize>,
+    ) {
+        let (algebra, weight) = (self.tile.algebra, self.weight);
+        let mut add_in = |segment, rows: &[&Bits<'a>]| {
+            algebra.count_pairs(rows, others, |row, column, count| {
+                if let Some(cell) = cell(row, column) {
+                    self.counts.add(segment, cell, i128::from(count) * weight);
+                }
+            });
+        };
+        match &self.division {
+            None => add_in(0, allowed),
+            Some(Division::Masks(masks)) => {
+                for (segment, mask) in masks.iter().enumerate() {
+                    let within =
+                        |&ids: &&Bits<'a>| algebra.pair(Op::And, ids.clone(), mask.clone());
+                    let rows: SmallVec<[_; SIDE]> = allowed.iter().map(within).collect();
+                    add_in(segment, &rows.iter().collect::<SmallVec<[_; SIDE]>>());
+                }
+            }
+            Some(Division::Field { .. }) => {
+                for (row, ids) in allowed.iter().enumerate() {
+                    for (column, other) in others.iter().enumerate() {
+                        cell(row, column).into_iter().for_each(|at| self.add_both(at, ids, other));
+                    }
+                }
+            }
         }
-        self.tile.algebra.count_with_each(allowed, ids, |index, count| {
-            self.counts.add(0, cells[index], i128::from(count) * self.weight);
-        });
     }
 
     /// Charges for adding to so many cells, where the report's load calls that optional.
