@@ -36,9 +36,7 @@ fn members<'a>(request: &Request<'a>) -> Result<&'a [Text]> {
     }
     let mut words =
         rest.iter().filter(|text| text.bytes().first().is_some_and(u8::is_ascii_alphabetic));
-    let option =
-        |text: &Text| request.spec.options().iter().find_map(|option| option.word(text.bytes()));
-    match words.find_map(option) {
+    match words.find_map(|text| request.spec.option_word(text.bytes())) {
         Some(word) => Err(request.usage(format_args!("{word} must come before the ids"))),
         None => Ok(rest),
     }

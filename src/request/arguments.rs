@@ -24,6 +24,8 @@ pub struct Request<'a> {
     pub(super) before_write: BeforeWrite,
     /// The position of the command's name, which is 0 unless the command is nested in another.
     pub(super) start: usize,
+    /// The command that is nested in this one, and the position of its name, once that is read.
+    pub(super) inner: Cell<Option<(&'static Spec, usize)>>,
     /// The position of the next unread argument.
     pub(super) next: Cell<usize>,
 }
@@ -44,7 +46,7 @@ impl<'a> Request<'a> {
         keys: &'a [KeyArgument<'a>],
         before_write: BeforeWrite,
     ) -> Self {
-        let (dictionary, start, next) = (None, 0, Cell::new(1));
+        let (dictionary, start, inner, next) = (None, 0, Cell::new(None), Cell::new(1));
         Self {
             context,
             spec,
@@ -55,6 +57,7 @@ impl<'a> Request<'a> {
             keys,
             before_write,
             start,
+            inner,
             next,
         }
     }
@@ -65,7 +68,9 @@ impl<'a> Request<'a> {
         let (start, keys) = (self.next.get(), self.unread_keys());
         let names: Vec<_> = commands.iter().map(|&spec| (spec.short_name(), spec)).collect();
         let spec = self.keyword(&names)?;
-        Ok(Self { spec, spelling: Spelling::Full, keys, start, next: self.next.clone(), ..*self })
+        self.inner.set(Some((spec, start)));
+        let (inner, next) = (Cell::new(None), self.next.clone());
+        Ok(Self { spec, spelling: Spelling::Full, keys, start, inner, next, ..*self })
     }
 
     #[inline]

@@ -70,17 +70,22 @@ impl Request<'_> {
             return Ok(());
         }
         let text = argument.text.bytes();
-        let word = self.spec.options().iter().find_map(|option| option.word(text));
-        let is_option = |word: &&str| !LATER_WORDS.contains(word) || text == word.as_bytes();
-        if let Some(word) = word.filter(is_option).filter(|_| argument.is_listed) {
+        // The key may belong to a nested command. Its options are slips only in capitals, since
+        // `BM.SPLIT` has always taken keys with those names.
+        let inner = self.inner.get().filter(|&(_, start)| start < argument.position);
+        let spec = inner.map_or(self.spec, |(spec, _)| spec);
+        let is_in_capitals = |word: &&str| text == word.as_bytes();
+        let in_any_case = self.spec.option_word(text).filter(|word| !LATER_WORDS.contains(word));
+        let word = in_any_case.or(spec.option_word(text).filter(is_in_capitals));
+        if let Some(word) = word.filter(|_| argument.is_listed) {
             return Err(self.misplaced(word));
         }
         // A binary name can hold any byte by chance.
         let typed = str::from_utf8(text).ok().filter(|text| !text.contains(char::is_control));
-        let (name, Some(text)) = (Quoted(text), typed.filter(|_| combines_keys(self.spec))) else {
+        let (name, Some(text)) = (Quoted(text), typed.filter(|_| combines_keys(spec))) else {
             return Ok(());
         };
-        if is_operator(text) && takes_formula(self.spec.syntax) {
+        if is_operator(text) && takes_formula(spec.syntax) {
             refuse!(
                 Formula,
                 "{name} stands among the keys, but no key has that name; quote the formula, so \
@@ -91,7 +96,7 @@ impl Request<'_> {
             refuse!(
                 Formula,
                 "no key is named {name}, which looks like a formula; {}",
-                where_formulas_go(self.spec)
+                where_formulas_go(spec)
             );
         }
         if is_glob(text) {

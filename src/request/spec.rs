@@ -236,4 +236,9 @@ impl Spec {
         };
         self.syntax.iter().find_map(options).unwrap_or_default()
     }
+
+    /// The word of an option that `text` spells in any case, if there is one.
+    pub fn option_word(&self, text: &[u8]) -> Option<&'static str> {
+        self.options().iter().find_map(|option| option.word(text))
+    }
 }

@@ -16,6 +16,7 @@ fn an_unquoted_formula_is_refused() {
             "BM.COUNT OR role , denied",
             "BM.SERIES a & b role denied",
             "BM.FIELDSTATS u1 role a & b role denied",
+            "BM.SPLIT 1 role COUNT a & b role denied",
         ] {
             client.refuses(command, "quote the formula");
         }
@@ -46,6 +47,27 @@ fn a_missing_key_that_looks_like_a_formula_or_a_pattern_is_refused() {
             client.check(split("BM.COUNT OR").arg(name), 0);
         }
         client.check("BM.GETBIT ~new 1", 0);
+    });
+}
+
+#[test]
+fn an_option_among_the_keys_of_a_split_report_is_refused() {
+    on_each_server("", |_, client| {
+        client.setup("BM.ADD s 1 2; BM.ADD a 1 2; BM.ADD b 1");
+        for (report, word) in [
+            ("HISTOGRAM KEYS a WHERE b", "WHERE"),
+            ("FUNNEL KEYS a b ORDERED", "ORDERED"),
+            ("FUNNEL KEYS a FILTER x b", "FILTER"),
+            ("SERIES OR d:[2024-06-01..2024-06-09] BY week", "BY"),
+            ("NUMTOP 1 sum(n...) n1 REV", "REV"),
+            ("COUNT AND a top 1", "TOP"),
+        ] {
+            client.refuses(format!("BM.SPLIT 1 s {report}"), &format!("{word} stands among"));
+        }
+        client.check("BM.SPLIT 1 s FUNNEL KEYS a ordered", r#"[["s", [2, 0]]]"#);
+        client.check("BM.SPLIT 1 WHERE FUNNEL KEYS a", r#"[["WHERE", [0]]]"#);
+        client.ok("BM.ADD ORDERED 2");
+        client.check("BM.SPLIT 1 s FUNNEL KEYS a ORDERED", r#"[["s", [2, 1]]]"#);
     });
 }
 
