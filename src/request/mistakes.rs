@@ -3,6 +3,7 @@
 //! A missing key is an empty bitmap, so each of these slips would otherwise give a wrong number in
 //! silence. A key that exists is never refused, whatever its name.
 
+use bitmill_core::query::formula::Word;
 use bitmill_core::query::ranges::lone_bound;
 use bitmill_core::{Error, Quoted, Result, refuse};
 
@@ -80,6 +81,11 @@ impl Request<'_> {
         if let Some(word) = word.filter(|_| argument.is_listed) {
             return Err(self.misplaced(word));
         }
+        if text == b"KEYS" && takes_formula(spec.syntax) && self.decides_word(argument) {
+            return Err(
+                self.usage("leave out KEYS, since it is no keyword here and no key has that name")
+            );
+        }
         // A binary name can hold any byte by chance.
         let typed = str::from_utf8(text).ok().filter(|text| !text.contains(char::is_control));
         let (name, Some(text)) = (Quoted(text), typed.filter(|_| combines_keys(spec))) else {
@@ -107,6 +113,17 @@ impl Request<'_> {
             );
         }
         Ok(())
+    }
+
+    /// Whether the argument is the first of several keys after a word such as `AND`, whose result
+    /// an empty first key changes.
+    fn decides_word(&self, argument: &KeyArgument) -> bool {
+        let at = argument.position;
+        let word = Word::parse(self.arguments[at - 1].bytes());
+        matches!(word, Some(Word::And | Word::Diff | Word::Diff1 | Word::AndOr))
+            && argument.is_listed
+            && at + 1 < self.arguments.len()
+            && self.keys.iter().all(|key| key.position != at - 1)
     }
 }
 

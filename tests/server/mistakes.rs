@@ -160,6 +160,26 @@ fn keys_after_a_formula_is_a_keyword_unless_it_must_be_a_key() {
 }
 
 #[test]
+fn keys_where_it_is_no_keyword_is_refused_if_it_would_change_the_answer() {
+    on_each_server("", |_, client| {
+        client.setup("BM.ADD a 1 2; BM.ADD b 2; BM.ADD out 9");
+        for command in [
+            "BM.COUNT AND KEYS a b",
+            "BM.CHECK 1 DIFF KEYS a b",
+            "BM.STORE out ANDOR KEYS a b",
+            "BM.SPLIT 1 a COUNT DIFF1 KEYS a b",
+        ] {
+            client.refuses(command, "leave out KEYS");
+        }
+        client.check("BM.MEMBERS OR out", "[nil, [9]]");
+        client.check("BM.COUNT OR KEYS a b", 2);
+        client.check("BM.COUNT AND keys a b", 0);
+        client.ok("BM.ADD KEYS 2");
+        client.check("BM.COUNT AND KEYS a b", 1);
+    });
+}
+
+#[test]
 fn spellings_that_were_once_accepted_still_are() {
     on_each_server("", |_, client| {
         client.check("BM.BITFIELD g SET U8 0 1", "[0]");
