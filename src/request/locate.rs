@@ -44,9 +44,11 @@ pub fn option_at(
     found.filter(|(option, _)| option.applies.is_none_or(|applies| applies(arguments, at)))
 }
 
-/// How many names a formula has. One that does not parse has none, and the handler reports it.
-pub fn count_names(formula: &Text) -> usize {
-    Formula::parse(formula.bytes()).map_or(0, |formula| formula.names.len())
+/// How many names a formula or a measure has. Any other text has none, and the handler reports it.
+fn count_names(formula: &Text) -> usize {
+    let text = formula.bytes();
+    let formula = Formula::parse(text).or_else(|_| Formula::parse_measure(text));
+    formula.map_or(0, |formula| formula.names.len())
 }
 
 /// Whether a formula is a word such as `OR`, or has a list such as `days...`.

@@ -156,6 +156,10 @@ fn keys_after_a_formula_is_a_keyword_unless_it_must_be_a_key() {
         let mut user = server.client();
         user.ok("AUTH u any");
         user.refuses("BM.MEMBERS AND KEYS a", "NOPERM");
+
+        client.setup("BM.NUMSET keys 1 5; BM.NUMSET doors 1 2");
+        client.check("BM.NUMTOP 1 x+y keys doors", "[[1, 7]]");
+        client.check("BM.NUMTOP 1 x+y KEYS doors doors", "[[1, 4]]");
     });
 }
 
