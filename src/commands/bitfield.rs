@@ -89,16 +89,18 @@ fn parse(mut arguments: &[Text]) -> Result<Vec<Operation>> {
     while !arguments.is_empty() {
         arguments = match arguments {
             [word, kind, offset, rest @ ..] if word.is("GET") => {
-                operations.push(operation(kind, offset, |_| Ok(Action::Get))?);
+                let (kind, position) = field(kind, offset)?;
+                operations.push(Operation { kind, position, action: Action::Get });
                 rest
             }
             [word, kind, offset, value, rest @ ..] if word.is("SET") || word.is("INCRBY") => {
+                let (kind, position) = field(kind, offset)?;
+                // A field that is read may run past the last id, but not one that is written.
+                position.checked_add(u64::from(kind.width) - 1).ok_or_else(bad_offset)?;
+                let value =
+                    strict(value.bytes()).ok_or_else(|| error!(Argument, "{NOT_AN_INTEGER}"))?;
                 let action = if word.is("SET") { Action::Set } else { Action::Increment };
-                operations.push(operation(kind, offset, |fits| match strict(value.bytes()) {
-                    _ if !fits => Err(bad_offset()),
-                    Some(value) => Ok(action(value, overflow)),
-                    None => refuse!(Argument, "{NOT_AN_INTEGER}"),
-                })?);
+                operations.push(Operation { kind, position, action: action(value, overflow) });
                 rest
             }
             [word, mode, rest @ ..] if word.is("OVERFLOW") => {
@@ -118,13 +120,8 @@ fn parse(mut arguments: &[Text]) -> Result<Vec<Operation>> {
     Ok(operations)
 }
 
-/// Reads a field's type and offset. `action` is told whether the field's last bit is below 2^64,
-/// which a write needs and a read does not.
-fn operation(
-    kind: &Text,
-    offset: &Text,
-    action: impl FnOnce(bool) -> Result<Action>,
-) -> Result<Operation> {
+/// Reads a field's type, and its offset in bits.
+fn field(kind: &Text, offset: &Text) -> Result<(FieldType, u64)> {
     let kind = field_type(kind)?;
     let position = match offset.bytes() {
         [b'#', number @ ..] => {
@@ -132,10 +129,5 @@ fn operation(
         }
         bit => strict(bit),
     };
-    let position = position.ok_or_else(bad_offset)?;
-    Ok(Operation {
-        kind,
-        position,
-        action: action(position.checked_add(u64::from(kind.width) - 1).is_some())?,
-    })
+    Ok((kind, position.ok_or_else(bad_offset)?))
 }

@@ -11,7 +11,7 @@ use bitmill_core::reports::{Scope, Split};
 use bitmill_core::{Result, refuse};
 
 use crate::jobs;
-use crate::request::spec::{OptionSpec, READ_KEY, Takes};
+use crate::request::spec::{OptionSpec, READ_KEY, Takes, words};
 use crate::request::{KeyArgument, Options, Reply, Request};
 use crate::server::Keyspace;
 
@@ -24,8 +24,7 @@ const UNITS: [(&str, Unit); 6] = [
     ("year", Unit::Year),
 ];
 
-pub const BY: OptionSpec =
-    OptionSpec::new(&["BY"], Takes::OneOf(&["hour", "day", "week", "month", "quarter", "year"]));
+pub const BY: OptionSpec = OptionSpec::new(&["BY"], Takes::OneOf(&words(UNITS)));
 pub const WHOLE: OptionSpec = OptionSpec::flag(&["WHOLE"]);
 pub const WHERE: OptionSpec = OptionSpec::new(&["WHERE"], Takes::Key(READ_KEY));
 pub const FILTER: OptionSpec = OptionSpec::new(&["FILTER"], Takes::Formula);

@@ -9,7 +9,7 @@ use super::edit::{Edit, empty_value, encoding_of_new, outgrows_plain};
 use super::number_key;
 use super::signature::check_head;
 use crate::jobs;
-use crate::request::spec::{Cost, ENCODING, EXPIRY, OptionSpec, READ_KEY, Term, UPDATE_KEY};
+use crate::request::spec::{Cost, ENCODING, EXPIRY, OptionSpec, READ_KEY, Term, UPDATE_KEY, words};
 use crate::request::{Change, Command, Deadline, Record, Reply, Request, Spec};
 use crate::server::{self, Event, Keyspace};
 
@@ -24,15 +24,6 @@ const FORMATS: [(&str, Option<Format>); Format::NAMED.len() + 1] = {
 };
 const FORMAT: Term = Term::OneOf(&words(FORMATS));
 const AS_TEXT: Term = Term::Optional(&[Term::OneOf(&words(Text::NAMED))]);
-
-const fn words<T: Copy, const N: usize>(named: [(&'static str, T); N]) -> [&'static str; N] {
-    let (mut words, mut index) = ([""; N], 0);
-    while index < N {
-        words[index] = named[index].0;
-        index += 1;
-    }
-    words
-}
 
 /// Reads `format [BASE64|HEX]`, which `following` more arguments come after.
 fn format_and_text(request: &Request, following: usize) -> Result<(Option<Format>, Text)> {

@@ -53,6 +53,16 @@ pub enum Term {
     Nested(&'static [&'static Spec]),
 }
 
+/// The keywords of a table that [`Request::choose`](super::Request::choose) reads.
+pub const fn words<T: Copy, const N: usize>(named: [(&'static str, T); N]) -> [&'static str; N] {
+    let (mut words, mut index) = ([""; N], 0);
+    while index < N {
+        words[index] = named[index].0;
+        index += 1;
+    }
+    words
+}
+
 /// What a command does with one key argument.
 #[derive(Clone, Copy)]
 pub struct KeySlot {

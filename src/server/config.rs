@@ -271,8 +271,8 @@ impl<T: Clone + 'static> Parsed<T> {
         at: *mut c_void,
         error: ErrorPlace,
     ) -> c_int {
-        // SAFETY: the server gives a live string, and `Text` is one pointer.
-        let (setting, text) = (setting_at::<Self>(at), unsafe { &*(&raw const to).cast::<Text>() });
+        // SAFETY: the server gives a string that lasts for this call.
+        let (setting, text) = (setting_at::<Self>(at), unsafe { Text::borrow(&to) });
         let store = |value| {
             *setting.value.write().unwrap_or_else(PoisonError::into_inner) = Some(value);
         };
