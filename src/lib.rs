@@ -1,8 +1,9 @@
 //! The bitmill module: everything that touches Redis.
 //!
-//! Each part uses only those before it here: `server` (the Redis API made safe); `workers` and
-//! `settings`; `request` (from a command's arguments to its reply); `jobs` (slices and reuse);
-//! `commands` (a spec and a handler for each); `module` (loading and unloading).
+//! Each part uses only those before it here: `server` (the Redis API made safe); `workers`,
+//! `settings` and `memory`; `request` (from a command's arguments to its reply); `snapshot` (keys
+//! as they were at one instant); `jobs` (long work in slices); `commands` (a spec and a handler for
+//! each); `module` (loading and unloading).
 
 mod commands;
 mod jobs;

@@ -10,7 +10,7 @@ use bitmill_core::schedule::Ledger;
 use crate::server::Context;
 use crate::settings::{CACHE_BYTES, JOB_BYTES};
 
-/// The cache may have one part in so many of `maxmemory`, and so may the jobs of a full server.
+/// `maxmemory` divided by this bounds the cache, and also the jobs of a server that is full.
 const SHARE: usize = 10;
 
 thread_local! {

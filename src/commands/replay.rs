@@ -13,7 +13,8 @@ use crate::server::Keyspace;
 
 static CARRIED: [&Command; 3] = [&store::STORE, &ids::REM, &convert::CONVERT];
 
-/// It is let in when memory is full, and the command that it carries then decides.
+/// It is registered as freeing memory, so that `BM.REM` gets through when the server is full.
+/// [`dispatch::forward`] then refuses a command that needs more.
 pub static REPLAY: Command =
     Spec::new(c"BM.REPLAY", Cost::SCAN, &[Key(UPDATE_KEY), Value("command"), Values("argument")])
         .summary("Carries a write to replicas and the AOF.")

@@ -21,7 +21,8 @@ pub static SERIES: Command = Spec::new(
 .summary("Counts a formula at each step of a range.")
 .reads(|request, keyspace| scope::answer(request, keyspace, series(request)?));
 
-/// With just one key after it, the word is a formula of one name, as in `BM.SERIES whole k[1..3]`.
+/// Whether the word at `at` is an option. With just one key after it, it is a formula of one name
+/// instead, as in `BM.SERIES whole k[1..3]`.
 fn is_no_formula(arguments: &[Text], at: usize) -> bool {
     match &arguments[at + 1..] {
         [_] => false,

@@ -15,7 +15,7 @@ const HEAD: Span = Span { first: 0, last: 127 };
 
 /// Refuses a plain value that would begin with these bytes.
 pub fn check_head(request: &Request, head: &[u8]) -> Result<()> {
-    // What an older primary has written must still be followed.
+    // An older primary made no such check, and a replica must not refuse its writes.
     if request.context.is_replaying() { Ok(()) } else { plain::check_head(head) }
 }
 

@@ -13,8 +13,9 @@ use crate::request::spec::{Cost, DESTINATION, ENCODING, EXPIRY, OptionSpec, READ
 use crate::request::{Change, Command, KeyArgument, Options, Record, Reply, Request, Spec, number};
 use crate::server::{Event, Keyspace, OwnedText, Text};
 
-/// `snapshot` is a formula of one name where just one key follows, or the sizes of groups precede.
-/// But a lone argument such as `ids(1,5)` is far more likely a formula than a key.
+/// `snapshot` could be a formula of one name before it was an option, and still is in two cases:
+/// `BM.STORE dest snapshot key`, and after `GROUP-SIZES`, which is how that reaches a replica. If
+/// the one argument after it is a formula that needs no keys, such as `ids(1,5)`, it is the option.
 pub const SNAPSHOT: OptionSpec = OptionSpec::flag(&["SNAPSHOT"]).only_if(|arguments, at| {
     let takes_no_keys = |text: &Text| {
         Word::parse(text.bytes()).is_none()

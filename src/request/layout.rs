@@ -62,13 +62,14 @@ impl Layout {
             layout.add(term, follows_keys_word);
             index += 1;
         }
-        // The guard adds arguments.
+        // The guard's probe appends the real keys, and must still pass the check of arity.
         layout.is_exact &= layout.tail.is_none();
         layout.asking = match layout.asking {
             _ if !layout.has_moving_keys => Asking::Never,
             asking if spec.is_early() => asking,
-            // A write can be routed by a key in a fixed place, and is then safe to replicate. A read
-            // is still asked, since Redis 7.0 tracks only the keys that it finds.
+            // Redis 8.8 can crash when it replicates a command that it must ask, so a write is
+            // routed by its fixed key instead. A read is still asked, since Redis 7.0 tracks only
+            // the keys that it finds.
             _ if matches!(layout.fixed[0], Some((_, Access::Update | Access::Overwrite))) => {
                 Asking::Never
             }
@@ -85,7 +86,8 @@ impl Layout {
             }
             Term::Key(slot) if is_fixed => self.add_fixed(at, slot),
             Term::Keys(slot) if is_fixed => self.tail = Some((KeySpec::From(at), slot.access)),
-            // A spec that finds no argument voids the command's other specs, so there may be none.
+            // A formula may have no keys, and when one key spec finds nothing the server ignores
+            // the others too. So keys are given by position only if there is no other spec.
             Term::Formula | Term::Measure if is_fixed && self.fixed[0].is_none() => {
                 self.tail = Some((KeySpec::From(at + 1), Access::Read));
             }

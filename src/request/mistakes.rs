@@ -17,7 +17,7 @@ use crate::server::{Access, Keyspace};
 const LATER_WORDS: [&str; 5] = ["DICT", "FILTER", "TIMES", "WHOLE", "WITHOUT"];
 
 /// Refuses `visit:[today]` for `visit:[today..]`, unless there is a key of that very name. The
-/// early writes could always create one, and still can.
+/// write commands of 0.1 and 0.2 may create such a key, as they always could.
 #[cold]
 pub(super) fn check_lone_bounds(
     spec: &Spec,

@@ -114,8 +114,8 @@ unsafe extern "C" fn on_loading<L: OnChange>(
 ) {
     let is_listening = stage != raw::REDISMODULE_SUBEVENT_LOADING_RDB_START;
     let callback = is_listening.then_some(on_key_gone::<L> as Callback);
-    // SAFETY: the server gives a live context. It is walking its listeners, and has already taken
-    // the one after this, which is never the one that is removed: see the order in `subscribe`.
+    // SAFETY: the server gives a live context. It is walking its list of listeners, and holds a
+    // pointer to the next one. The order in `subscribe` ensures that we never remove that one.
     unsafe { Context::new(raw) }.subscribe_to(raw::REDISMODULE_EVENT_KEY, callback);
     let _ = contained(|| L::database_changed(None));
 }
