@@ -3,6 +3,7 @@
 //! A missing key is an empty bitmap, so each of these slips would otherwise give a wrong number in
 //! silence. A key that exists is never refused, whatever its name.
 
+use bitmill_core::query::formula::Word;
 use bitmill_core::query::ranges::lone_bound;
 use bitmill_core::{Error, Quoted, Result, refuse};
 
@@ -16,7 +17,7 @@ use crate::server::{Access, Keyspace};
 const LATER_WORDS: [&str; 5] = ["DICT", "FILTER", "TIMES", "WHOLE", "WITHOUT"];
 
 /// Refuses `visit:[today]` for `visit:[today..]`, unless there is a key of that very name. The
-/// early writes could always create one, and still can.
+/// write commands of 0.1 and 0.2 may create such a key, as they always could.
 #[cold]
 pub(super) fn check_lone_bounds(
     spec: &Spec,
@@ -70,17 +71,27 @@ impl Request<'_> {
             return Ok(());
         }
         let text = argument.text.bytes();
-        let word = self.spec.options().iter().find_map(|option| option.word(text));
-        let is_option = |word: &&str| !LATER_WORDS.contains(word) || text == word.as_bytes();
-        if let Some(word) = word.filter(is_option).filter(|_| argument.is_listed) {
+        // The key may belong to a nested command. Its options are slips only in capitals, since
+        // `BM.SPLIT` has always taken keys with those names.
+        let inner = self.inner.get().filter(|&(_, start)| start < argument.position);
+        let spec = inner.map_or(self.spec, |(spec, _)| spec);
+        let is_in_capitals = |word: &&str| text == word.as_bytes();
+        let in_any_case = self.spec.option_word(text).filter(|word| !LATER_WORDS.contains(word));
+        let word = in_any_case.or(spec.option_word(text).filter(is_in_capitals));
+        if let Some(word) = word.filter(|_| argument.is_listed) {
             return Err(self.misplaced(word));
+        }
+        if text == b"KEYS" && takes_formula(spec.syntax) && self.decides_word(argument) {
+            return Err(
+                self.usage("leave out KEYS, since it is no keyword here and no key has that name")
+            );
         }
         // A binary name can hold any byte by chance.
         let typed = str::from_utf8(text).ok().filter(|text| !text.contains(char::is_control));
-        let (name, Some(text)) = (Quoted(text), typed.filter(|_| combines_keys(self.spec))) else {
+        let (name, Some(text)) = (Quoted(text), typed.filter(|_| combines_keys(spec))) else {
             return Ok(());
         };
-        if is_operator(text) && takes_formula(self.spec.syntax) {
+        if is_operator(text) && takes_formula(spec.syntax) {
             refuse!(
                 Formula,
                 "{name} stands among the keys, but no key has that name; quote the formula, so \
@@ -91,7 +102,7 @@ impl Request<'_> {
             refuse!(
                 Formula,
                 "no key is named {name}, which looks like a formula; {}",
-                where_formulas_go(self.spec)
+                where_formulas_go(spec)
             );
         }
         if is_glob(text) {
@@ -102,6 +113,17 @@ impl Request<'_> {
             );
         }
         Ok(())
+    }
+
+    /// Whether the argument is the first of several keys after a word such as `AND`, whose result
+    /// an empty first key changes.
+    fn decides_word(&self, argument: &KeyArgument) -> bool {
+        let at = argument.position;
+        let word = Word::parse(self.arguments[at - 1].bytes());
+        matches!(word, Some(Word::And | Word::Diff | Word::Diff1 | Word::AndOr))
+            && argument.is_listed
+            && at + 1 < self.arguments.len()
+            && self.keys.iter().all(|key| key.position != at - 1)
     }
 }
 

@@ -16,6 +16,7 @@ fn an_unquoted_formula_is_refused() {
             "BM.COUNT OR role , denied",
             "BM.SERIES a & b role denied",
             "BM.FIELDSTATS u1 role a & b role denied",
+            "BM.SPLIT 1 role COUNT a & b role denied",
         ] {
             client.refuses(command, "quote the formula");
         }
@@ -46,6 +47,27 @@ fn a_missing_key_that_looks_like_a_formula_or_a_pattern_is_refused() {
             client.check(split("BM.COUNT OR").arg(name), 0);
         }
         client.check("BM.GETBIT ~new 1", 0);
+    });
+}
+
+#[test]
+fn an_option_among_the_keys_of_a_split_report_is_refused() {
+    on_each_server("", |_, client| {
+        client.setup("BM.ADD s 1 2; BM.ADD a 1 2; BM.ADD b 1");
+        for (report, word) in [
+            ("HISTOGRAM KEYS a WHERE b", "WHERE"),
+            ("FUNNEL KEYS a b ORDERED", "ORDERED"),
+            ("FUNNEL KEYS a FILTER x b", "FILTER"),
+            ("SERIES OR d:[2024-06-01..2024-06-09] BY week", "BY"),
+            ("NUMTOP 1 sum(n...) n1 REV", "REV"),
+            ("COUNT AND a top 1", "TOP"),
+        ] {
+            client.refuses(format!("BM.SPLIT 1 s {report}"), &format!("{word} stands among"));
+        }
+        client.check("BM.SPLIT 1 s FUNNEL KEYS a ordered", r#"[["s", [2, 0]]]"#);
+        client.check("BM.SPLIT 1 WHERE FUNNEL KEYS a", r#"[["WHERE", [0]]]"#);
+        client.ok("BM.ADD ORDERED 2");
+        client.check("BM.SPLIT 1 s FUNNEL KEYS a ORDERED", r#"[["s", [2, 1]]]"#);
     });
 }
 
@@ -134,6 +156,30 @@ fn keys_after_a_formula_is_a_keyword_unless_it_must_be_a_key() {
         let mut user = server.client();
         user.ok("AUTH u any");
         user.refuses("BM.MEMBERS AND KEYS a", "NOPERM");
+
+        client.setup("BM.NUMSET keys 1 5; BM.NUMSET doors 1 2");
+        client.check("BM.NUMTOP 1 x+y keys doors", "[[1, 7]]");
+        client.check("BM.NUMTOP 1 x+y KEYS doors doors", "[[1, 4]]");
+    });
+}
+
+#[test]
+fn keys_where_it_is_no_keyword_is_refused_if_it_would_change_the_answer() {
+    on_each_server("", |_, client| {
+        client.setup("BM.ADD a 1 2; BM.ADD b 2; BM.ADD out 9");
+        for command in [
+            "BM.COUNT AND KEYS a b",
+            "BM.CHECK 1 DIFF KEYS a b",
+            "BM.STORE out ANDOR KEYS a b",
+            "BM.SPLIT 1 a COUNT DIFF1 KEYS a b",
+        ] {
+            client.refuses(command, "leave out KEYS");
+        }
+        client.check("BM.MEMBERS OR out", "[nil, [9]]");
+        client.check("BM.COUNT OR KEYS a b", 2);
+        client.check("BM.COUNT AND keys a b", 0);
+        client.ok("BM.ADD KEYS 2");
+        client.check("BM.COUNT AND KEYS a b", 1);
     });
 }
 
