@@ -30,6 +30,18 @@ fn sparse_version_1() {
     });
 }
 
+/// The ids 1, 2 and 3, packed tight and with the zero stamp of release 0.1.0.
+#[test]
+fn sparse_version_1_gets_a_stamp_when_it_is_converted() {
+    on_each_server("", |_, client| {
+        let unstamped = fixture("sparse-1-unstamped.bin");
+        client.ok(split("SET k").arg(unstamped.clone()));
+        client.setup("BM.VERIFY k; BM.CONVERT k SPARSE; BM.VERIFY k");
+        client.check("BM.MEMBERS OR k", "[nil, [1, 2, 3]]");
+        assert_ne!(client.ok("GET k").bytes()[18..20], unstamped[18..20]);
+    });
+}
+
 /// A number key with two decimals, which was edited and so has a pool and abandoned blocks.
 #[test]
 fn sparse_version_2() {

@@ -40,7 +40,8 @@ pub fn convert(planner: &Planner, target: Target) -> Result<Option<Conversion>> 
     if target == Target::Plain || (target == Target::Smallest && is_plain_better) {
         return encode(planner, Encoding::Plain, Target::Plain).map(Some);
     }
-    if sparse.packed_size() == bitmap.size() {
+    let needs_stamp = target == Target::Sparse && Builder::would_stamp(sparse);
+    if sparse.packed_size() == bitmap.size() && !needs_stamp {
         return Ok(None);
     }
     planner.limits.check_new_bytes(sparse.packed_size())?;

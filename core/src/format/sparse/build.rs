@@ -74,6 +74,11 @@ impl Builder {
         Self::copy_of(sparse, true)
     }
 
+    /// Whether [`Builder::repack`] would give `sparse` a stamp that it lacks.
+    pub fn would_stamp(sparse: Sparse) -> bool {
+        sparse.header.lacks_stamp()
+    }
+
     pub(super) fn copy_of(sparse: Sparse, narrows: bool) -> Result<Self, Damage> {
         let (mut builder, cursor) = (Self::with(sparse.decimals()), sparse.cursor());
         builder.reserve(sparse.containers() as usize, sparse.payload_len());

@@ -94,6 +94,11 @@ impl Header {
         self.stamp.set((mixed >> 48) as u16);
     }
 
+    /// Release 0.1.0 wrote no stamps. A value with no members needs none.
+    pub fn lacks_stamp(&self) -> bool {
+        self.stamp == 0 && self.count != 0
+    }
+
     pub fn root(&self) -> Block {
         block_of_items(self.root_offset, self.pages.get() as usize, self.root_room.get() as usize)
     }
