@@ -40,7 +40,8 @@ impl Run {
         for (before, run) in runs.iter().zip(&runs[1..]) {
             let (first, last) = ends(run);
             signs |= (last - first) | (first - ends(before).1 - 2);
-            total += last - first + 1;
+            // Only runs that overlap can pass the limit of an `i32`.
+            total = total.wrapping_add(last - first + 1);
         }
         (signs >= 0).then_some(total as u32)
     }

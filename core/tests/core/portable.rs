@@ -171,6 +171,11 @@ fn flaws_are_named() {
         (Roaring32, "3b300000 01 0000 0100 0100 ffff 0100".into(), "runs overlap"),
         (Roaring32, "3b300000 01 0000 0100 0200 0100 0000 0200 0000".into(), "runs overlap"),
         (Roaring32, "3b300000 01 0000 0000 0000".into(), "runs overlap"),
+        (
+            Roaring32,
+            format!("3b300000 01 0000 ffff 0080 {}", "0000ffff".repeat(1 << 15)),
+            "overlap",
+        ),
         (Roaring32, format!("3b300000 00 0000 0010 {}", "ff".repeat(8192)), "does not match"),
         (Roaring64, format!("0200000000000000 01000000 {SEVEN} 01000000 {SEVEN}"), "buckets are"),
         (
