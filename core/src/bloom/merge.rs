@@ -51,7 +51,8 @@ pub fn merge(filters: &[(&[u8], Filter)], limits: &Limits) -> Result<Vec<u8>> {
     limits.check_work((first.size() * filters.len()) as u64 * cost::BLOOM_MERGED_BYTE)?;
     limits.check_new_bytes(first.size())?;
     for (name, filter) in filters {
-        filter.fill().map_err(|damage| Error::from(damage).in_key(name))?;
+        let blocks = &filter.bytes[layer.bytes()];
+        checked_total(blocks).map_err(|damage| Error::from(damage).in_key(name))?;
     }
 
     let mut value = first.bytes.to_vec();

@@ -3,6 +3,7 @@
 use twox_hash::XxHash3_128;
 
 use super::block::{BLOCK_BITS, FilterBlock, compensate};
+use crate::format::plain;
 
 pub const MAX_PROBES: u8 = 32;
 /// Choosing one of 496 bits uses up nine bits of a random word, so a word lasts for six probes.
@@ -94,7 +95,7 @@ impl Probes {
     /// Whether all the item's bits are set.
     #[inline(always)]
     pub fn are_set(self, block: &FilterBlock, count: u8) -> bool {
-        self.all(count, |position| block[position / 8] & MASKS[position % 8] != 0)
+        self.all(count, |position| block[position / 8] & plain::mask(position as u64) != 0)
     }
 
     /// Sets the item's bits, and tells whether any was clear.
@@ -113,9 +114,8 @@ impl Probes {
     }
 }
 
-/// As in a Redis bitmap, the first bit of a byte is its highest.
-const MASKS: [u8; 8] = [0x80, 0x40, 0x20, 0x10, 8, 4, 2, 1];
-/// The same order for two bytes that are read as one little-endian word.
+/// The bits of two bytes that are read as one little-endian word. As in a Redis bitmap, the first
+/// bit of a byte is its highest.
 const PAIR_MASKS: [u16; 16] = [
     0x80, 0x40, 0x20, 0x10, 8, 4, 2, 1, 0x8000, 0x4000, 0x2000, 0x1000, 0x800, 0x400, 0x200, 0x100,
 ];

@@ -61,7 +61,7 @@ pub struct Builder {
 impl Builder {
     /// A number key, whose members come from [`Builder::push_number`].
     pub fn of_numbers(decimals: Decimals) -> Self {
-        Self { decimals: Some(decimals), ..Self::default() }
+        Self::with(Some(decimals))
     }
 
     /// A number key with these decimals, or without any, a bitmap.

@@ -159,10 +159,9 @@ impl<'b, B: Buffer> Editor<'b, B> {
             self.space.header.restamp(id ^ number.rotate_left(24) as u64);
         }
         if renumber::fits_in_place(old, new, settings) {
-            place
-                .entry
-                .map(|entry| entry.numbers(self.space.buffer.bytes()).map(drop))
-                .transpose()?;
+            if let Some(entry) = place.entry {
+                entry.numbers(self.space.buffer.bytes())?;
+            }
             renumber::set_in_place(self.space.reshape(place, new)?, new, settings);
             return Ok(());
         }

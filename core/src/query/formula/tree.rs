@@ -1,9 +1,8 @@
 //! A formula as it was read.
 
-use crate::Decimal;
-use crate::Span;
 use crate::bitmap::fields::{Comparison, FieldType};
 use crate::kernels::{LaneOp, Op};
+use crate::{Decimal, Span};
 
 pub const MAX_LEN: usize = 4096;
 pub const MAX_DEPTH: usize = 32;

@@ -1,7 +1,5 @@
 //! Reads a bound of a range of dates. Nothing is guessed: a doubtful spelling is an error.
 
-use std::ops::RangeInclusive;
-
 use jiff::civil::{Date, DateTime, ISOWeekDate, Weekday};
 use smallvec::SmallVec;
 
@@ -9,12 +7,9 @@ use super::layout::DateLayout;
 use super::modifiers::{is_digits, parse_number};
 use super::step::{Calendar, Step};
 use super::steps::{Steps, skipped_between};
-use super::time::{Clock, Seconds, seconds};
+use super::time::{COMPACT_YEARS, Clock, Seconds, seconds};
 use super::unit::Unit;
 use crate::Quoted;
-
-/// Bare digits are dates only in these years, so that few numbers can be mistaken for one.
-pub(super) const COMPACT_YEARS: RangeInclusive<u64> = 1970..=2199;
 
 /// The most units between now and a relative bound.
 const MAX_DISTANCE: u64 = 99_999;

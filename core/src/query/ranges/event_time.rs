@@ -4,8 +4,9 @@ use jiff::Timestamp;
 use jiff::civil::DateTime;
 use jiff::tz::Offset;
 
-use super::bound::{COMPACT_YEARS, is_bare_date};
+use super::bound::is_bare_date;
 use super::modifiers::{is_digits, parse_number};
+use super::time::COMPACT_YEARS;
 use crate::{Quoted, Result, refuse};
 
 /// Takes Unix seconds, or ISO 8601 with an offset, and gives Unix seconds.

@@ -6,11 +6,11 @@ use std::ops::Range;
 use jiff::civil::{Weekday, date};
 
 use super::layout::DateLayout;
-use super::time::{Seconds, Zone, datetime, seconds};
+use super::time::{COMPACT_YEARS, Seconds, Zone, datetime, seconds};
 use super::unit::Unit;
 use crate::Span;
 
-const DAY: u64 = Unit::Day.ticks();
+pub(super) const DAY: u64 = Unit::Day.ticks();
 
 /// How a range tells the time.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -73,7 +73,7 @@ impl Step {
 
     /// The year that a number from 1970 to 2199 stands for.
     pub fn as_year(self) -> Option<Self> {
-        let is_year = self.unit == Unit::Number && (1970..=2199).contains(&self.position);
+        let is_year = self.unit == Unit::Number && COMPACT_YEARS.contains(&self.position);
         is_year.then(|| Self { unit: Unit::Year, position: (self.position - 1) * 12, ..self })
     }
 

@@ -2,7 +2,7 @@
 
 use jiff::civil::Weekday;
 
-use super::step::{Calendar, Step};
+use super::step::{Calendar, DAY, Step};
 use super::time::{Seconds, Zone};
 use super::unit::Unit;
 
@@ -49,7 +49,6 @@ impl NumberedWeeks {
 
 /// How many steps from `first` to `last` the zone's clocks skip altogether.
 pub(super) fn skipped_between(first: Step, last: Step) -> u64 {
-    const DAY: u64 = Unit::Day.ticks();
     let (Calendar { zone, in_utc, .. }, stride) = (first.calendar, first.stride());
     if zone == Zone::UTC || in_utc || first.unit > Unit::Day || stride > DAY {
         return 0;

@@ -1,6 +1,6 @@
 //! Clock readings as plain numbers, and the time zones that relate local ones to UTC.
 
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 use std::sync::{LazyLock, OnceLock};
 
 use jiff::Timestamp;
@@ -12,6 +12,9 @@ use jiff::tz::{AmbiguousOffset, Offset, TimeZone, TimeZoneDatabase};
 pub(super) type Seconds = u64;
 
 const UNIX_EPOCH: i64 = 62_135_596_800;
+
+/// Bare digits are dates only in these years, so that few numbers can be mistaken for one.
+pub(super) const COMPACT_YEARS: RangeInclusive<u64> = 1970..=2199;
 
 pub(super) fn timestamp(time: Seconds) -> Timestamp {
     Timestamp::from_second(time as i64 - UNIX_EPOCH).expect("ranges end within the year 9999")
