@@ -19,7 +19,7 @@ impl Decimals {
         Ok(Self(places as u8))
     }
 
-    /// As a stored byte gives them.
+    /// Reads a stored byte. `None` if it is above [`Decimals::MOST`].
     pub(crate) fn from_byte(places: u8) -> Option<Self> {
         (places <= Self::MOST).then_some(Self(places))
     }
@@ -28,7 +28,7 @@ impl Decimals {
         self.0
     }
 
-    /// The units in 1.
+    /// How many units make 1: with two places, 100.
     pub fn scale(self) -> i64 {
         10i64.pow(self.0.into())
     }

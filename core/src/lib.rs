@@ -1,7 +1,8 @@
 //! Everything in bitmill that knows nothing of Redis.
 //!
 //! Each module uses only those that come before it here: `span`, `error`, `limits`, `cost` and
-//! `decimal`; `kernels`; `format`; `bitmap`; `bloom`; `query`; `engine`; `reports`; `tasks`; `schedule`.
+//! `decimal`; `kernels`; `format`; `bitmap`; `bloom`; `query`; `engine`; `reports`; `tasks`;
+//! `schedule`.
 
 pub mod bitmap;
 pub mod bloom;

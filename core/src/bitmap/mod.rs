@@ -1,4 +1,4 @@
-//! One bitmap on either encoding: reading it, editing it, its packed fields, and its way in and out.
+//! One bitmap on either encoding: reading it, editing it, its packed fields, and importing it.
 
 pub mod edit;
 pub mod fields;

@@ -8,8 +8,8 @@
 //! Take `BF.ADD k ada`. The item is hashed once (`probe`). In each layer the hash picks a block,
 //! and some bits in that block. If an older layer has all those bits set, the item is present
 //! (`lookup`). Otherwise they are set in the newest layer, and when that one is full a larger one
-//! is appended first (`add`, `growth`). A block is 496 bits and a checksum, so damage gives an error and
-//! never a false "absent" (`block`).
+//! is appended first (`add`, `growth`). A block is 496 bits and a checksum, so damage gives an
+//! error and never a false "absent" (`block`).
 //!
 //! | Word | Meaning |
 //! |---|---|

@@ -20,7 +20,8 @@ const HASHES_TO_64_BITS: u32 = 4;
 const NON_SCALING: u32 = 8;
 const KNOWN_OPTIONS: u32 = 15;
 
-/// The least share of the error rate that new items get. Adopted layers can use up all of it.
+/// New items get at least this share of the error rate, since the adopted layers may already have
+/// used up the whole rate.
 const LEAST_SHARE: f64 = 1.0 / 64.0;
 
 /// What differs in the first chunk between RedisBloom's releases. Its length tells them apart.

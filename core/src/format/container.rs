@@ -252,12 +252,13 @@ pub fn members_from(members: &[U16], position: u64) -> &[U16] {
     if position == 0 {
         return members;
     }
-    /// Members are often spread evenly, and the place is then this near to its share of the array.
+    /// The index is guessed as if the members were spread evenly over the chunk. They often are,
+    /// and the guess is then off by at most this.
     const NEAR: usize = 48;
     let is_before = |member: &U16| u64::from(member.get()) < position;
     let guess = (position.min(CHUNK_IDS) * members.len() as u64 / CHUNK_IDS) as usize;
     let near = guess.saturating_sub(NEAR)..members.len().min(guess + NEAR);
-    // Searching only there misses the cache once or twice, and not at each step.
+    // A search near the guess misses the cache once or twice; a full one misses at each step.
     let is_near = members[..near.start].last().is_none_or(is_before)
         && !members.get(near.end).is_some_and(is_before);
     let searched = if is_near { near } else { 0..members.len() };

@@ -9,7 +9,8 @@ use super::inputs::{Group, Key};
 use crate::kernels::Op;
 use crate::{Error, Result};
 
-/// With more, a plan costs little beside the lookups, and it knows the limits on a formula's size.
+/// A formula over more keys gets a plan. That costs little beside so many lookups, and planning is
+/// what checks the limits on a formula's size.
 const MOST_KEYS: usize = 1024;
 
 /// A bit for each id of a batch.
@@ -30,6 +31,7 @@ impl<'a> Lookup<'a> {
     pub fn of(query: &'a Query<'a>) -> Option<Self> {
         let keys = count_keys(query, &query.formula.root).filter(|&keys| keys <= MOST_KEYS)?;
         let lookup = Self { query, keys };
+        // A formula that selects someone in no set, such as `~a`, needs the plan to judge it.
         let has_bounds = lookup.select(&[None]) == Ok(0);
         has_bounds.then_some(lookup)
     }
@@ -113,7 +115,8 @@ fn in_any(wanted: Picked, ids: &[Option<u64>], keys: &[Key]) -> Result<Picked> {
     })
 }
 
-/// No test waits for the one before, so their reads of memory overlap.
+/// Those of the `wanted` ids that pass `test`. No branch depends on a test's result, so the CPU can
+/// overlap their reads of memory.
 #[inline]
 fn filter(
     mut wanted: Picked,

@@ -3,7 +3,7 @@
 use std::cell::Cell;
 use std::rc::Rc;
 
-/// More jobs at once would only make each one slower.
+/// The most jobs that run at once. More would only make each one slower.
 const PLACES: usize = 64;
 
 /// A handle: its clones share one account.
@@ -44,7 +44,7 @@ impl Ledger {
         self.0.bound.get()
     }
 
-    /// Lowering it takes nothing from the jobs that are running.
+    /// Jobs that are running keep their memory, even if it is now past the bound.
     pub fn set_bound(&self, bytes: usize) {
         self.0.bound.set(bytes);
     }
@@ -72,8 +72,8 @@ impl Ledger {
         self.reserved().saturating_add(bytes) <= self.bound()
     }
 
-    /// A job that is larger than the bound would take as much if it ran at once, so it may run
-    /// alone.
+    /// A job that needs more than the bound may still run, but only alone. Refusing it would save
+    /// nothing, since it takes the same memory when it runs without slices.
     fn has_place_for(&self, bytes: usize) -> bool {
         let running = self.0.running.get();
         running == 0 || (running < PLACES && self.has_room_for(bytes))

@@ -18,7 +18,8 @@ pub enum Target {
     Smallest,
 }
 
-/// It gives the key's new value, or `None` if the old one turns out to be the better.
+/// A task that gives the key's new value, or `None` if that would be no smaller than the old one
+/// and the target is the smallest.
 pub type Conversion = Box<dyn Task<Option<Rendered>>>;
 
 /// Plans the conversion of the planner's only key, unless its header shows that it would come out

@@ -8,7 +8,8 @@ use crate::limits::Cost;
 use crate::span::{CHUNK_BYTES, Span};
 use crate::{Bitmap, Damage, Error, Result, cost};
 
-/// The most that a container takes besides its members, when it has a bucket to itself.
+/// The bytes around a container that has a bucket to itself, which is the worst case: the bucket's
+/// high bits (4), the header (8), the description and offset (8), and a count of runs (2).
 const FRAMING_LEN: usize = 22;
 
 /// The planner's only key in another system's format, or nil if it is missing.
@@ -85,7 +86,7 @@ pub fn export_numbers(planner: &Planner, text: Text) -> Result<Read> {
     }))
 }
 
-/// What an export takes at most. It reads none of the members.
+/// Estimates an export from the header alone, which does not count the members that are inline.
 pub fn export_cost(bitmap: Bitmap, text: Text) -> Cost {
     let (containers, payload) = match bitmap {
         Bitmap::Plain(bytes) => (bytes.len().div_ceil(CHUNK_BYTES), bytes.len()),

@@ -27,7 +27,7 @@ pub struct Rendered {
 }
 
 impl Rendered {
-    /// `builder` is closed.
+    /// `builder` must be closed.
     pub fn sparse(builder: &Builder, length: u64) -> Self {
         let bytes = builder.to_vec(length);
         Self { encoding: Encoding::Sparse, bytes, length, count: builder.count() }
@@ -169,6 +169,8 @@ impl Sink for SparseSink {
     }
 }
 
+/// Adds the ids of `piece`. A chunk that a window covers whole is added as one container, and any
+/// other as spans, since the next piece may add to it.
 fn push(builder: &mut Builder, piece: &Piece) -> ControlFlow<()> {
     let Piece::Window { first, span, positions } = *piece else {
         return piece.try_for_each_span(|span| {

@@ -81,6 +81,7 @@ pub fn estimate(sparse: Sparse, spans: &[Span], on: bool, limits: &Limits) -> Re
         created += usize::from(slot.is_none());
         emptied += usize::from(!on && (u64::from(ids) == CHUNK_IDS || old.count == 1));
         growth += most.size().saturating_sub(old.size());
+        // A few ids are not charged for a whole container: each counts as at most 256 bytes.
         bytes += most.size().min(ids as usize * 256) as u64;
         if sparse.flavor() == Flavor::Numbers {
             sound_numbers(slot.map(|slot| slot.entry), sparse.bytes)?;
@@ -89,6 +90,8 @@ pub fn estimate(sparse: Sparse, spans: &[Span], on: bool, limits: &Limits) -> Re
         Ok(())
     })?;
     let growth = growth + directory_size(created);
+    // Each entry that is added or removed shifts part of a page. With one for every 256 bytes of
+    // the value, copying all of it is quicker.
     let reshaped = created + emptied;
     let rebuilds = reshaped > PAGE_ENTRIES && reshaped * 256 > sparse.size();
     if rebuilds {

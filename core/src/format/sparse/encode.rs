@@ -58,7 +58,7 @@ impl Draft {
     ) -> Container<'a> {
         /// Searching for so many members takes about as long as listing the bits of a chunk.
         const SPLICED_MAX: usize = 160;
-        /// So does walking this many bytes of arrays or runs.
+        /// Walking this many bytes of arrays or runs takes about as long too.
         const WALKED_MAX: usize = 1024;
         match (container, changes) {
             (Container::Array([]), _) if on => changes,
@@ -80,6 +80,7 @@ impl Draft {
         }
     }
 
+    /// The union of two arrays: `many` is copied in stretches, with each of `few` put in its place.
     fn spliced(&mut self, mut many: &[U16], few: &[U16]) -> Container<'_> {
         self.members.clear();
         for &member in few {
@@ -92,6 +93,7 @@ impl Draft {
         Container::Array(&self.members)
     }
 
+    /// Makes the change in a bitset.
     fn painted(&mut self, container: Container, changes: Container, on: bool) -> Container<'_> {
         self.bitset.clear();
         self.bitset.resize(CHUNK_BYTES, 0);
@@ -100,6 +102,7 @@ impl Draft {
         Container::Bitset(&self.bitset)
     }
 
+    /// Makes the change by going through the runs of both in order.
     fn walked(&mut self, container: Container, changes: Container, on: bool) -> Container<'_> {
         self.runs.clear();
         let mut keep = |span| Run::append(&mut self.runs, Run::new(span));

@@ -63,6 +63,8 @@ pub fn set_in_place(payload: &mut [u8], new: Shape, settings: &[Setting]) {
         let (index, each) = (setting.index as usize, usize::from(width));
         let (at, position) = (start + index * each, setting.position());
         if setting.is_new && new.kind() == Kind::Array {
+            // The later numbers move up past a new position and a new number. The later positions
+            // and the earlier numbers move up past the position alone.
             payload.copy_within(at - 2..payload.len() - 2 - each, at + each);
             payload.copy_within(index * 2..at - 2, index * 2 + 2);
             payload[index * 2..][..2].copy_from_slice(&position.to_le_bytes());

@@ -137,8 +137,9 @@ fn sound_entries<'a>(header: &Header, value: &'a [u8]) -> Result<Vec<&'a Entry>,
     Ok(surely_in_order(sound))
 }
 
-/// A page's record says where its entries are, and holds two witnesses to that: their first chunk
-/// and their total. One flipped bit leaves at least one of them standing, unless it moved the page.
+/// The entries of a page whose record may be damaged. The record also holds their first chunk and
+/// their total count. One flipped bit leaves at least one of those two right, unless it changed the
+/// page's offset, and then none of the entries is kept.
 fn trusted_entries<'a>(
     page: &Page,
     value: &'a [u8],

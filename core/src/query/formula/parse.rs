@@ -122,7 +122,8 @@ impl Parser<'_> {
         Err(self.fault(start, format_args!("{fault}{remedy}")))
     }
 
-    /// Anything, if no operator follows its first operand.
+    /// Reads operands joined by `OPERATORS[level]`, which must be sets. A lone operand is returned
+    /// as it is, and so may be a measure.
     fn chain(&mut self, level: usize) -> Result<Expr> {
         let Some(&(symbol, op)) = OPERATORS.get(level) else { return self.operand() };
         let first = self.chain(level + 1)?;

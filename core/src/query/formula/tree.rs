@@ -19,8 +19,8 @@ pub struct Formula {
 /// An index into [`Formula::names`].
 pub type Name = usize;
 
-/// A set of ids or a measure. A name and the functions that look back are whichever their place
-/// calls for.
+/// A set of ids or a measure. A name, `last`, `before` and `prev` can be either, depending on where
+/// they stand.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Expr {
     /// A `BITOP` word, over the keys of name 0. It is always the whole formula.
@@ -32,7 +32,7 @@ pub enum Expr {
     Not(Box<Expr>),
     /// Operands joined by one of `&`, `|` and `^`.
     Chain(Op, Vec<Expr>),
-    /// A function to which a group counts as its keys.
+    /// `any` or its kin. Each key of a group counts as an operand.
     Aggregate(Aggregate, Vec<Expr>),
     Last(u64, Name),
     Before(Name),
@@ -45,11 +45,11 @@ pub enum Expr {
     },
     /// The packed fields of a name, or of a function that looks back.
     Fields(FieldType, Box<Expr>),
-    /// `sum` or its kin, to which a group counts as its keys.
+    /// `sum` or its kin. Each key of a group counts as an operand.
     Measure(Arithmetic, Vec<Expr>),
     /// Measures joined by `+` and `-`.
     Terms(Vec<Expr>),
-    /// One of those that follows a `-`.
+    /// A term that is subtracted. It stands only in `Terms`, and never first.
     Minus(Box<Expr>),
 }
 

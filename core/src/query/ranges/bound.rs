@@ -151,8 +151,8 @@ pub(super) fn parse_distance(text: &[u8]) -> Option<i64> {
     }
 }
 
-/// The period `distance` units after the current one. Minutes and hours are counted as keys are,
-/// so that `[hour-23..hour]` is 24 keys even when the clocks have just changed.
+/// The period `distance` units after the current one. Minutes and hours that the clocks skip are
+/// not counted, so that `[hour-23..hour]` is 24 keys even when the clocks have just changed.
 fn from_now(unit: Unit, distance: i64, calendar: Calendar, now: Seconds) -> Option<Step> {
     let local = calendar.zone.local(now);
     let mut current = calendar.local().step_at(local, unit);

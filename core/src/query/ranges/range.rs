@@ -12,7 +12,7 @@ use super::steps::Steps;
 use super::time::datetime;
 use crate::{Quoted, Result, refuse};
 
-/// Of an argument that holds a range, and of each key that it stands for.
+/// The most bytes in an argument that holds a range, and in each key that it stands for.
 pub const MAX_NAME_LEN: usize = 1024;
 
 #[derive(Clone, Debug)]

@@ -41,7 +41,7 @@ fn are_numbers(from: &[u8], to: &[u8], modifiers: &Modifiers) -> Result<bool, St
     if modifiers.int || modifiers.need_dates() || !is_digits(from) || !is_digits(to) {
         return Ok(modifiers.int);
     }
-    // Counters reach twelve digits more often than they reach a real minute at both ends.
+    // Twelve digits are often a counter, so they are minutes only if both bounds are real ones.
     let is_minute = |text: &[u8]| text.len() == 12 && parse_date(text).is_ok();
     match [from, to].map(|text| matches!(text.len(), 6 | 8 | 10)) {
         [true, true] => Ok(false),

@@ -49,8 +49,8 @@ fn ticks(time: Seconds, unit: Unit) -> u64 {
     (date.year() as u64 - 1) * 12 + date.month() as u64 - 1
 }
 
-/// Two steps are equal only if the steps that follow them are too, so it is enough to compare the
-/// first steps of two ranges to know that they line up.
+/// A step carries its length and its calendar, which decide all the steps after it. So two ranges
+/// line up if their first steps are equal.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Step {
     pub unit: Unit,
