@@ -18,7 +18,8 @@ pub enum Target {
     Smallest,
 }
 
-/// It gives the key's new value, or `None` if the old one turns out to be the better.
+/// A task that gives the key's new value, or `None` if that would be no smaller than the old one
+/// and the target is the smallest.
 pub type Conversion = Box<dyn Task<Option<Rendered>>>;
 
 /// Plans the conversion of the planner's only key, unless its header shows that it would come out
@@ -40,7 +41,8 @@ pub fn convert(planner: &Planner, target: Target) -> Result<Option<Conversion>> 
     if target == Target::Plain || (target == Target::Smallest && is_plain_better) {
         return encode(planner, Encoding::Plain, Target::Plain).map(Some);
     }
-    if sparse.packed_size() == bitmap.size() {
+    let needs_stamp = target == Target::Sparse && Builder::would_stamp(sparse);
+    if sparse.packed_size() == bitmap.size() && !needs_stamp {
         return Ok(None);
     }
     planner.limits.check_new_bytes(sparse.packed_size())?;

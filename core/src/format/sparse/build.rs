@@ -61,7 +61,7 @@ pub struct Builder {
 impl Builder {
     /// A number key, whose members come from [`Builder::push_number`].
     pub fn of_numbers(decimals: Decimals) -> Self {
-        Self { decimals: Some(decimals), ..Self::default() }
+        Self::with(Some(decimals))
     }
 
     /// A number key with these decimals, or without any, a bitmap.
@@ -72,6 +72,11 @@ impl Builder {
     /// The same members and numbers, packed tight, and each chunk's numbers as narrow as can be.
     pub fn repack(sparse: Sparse) -> Result<Self, Damage> {
         Self::copy_of(sparse, true)
+    }
+
+    /// Whether [`Builder::repack`] would give `sparse` a stamp that it lacks.
+    pub fn would_stamp(sparse: Sparse) -> bool {
+        sparse.header.lacks_stamp()
     }
 
     pub(super) fn copy_of(sparse: Sparse, narrows: bool) -> Result<Self, Damage> {

@@ -1,9 +1,8 @@
 //! A formula as it was read.
 
-use crate::Decimal;
-use crate::Span;
 use crate::bitmap::fields::{Comparison, FieldType};
 use crate::kernels::{LaneOp, Op};
+use crate::{Decimal, Span};
 
 pub const MAX_LEN: usize = 4096;
 pub const MAX_DEPTH: usize = 32;
@@ -20,8 +19,8 @@ pub struct Formula {
 /// An index into [`Formula::names`].
 pub type Name = usize;
 
-/// A set of ids or a measure. A name and the functions that look back are whichever their place
-/// calls for.
+/// A set of ids or a measure. A name, `last`, `before` and `prev` can be either, depending on where
+/// they stand.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Expr {
     /// A `BITOP` word, over the keys of name 0. It is always the whole formula.
@@ -33,7 +32,7 @@ pub enum Expr {
     Not(Box<Expr>),
     /// Operands joined by one of `&`, `|` and `^`.
     Chain(Op, Vec<Expr>),
-    /// A function to which a group counts as its keys.
+    /// `any` or its kin. Each key of a group counts as an operand.
     Aggregate(Aggregate, Vec<Expr>),
     Last(u64, Name),
     Before(Name),
@@ -46,11 +45,11 @@ pub enum Expr {
     },
     /// The packed fields of a name, or of a function that looks back.
     Fields(FieldType, Box<Expr>),
-    /// `sum` or its kin, to which a group counts as its keys.
+    /// `sum` or its kin. Each key of a group counts as an operand.
     Measure(Arithmetic, Vec<Expr>),
     /// Measures joined by `+` and `-`.
     Terms(Vec<Expr>),
-    /// One of those that follows a `-`.
+    /// A term that is subtracted. It stands only in `Terms`, and never first.
     Minus(Box<Expr>),
 }
 

@@ -6,11 +6,11 @@ use std::ops::Range;
 use jiff::civil::{Weekday, date};
 
 use super::layout::DateLayout;
-use super::time::{Seconds, Zone, datetime, seconds};
+use super::time::{COMPACT_YEARS, Seconds, Zone, datetime, seconds};
 use super::unit::Unit;
 use crate::Span;
 
-const DAY: u64 = Unit::Day.ticks();
+pub(super) const DAY: u64 = Unit::Day.ticks();
 
 /// How a range tells the time.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -49,8 +49,8 @@ fn ticks(time: Seconds, unit: Unit) -> u64 {
     (date.year() as u64 - 1) * 12 + date.month() as u64 - 1
 }
 
-/// Two steps are equal only if the steps that follow them are too, so it is enough to compare the
-/// first steps of two ranges to know that they line up.
+/// A step carries its length and its calendar, which decide all the steps after it. So two ranges
+/// line up if their first steps are equal.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Step {
     pub unit: Unit,
@@ -73,7 +73,7 @@ impl Step {
 
     /// The year that a number from 1970 to 2199 stands for.
     pub fn as_year(self) -> Option<Self> {
-        let is_year = self.unit == Unit::Number && (1970..=2199).contains(&self.position);
+        let is_year = self.unit == Unit::Number && COMPACT_YEARS.contains(&self.position);
         is_year.then(|| Self { unit: Unit::Year, position: (self.position - 1) * 12, ..self })
     }
 
