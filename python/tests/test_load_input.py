@@ -130,6 +130,9 @@ def test_typed_times(mill: Bitmill, zone: str, time: str, is_instant: bool) -> N
         ("2024-07-01 03:30 Europe/London", "%F %R %Z", "07-01T11"),
         ("2024-07-01 03:30 EST", "%F %R %Z", "07-01T17"),
         ("3600", "%s", "01-01T10"),
+        ("2024-06-01 23:59:59.999999999", "%F %T.%n", "06-01T23"),
+        ("2024-06-01 14:59:59.999999999+00", "%F %T.%n%z", "06-01T23"),
+        ("2024-06-01 14:59:59.999999999 UTC", "%F %T.%n %Z", "06-01T23"),
     ],
 )
 def test_date_formats(mill: Bitmill, time: str, format: str, expected: str) -> None:
@@ -212,6 +215,14 @@ def test_instants_of_any_precision(mill: Bitmill, unit: str) -> None:
     times = pyarrow.array([datetime(2024, 6, 1, 22, tzinfo=UTC)], pyarrow.timestamp(unit, "UTC"))
     pyarrow.parquet.write_table(pyarrow.table({"user": [1], "at": times}), "made.parquet")
     assert loaded(mill, Path("made.parquet").read_bytes(), key="%d", tz="Asia/Tokyo") == {"02": [1]}
+
+
+@pytest.mark.parametrize("zone", [None, "UTC"])
+def test_a_days_last_nanosecond_is_in_that_day(mill: Bitmill, zone: str | None) -> None:
+    times = pyarrow.array([1_717_286_400 * 10**9 - 1, -1], pyarrow.timestamp("ns", zone))
+    pyarrow.parquet.write_table(pyarrow.table({"user": [1, 2], "at": times}), "made.parquet")
+    keys = loaded(mill, Path("made.parquet").read_bytes(), key="%F")
+    assert keys == {"2024-06-01": [1], "1969-12-31": [2]}
 
 
 def test_columns_may_have_any_names(mill: Bitmill) -> None:

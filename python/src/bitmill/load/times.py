@@ -65,6 +65,10 @@ class TimeReader:
             )
 
     def local_time(self, column: str, kind: str) -> str:
+        if kind == "TIMESTAMPTZ_NS":
+            return self._from_utc(_without_nanoseconds(column))
+        if kind == "TIMESTAMP_NS":
+            return self._from_clock(_without_nanoseconds(column))
         if kind == "TIMESTAMP WITH TIME ZONE" or kind.startswith("TIMESTAMPTZ"):
             return self._local(column)
         if kind == "DATE":
@@ -190,6 +194,10 @@ class TimeReader:
         if pattern == "%s":
             return self._from_unix(f"try_cast(floor(try_cast({text} AS DOUBLE)) AS BIGINT)")
         parsed = f"try_strptime({text}, {literal(pattern)})"
+        if "%n" in pattern:  # DuckDB's directive for nanoseconds.
+            parsed = _without_nanoseconds(parsed)
+            if "%z" in pattern.lower():
+                parsed = f"make_timestamptz(epoch_us({parsed}))"
         if "%Z" in pattern:
             is_ambiguous = f"regexp_matches({text}, {literal(_AMBIGUOUS_ZONE)})"
             return f"CASE WHEN NOT {is_ambiguous} THEN {self._local(parsed)} END"
@@ -216,3 +224,8 @@ class TimeReader:
             WHEN part.utc || part.shift = '' THEN {self._from_clock(wall)}
             ELSE {self._local(instant)} END"""
         return let("part", f"regexp_extract({text}, {literal(_PARTS)}, {names})", time)
+
+
+def _without_nanoseconds(time: str) -> str:
+    """A plain timestamp, in UTC for an instant. A cast would round 23:59:59.9999999 up a day."""
+    return f"make_timestamp(epoch_us(make_timestamp_ns(epoch_ns({time}))))"
