@@ -279,6 +279,7 @@ def test_templates(mill: Bitmill, key: str, expected: str) -> None:
         ({"quote": "no"}, "--quote takes"),
         ({"columns": "a,b,c,d"}, "4 names, but its first row has 3 cells"),
         ({"where": "event ="}, "--where 'event =': syntax error"),
+        ({"where": "nullif()"}, "--where 'nullif()'"),
         ({"where": "evnet = 'buy'"}, "did you mean 'event'?"),
         ({"where": "event > 5"}, "takes event for a number, but it holds 'buy'"),
         ({"where": "false"}, "no rows. Left out 3 rows by --where"),

@@ -25,7 +25,9 @@ _DOLLAR_FIELD = re.compile(r"""('[^']*'|"[^"]*")|(?<=\.)(\$\w+)""")
 _PATH = re.compile(r"[\w$][\w$ .]*")
 _ARITHMETIC = {"+", "-", "*", "/", "//", "%", "**", "^"}
 _ORDERING = re.compile("COMPARE_(GREATER|LESS)|BETWEEN")
-_EQUALITY = re.compile("COMPARE_(NOT_?)?(EQUAL|IN)")
+_EQUALITY = re.compile("COMPARE_(NOT_?)?(EQUAL|IN|DISTINCT_FROM)")
+# Their result is one of their operands, so those are numbers if the result is used as one.
+_EXTREMES = {"greatest", "least"}
 _MOST_READINGS = 256
 _EXACT = "DECIMAL(38, 9)"
 # Each factor adds nine places to a product, and a decimal has only 38 digits.
@@ -177,7 +179,8 @@ def _mentions(tree: Any, parameters: set[str], is_number: bool = False) -> Itera
         if tree.get("syntax_type") == "LAMBDA_KEYWORD":
             parameters = parameters | {name.name for name in _mentions(tree["lhs"], set())}
         if "class" in tree:
-            is_number = _takes_numbers(tree)
+            is_inherited = is_number and tree.get("function_name") in _EXTREMES
+            is_number = is_inherited or _takes_numbers(tree)
         for name, child in tree.items():
             if name != "subquery":
                 yield from _mentions(child, parameters, is_number)
@@ -188,16 +191,29 @@ def _compared_constants(tree: Any) -> Iterator[int]:
 
     DuckDB would round text to the integer's type, so that `trim(' 0.4') = 0` would be true.
     """
-    if isinstance(tree, dict) and "class" in tree and _EQUALITY.fullmatch(tree["type"]):
+    if isinstance(tree, dict) and "class" in tree and _tests_equality(tree):
         first, *others = _operands(tree)
         for one, constants in [(first, others), (others[0], [first])] if others else []:
-            if one["class"] in ("FUNCTION", "OPERATOR", "CASE") and not _takes_numbers(one):
+            if _may_give_text(one):
                 for node in constants:
                     if node["class"] == "CONSTANT" and node["literal"]["kind"] == "INTEGER":
                         yield node["query_location"] + node["query_location_length"]
     if isinstance(tree, dict | list):
         for child in tree.values() if isinstance(tree, dict) else tree:
             yield from _compared_constants(child)
+
+
+def _may_give_text(node: Node) -> bool:
+    """For a node that is compared with a number. Columns are then read as numbers themselves."""
+    if node.get("function_name") in _EXTREMES:
+        return any(map(_may_give_text, _operands(node)))
+    return node["class"] in ("FUNCTION", "OPERATOR", "CASE") and not _takes_numbers(node)
+
+
+def _tests_equality(node: Node) -> bool:
+    """A `nullif` with no operands is left for DuckDB to refuse."""
+    is_nullif = node.get("function_name") == "nullif" and bool(node["arguments"])
+    return is_nullif or _EQUALITY.fullmatch(node["type"]) is not None
 
 
 def _takes_numbers(node: Node) -> bool:
