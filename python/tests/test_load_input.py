@@ -276,6 +276,7 @@ def test_templates(mill: Bitmill, key: str, expected: str) -> None:
         ({"decimals": 2}, "--decimals is for --sum"),
         ({"sum": {"s": "user"}, "decimals": 10}, "from 0 to 9"),
         ({"source_tz": "Mars/Olympus"}, "not a time zone"),
+        ({"encoding": "base64"}, "not an encoding"),
         ({"quote": "no"}, "--quote takes"),
         ({"columns": "a,b,c,d"}, "4 names, but its first row has 3 cells"),
         ({"where": "event ="}, "--where 'event =': syntax error"),

@@ -88,6 +88,8 @@ class InputFile:
     ):
         try:
             self._encoding = encoding and codecs.lookup(encoding).name
+            # This refuses a codec that is not for text, such as base64.
+            io.TextIOWrapper(io.BytesIO(), self._encoding or "utf-8")
         except LookupError:
             raise InputError(f"{quoted(str(encoding))} is not an encoding; one is cp1252") from None
         self._scratch = scratch
