@@ -26,8 +26,16 @@ def read_one(fanout: Fanout) -> Plan[Reply]:
         return []  # The name is unknown, so no key holds it.
     [shard] = parts
     [reply] = yield from fanout.read(lambda _: parts[shard].words, [shard])
-    is_names = fanout.request.command == "BM.WHICH"
-    return [untagged(name, shard) for name in reply] if is_names else reply
+    return _without_tags(reply, shard)
+
+
+def _without_tags(reply: Reply, shard: int) -> Reply:
+    """`BM.WHICH` gives the names of keys, and so does `BM.HISTORY` over a list of them."""
+    if isinstance(reply, list):
+        return [_without_tags(item, shard) for item in reply]
+    if isinstance(reply, dict):
+        return {name: _without_tags(item, shard) for name, item in reply.items()}
+    return untagged(reply, shard) if isinstance(reply, str) else reply
 
 
 def read_each(fanout: Fanout) -> Plan[Reply]:
