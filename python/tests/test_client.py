@@ -91,6 +91,7 @@ def test_filters_times_and_percentiles(week: Bitmill) -> None:
     without = week.funnel(SIGNUP, BOUGHT, order="ordered", without=ACTIVE)
     assert without.counts[1] == 0
     assert week.percentiles("u4", "level", [50, 99.5], "OR", ACTIVE).rows == [(50, 3), (99.5, 9)]
+    assert week.percentiles("u4", "level", "50", "OR", ACTIVE).rows == [(50, 3)]
     assert week.percentiles("u4", "level", [50], "OR", "nobody").rows == [(50, None)]
     week.redis.copy("level", "level:1")
     by_key = week.field_stats("u4", "level:[1..1]", "OR", "br")

@@ -156,10 +156,11 @@ class Methods(Reports[Mode]):
 
     @operation
     def percentiles(
-        self, type: str, key: Key, percents: Iterable[float], *selection: Key
+        self, type: str, key: Key, percents: Iterable[float] | str, *selection: Key
     ) -> Plan[Percentiles]:
         """`BM.PERCENTILES`: nearest-rank values. `selection` is a formula and its keys."""
-        return self._plan("BM.PERCENTILES", type, key, ",".join(map(str, percents)), *selection)
+        listed = percents if isinstance(percents, str) else ",".join(map(str, percents))
+        return self._plan("BM.PERCENTILES", type, key, listed, *selection)
 
     @operation
     def mark(
