@@ -26,6 +26,7 @@ from bitmill.analysis import (
     users,
 )
 from bitmill.analysis.significance import Outcome
+from bitmill.explorer.sheets import sheets
 
 
 def fill(server: Server, keys: dict[str, Any]) -> None:
@@ -238,6 +239,15 @@ def test_an_hour_that_comes_twice(server: Server, command: Command) -> None:
     found = rows(command, f"trend {line}", "period", "users")
     assert found[1:3] == [("2024-11-03T01", 1), ("2024-11-03T01", 2)]
     assert "the clocks of America/New_York change" in command(f"report lifecycle {line}").stderr
+
+
+def test_the_hours_after_the_data_are_partial_cells(
+    server: Server, command: Command, mill: Bitmill
+) -> None:
+    fill(server, {"buy:2024-06-01T00": [1], "buy:2024-06-01T01": [1]})
+    assert rows(command, "cohorts buy --by hour", "partial_cell")[:3] == [(2,), (1,), (0,)]
+    [sheet] = sheets(answer(mill, Cohorts("buy", by="hour")))
+    assert [entry.is_partial for entry in sheet.rows[0][2:]] == [False] * 2 + [True] * 22
 
 
 def test_top_names_its_users(server: Server, command: Command) -> None:

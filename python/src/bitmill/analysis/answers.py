@@ -318,8 +318,8 @@ def _with_periods(rows: Sequence[tuple[Any, ...]]) -> list[tuple[Any, ...]]:
 
 
 def _partial_cell(row: CohortRow) -> int | None:
-    """Only the last cell can be cut short by the end of the range."""
-    return len(row.cells) - 1 if row.cells and row.cells[-1].is_partial else None
+    """The first cell that is partial. Any later ones are too, as the rest of a day's hours are."""
+    return next((later for later, cell in enumerate(row.cells) if cell.is_partial), None)
 
 
 def _for_redis_cli(word: str) -> str:

@@ -112,7 +112,8 @@ def _sheet(table: Table, caption: str, answer: Answer | None) -> Sheet:
             return Entry("", True)
         text = _WRITERS.get(name, amount)(value) if is_amount[name] else str(value)
         is_partial = record.get("partial") if name == "period" else False
-        is_partial = is_partial or name == str(record.get("partial_cell"))
+        if name.isdecimal() and record.get("partial_cell") is not None:
+            is_partial = int(name) >= record["partial_cell"]
         column = _users_column(answer, record, name) if value else None
         users = column and cell(column, record.get("period"), record.get("segment"))
         return Entry(text, is_amount[name], bool(is_partial), users)
