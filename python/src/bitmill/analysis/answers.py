@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from decimal import Decimal
-from typing import Any, Literal, NamedTuple, get_args
+from typing import Any, Literal, NamedTuple, Protocol, get_args
 
 from ..amounts import Number
 from ..periods import Step
@@ -18,6 +18,13 @@ from ..text import to_bytes
 
 State = Literal["new", "returning", "resurrected", "dormant"]
 STATES: tuple[State, ...] = get_args(State)
+
+
+class InSegment(Protocol):
+    """Any row of a report that can be split."""
+
+    @property
+    def segment(self) -> str | None: ...
 
 
 class Period(NamedTuple):

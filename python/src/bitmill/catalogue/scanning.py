@@ -18,7 +18,7 @@ from .entries import Catalogue, Segment
 from .grouping import group, without_tag
 
 T = TypeVar("T")
-# Told a stage's name, its total and how much of it is done.
+# Takes the name of a stage, how much there is to do in it, and how much of that is done.
 Progress = Callable[[str, float, float], None]
 
 # One call of this size holds the server for under a millisecond.

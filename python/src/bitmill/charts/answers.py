@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from os.path import commonprefix
-from typing import Protocol, TypeVar
+from typing import TypeVar
 
 from ..amounts import Number
 from ..analysis.answers import (
@@ -16,6 +16,7 @@ from ..analysis.answers import (
     ConversionAnswer,
     ConversionStep,
     ExperimentAnswer,
+    InSegment,
     LifecycleAnswer,
     Period,
     StickinessAnswer,
@@ -33,13 +34,7 @@ from .theme import MOST_SERIES
 from .timelines import Line, Point, lines, stacks
 from .words import amount, cell, change, in_grid, of_cohort, p_value, with_share
 
-
-class _InSegment(Protocol):
-    @property
-    def segment(self) -> str | None: ...
-
-
-R = TypeVar("R", bound=_InSegment)
+R = TypeVar("R", bound=InSegment)
 
 _STATE_COLOURS = {"new": 2, "returning": 0, "resurrected": 1, "dormant": 7}
 _STATES_EXPLAINED = (

@@ -24,9 +24,7 @@ MOST_SERIES = 10
 # The width of a chart in a file. A page gives its own.
 WIDTH = 760
 
-PAPER, INK, MUTED, FAINT, ACCENT, SECOND = (
-    alt.ExprRef(role) for role in ("paper", "ink", "muted", "faint", "accent", "second")
-)
+PAPER, INK, MUTED, FAINT, ACCENT = map(alt.ExprRef, ("paper", "ink", "muted", "faint", "accent"))
 
 
 def config(theme: Theme) -> dict[str, Any]:

@@ -2,12 +2,12 @@
 
 import textwrap
 from collections.abc import Iterator, Sequence
-from typing import Protocol, TypeVar
+from typing import TypeVar
 
 import click
 
 from ..analysis import answers
-from ..analysis.answers import STATES, Answer, Period
+from ..analysis.answers import STATES, Answer, InSegment, Period
 from ..shares import percent
 from ..text import printable
 from .layout import Left, Row, bar, cell, grid, heading, laid_out, shaded
@@ -16,13 +16,7 @@ _PARTIAL = "*"
 _NOTE_WIDTH = 100
 _LEAST_P = 0.0001
 
-
-class _InSegment(Protocol):
-    @property
-    def segment(self) -> str | None: ...
-
-
-R = TypeVar("R", bound=_InSegment)
+R = TypeVar("R", bound=InSegment)
 
 
 def lines(answer: Answer) -> Iterator[str]:

@@ -1,7 +1,7 @@
 """One load, from its options to the last batch."""
 
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing
 from functools import partial
 from itertools import chain
@@ -10,6 +10,7 @@ from tempfile import TemporaryDirectory
 
 import pyarrow
 
+from ..catalogue.scanning import Progress
 from ..client import Bitmill
 from ..connection import in_batches
 from ..errors import InputError
@@ -31,9 +32,6 @@ from .writes import Writer
 
 _CHUNK_BYTES = 16 << 20
 _IDS_LOOKED_UP = 200
-
-# Takes the name of a stage, how much there is to do in it, and how much of that is done.
-Progress = Callable[[str, float, float], None]
 
 
 def load(

@@ -1,13 +1,13 @@
 """Checks the keys that a load will write, before it writes any."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from redis import ResponseError
 
-from ..connection import Client, as_map, in_batches, send_all
+from ..connection import Client, Reply, as_map, in_batches, send_all
 from ..errors import InputError, ServerError, too_few_shards
 from ..keys import escape, tagged
 from ..text import counted, quoted, to_text
@@ -99,27 +99,29 @@ def check_kinds(
 def _encodings(client: Client, keys: Iterable[str]) -> dict[str, str]:
     """The encoding of each key that exists. One that cannot take ids is an error."""
     found = {}
-    for names in in_batches(keys, lambda _: 1, _COMMANDS_AT_ONCE):
-        replies = send_all(client, [("BM.EXPLAIN", "OR", escape(name)) for name in names])
-        for name, reply in zip(names, replies, strict=True):
-            if isinstance(reply, ResponseError):
-                raise ServerError(f"cannot load into {quoted(name)}: {reply}") from reply
-            for key in as_map(as_map(reply)["names"][0])["keys"]:
-                found[name] = as_map(key)["encoding"]
+    for name, reply in _ask_about(client, keys, "BM.EXPLAIN", "OR"):
+        for key in as_map(as_map(reply)["names"][0])["keys"]:
+            found[name] = as_map(key)["encoding"]
     return found
 
 
 def _check_decimals(client: Client, decimals: Mapping[str, int | None]) -> None:
-    for names in in_batches(decimals, lambda _: 1, _COMMANDS_AT_ONCE):
-        replies = send_all(client, [("BM.INFO", escape(name)) for name in names])
+    for name, reply in _ask_about(client, decimals, "BM.INFO"):
+        if reply and (own := as_map(reply)["decimals"]) != decimals[name]:
+            raise InputError(
+                f"{quoted(name)} has {counted(own, 'decimal')}, and this load has "
+                f"{decimals[name]}; to add to it, use --sum with --decimals {own}"
+            )
+
+
+def _ask_about(client: Client, keys: Iterable[str], *command: str) -> Iterator[tuple[str, Reply]]:
+    """Each key, and the reply to the command that ends with it. A refusal stops the load."""
+    for names in in_batches(keys, lambda _: 1, _COMMANDS_AT_ONCE):
+        replies = send_all(client, [(*command, escape(name)) for name in names])
         for name, reply in zip(names, replies, strict=True):
             if isinstance(reply, ResponseError):
                 raise ServerError(f"cannot load into {quoted(name)}: {reply}") from reply
-            if reply and (own := as_map(reply)["decimals"]) != decimals[name]:
-                raise InputError(
-                    f"{quoted(name)} has {counted(own, 'decimal')}, and this load has "
-                    f"{decimals[name]}; to add to it, use --sum with --decimals {own}"
-                )
+            yield name, reply
 
 
 def _default_encoding(client: Client) -> str:
