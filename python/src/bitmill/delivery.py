@@ -33,6 +33,7 @@ class Delivery:
         words = with_keys_word(request) if is_for_cluster else request.words
         self.command: tuple[Any, ...] = (request.command, *map(to_bytes, words))
         self.outcome: Reply = None
+        # Whether it still needs an answer, and so is sent in the next attempt.
         self.is_due = True
         self._sent_at: float | None = None
 
@@ -59,6 +60,7 @@ class Delivery:
         return cluster.nodes_manager.get_node_from_slot(slot, *replicas)
 
     def leave(self) -> None:
+        """Notes that it is being sent. From now on, the server may have run it."""
         self._sent_at, self.is_due = time.monotonic(), True
 
     def answer(self, reply: Any) -> None:
@@ -68,6 +70,7 @@ class Delivery:
         )
 
     def fail(self, error: Exception, is_refused: bool) -> None:
+        """Decides whether to send it again. `is_refused` means that it surely did not run."""
         self.outcome = error
         if self._sent_at is None:
             # Another node may have taken over. A lone server has had the client's own retries.

@@ -206,7 +206,7 @@ class Methods(Reports[Mode]):
         snapshot: bool = False,
     ) -> Plan[int]:
         """`BM.STORE`: keeps the ids in `dest`, and gives their number. Each shard writes alone."""
-        # With no key to read, the server would take the word for the formula.
+        # With no key after the formula, the server would read `SNAPSHOT` as the formula.
         snapshot = snapshot and (bool(keys) or has_quotes(formula))
         words = options(SNAPSHOT=snapshot, EX=in_seconds(ttl)) + ([encoding] if encoding else [])
         return self._plan("BM.STORE", dest, *words, formula, *keys)

@@ -33,7 +33,7 @@ class _ShardPager:
     def __init__(self, shards: int, request: Request):
         self._dictionary = request.value("DICT")
         self._fanout = Fanout(shards, parse("BM.MEMBERS", request.without("DICT")))
-        # Ids are held times this, so that the next to be given is always the least.
+        # In reverse, ids are held negated, so that the same ascending merge serves both orders.
         self._sign = -1 if "REV" in request.options else 1
         self._held: list[list[int]] = [[] for _ in range(shards)]
         # The words that ask for the next page, of each shard that has one.
@@ -55,7 +55,7 @@ class _ShardPager:
             else:
                 self._after[shard], self._page_size = ["AFTER", str(after)], len(offsets)
 
-        # Past the last id held of a shard that has more, that shard's ids are unknown.
+        # An unfinished shard may have any id beyond its last page, so give none beyond that.
         known_to = min((held[shard][-1] for shard in self._after), default=2**64)
         ids = []
         for own in held:

@@ -81,7 +81,7 @@ def queue(pipeline: Any, plan: Plan[Any]) -> Any:
     try:
         request, *others = next(plan).requests
     except StopIteration as end:
-        # It needs no request, but its result needs a place among the others.
+        # The result is known already. A trivial request holds its place in `execute()`'s list.
         result = end.value
         return queue(pipeline, then(ask_one(parse("BM.COUNT", ["ids(0, 0)"])), lambda _: result))
     if others:
@@ -100,7 +100,7 @@ def queue(pipeline: Any, plan: Plan[Any]) -> Any:
         pipeline.connection_pool = (_AsyncLendingOnce if is_async else _LendingOnce)(pool)
         if pipeline.connection:  # It is watching keys.
             pipeline.connection_pool.lend(pipeline.connection)
-        # They are shared with the client until they are copied.
+        # The pipeline shares its callbacks with its client, which must not get ours.
         pipeline.response_callbacks = pipeline.response_callbacks.copy()
     pipeline.connection_pool.has_writes |= not request.may_repeat
     pipeline.response_callbacks.setdefault(request.command, _finished)
@@ -114,7 +114,10 @@ def _finished(reply: Any, finish: Callable[[Any], Any] | None = None, **_: Any) 
 
 
 class _LendingOnce:
-    """A pipeline's pool. While it lends a connection, it stands in for that one's retries."""
+    """Wraps a pipeline's pool, so that redis-py never sends the pipeline a second time.
+
+    While a connection is lent, this object is also its `retry`, and makes only one attempt.
+    """
 
     def __init__(self, pool: Any):
         self.has_writes = False

@@ -53,7 +53,8 @@ def answer(
 ) -> A:
     """As `report`, for a caller that shows the answer's `warnings` itself."""
     if not catalogue:
-        # Only to suggest another name does it take the whole catalogue.
+        # A scan for the question's own names is quicker. If one is unknown, a full scan follows,
+        # so that the error can suggest another.
         with suppress(UnknownNameError):
             return answer(mill, question, scan(mill, progress, about=_names_in(question)))
         catalogue = scan(mill, progress)

@@ -12,8 +12,9 @@ from .options import QuestionError
 
 # What `with_names` puts in place of a key in quotes.
 _NAME_OF_KEY = re.compile(r"\b_\w*")
-# The formula up to an operand that is a function's first, or that is of one that takes only keys.
+# Matches the text before a function's first operand, such as `atleast(2, `.
 _BEFORE_FIRST_OPERAND = re.compile(r"\w\s*\((?:\s*[0-9]+\s*,)*\s*\Z")
+# Matches the text before any operand of a function that takes only keys.
 _BEFORE_KEYS = re.compile(r"\b(?:sum|min|max|latest|ordered|strictly)\s*\([^()]*\Z", re.IGNORECASE)
 
 

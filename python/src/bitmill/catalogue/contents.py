@@ -19,7 +19,7 @@ _AT_ONCE = 500
 _SHORT_BYTES = 8
 _TEXT = re.compile(rb"-?[0-9]+|[ -~\t\r\n]{3,}")
 _TEXT_WITH_ANY_LETTERS = re.compile(rb'[\[{]"[^\x00-\x1f]{8,}')
-# A crowd is so many keys whose names differ only in ids, such as sessions. A sample speaks for it.
+# A crowd is over 10,000 keys whose names differ only in ids. Only a sample of it is read.
 _CROWD, _SAMPLE = 10_000, 200
 _WORD_WITH_DIGITS = re.compile(r"(?<![^:/_])[^:/_0-9]*+[0-9][^:/_]*")
 

@@ -18,7 +18,8 @@ from .scanning import Progress, scan, tracked
 
 # More siblings than this are one row, unless the pattern asks for them.
 _MOST_EVENTS, _MOST_SEGMENTS, _MOST_ASKED_FOR = 20, 10, 1000
-# The module counts a longer plain key in slices. But it would re-encode a very short one.
+# `BITCOUNT` counts a short plain key, which the module's read might make the server store in a
+# larger form. A longer one goes to `BM.COUNT`, which does not hold the server.
 _MOST_BYTES_FOR_BITCOUNT = 4096
 _NEXT_WORD = re.compile(r"[^:/_]*[:/_]?")
 

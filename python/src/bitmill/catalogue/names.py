@@ -14,7 +14,7 @@ _WORD = re.compile(r"[^\W_]+")
 def matcher(pattern: str) -> Callable[[str], object]:
     """`*` stands for any text. Nothing else is special, since names may hold `?` and `[`."""
     first, *rest = map(re.escape, pattern.split("*"))
-    # Each part takes its first place and keeps it, so that many stars cost no more than one.
+    # Atomic groups never backtrack, so a pattern with many stars cannot take exponential time.
     middle = "".join(f"(?>.*?{part})" for part in rest[:-1])
     return re.compile(first + middle + "".join(f".*{last}" for last in rest[-1:]), re.S).fullmatch
 

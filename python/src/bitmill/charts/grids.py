@@ -30,8 +30,10 @@ class Strip(NamedTuple):
 
 
 def darkest(strips: Sequence[Strip]) -> float:
-    """Period 0 is often everyone, and would leave the rest pale. So would a fluke, in a part period
-    or in a tiny cohort."""
+    """The value that gets the deepest shade.
+
+    Period 0, partial periods and tiny cohorts do not count, since they would leave the rest pale.
+    """
     enough = min(_ENOUGH_MEMBERS, max(strip.size for strip in strips) // 2)
     strips = [strip for strip in strips if strip.size >= enough]
     later = [point for strip in strips for point in strip.points[1:] if not point.partial]

@@ -70,7 +70,10 @@ def is_rounded(units: str, number: str, kind: str, decimals: int) -> str:
 
 
 def _noise(scaled: str) -> str:
-    """Floats hold 1.005 as 1.00499999999999989, and make 3 * 2.55 into 7.6499999999999995."""
+    """How far a float may be from the decimal that was meant, in units.
+
+    Floats hold 1.005 as 1.00499999999999989, and make 3 * 2.55 into 7.6499999999999995.
+    """
     return f"least(1e-7 + abs({scaled}) * 1e-15, 0.01)"
 
 

@@ -91,7 +91,10 @@ class Expression:
         is_best: Callable[[str], bool],
         frame: str = "{}",
     ) -> Column:
-        """The reading with the fewest numbers that DuckDB accepts, of the best kind if any is."""
+        """Decides which text cells are numbers, by trying ever more until DuckDB accepts the SQL.
+
+        The first reading whose type `is_best` wins, or else the first that is accepted at all.
+        """
         if self._syntax_error:
             raise self._refusal(
                 f"{self._syntax_error}; a column whose name has spaces, or is a word of SQL, "
@@ -217,7 +220,7 @@ def _tests_equality(node: Node) -> bool:
 
 
 def _takes_numbers(node: Node) -> bool:
-    """Left to DuckDB, '0.4' would equal 0, and '9' would be more than '10'."""
+    """Whether its operands are numbers. To DuckDB, '0.4' equals 0, and '9' is more than '10'."""
     if node.get("function_name") in _ARITHMETIC:
         return True
     if not re.search("COMPARE|BETWEEN", node["type"]) and node.get("function_name") != "nullif":

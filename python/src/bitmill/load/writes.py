@@ -77,7 +77,8 @@ class Writer:
 
         last = None
         if is_presized:
-            # A growing string is copied now and then, in one go. An argument is read in pieces.
+            # The server stalls to copy a large string that grows, but reads a long argument in
+            # pieces. So the key is sent at its full length first.
             last = _Step(key, ["SET", name, bytes(length), "NX", *_expiry(ttl)], weight=1)
         for batch in chain(leading, own):
             if last:

@@ -96,7 +96,10 @@ class Fanout:
         yield from self._judge((yield Round(self._checks(), prepares=True)))
 
     def refuse_half_done(self, by_shard: dict[int, Reply], whole_round: list[Reply]) -> None:
-        """From one server, a plain error means that nothing changed, so callers try it again."""
+        """Raises if only some shards took a write that is not safe to repeat.
+
+        A plain error would tell the caller that nothing changed, and invite a second try.
+        """
         errors = [reply for reply in whole_round if isinstance(reply, Exception)]
         if not errors or any(isinstance(error, UnknownOutcomeError) for error in errors):
             return
@@ -141,7 +144,11 @@ class Fanout:
         }
 
     def _checks(self) -> list[Request]:
-        """Asks for the keys in one shard too many, and for each guarded range in every shard."""
+        """Requests that check the keys, for `_judge`.
+
+        The first looks in the shard after the last, where a key means that `shards` is too small.
+        The rest list each `some` or `strict` range in every shard.
+        """
         if self._are_keys_checked or not self._keys:
             return []
         guarded = [([key], at) for key in self.guarded_ranges() for at in range(self.shards)]
