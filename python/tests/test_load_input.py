@@ -130,6 +130,9 @@ def test_typed_times(mill: Bitmill, zone: str, time: str, is_instant: bool) -> N
         ("2024-07-01 03:30 Europe/London", "%F %R %Z", "07-01T11"),
         ("2024-07-01 03:30 EST", "%F %R %Z", "07-01T17"),
         ("3600", "%s", "01-01T10"),
+        ("2024-06-01 23:59:59.999999999", "%F %T.%n", "06-01T23"),
+        ("2024-06-01 14:59:59.999999999+00", "%F %T.%n%z", "06-01T23"),
+        ("2024-06-01 14:59:59.999999999 UTC", "%F %T.%n %Z", "06-01T23"),
     ],
 )
 def test_date_formats(mill: Bitmill, time: str, format: str, expected: str) -> None:
@@ -214,6 +217,14 @@ def test_instants_of_any_precision(mill: Bitmill, unit: str) -> None:
     assert loaded(mill, Path("made.parquet").read_bytes(), key="%d", tz="Asia/Tokyo") == {"02": [1]}
 
 
+@pytest.mark.parametrize("zone", [None, "UTC"])
+def test_a_days_last_nanosecond_is_in_that_day(mill: Bitmill, zone: str | None) -> None:
+    times = pyarrow.array([1_717_286_400 * 10**9 - 1, -1], pyarrow.timestamp("ns", zone))
+    pyarrow.parquet.write_table(pyarrow.table({"user": [1, 2], "at": times}), "made.parquet")
+    keys = loaded(mill, Path("made.parquet").read_bytes(), key="%F")
+    assert keys == {"2024-06-01": [1], "1969-12-31": [2]}
+
+
 def test_columns_may_have_any_names(mill: Bitmill) -> None:
     content = parquet(
         """SELECT ' 7' AS "a""b", '13/04/2024' AS part, '04/13/2024' AS value, 0 id"""
@@ -265,9 +276,11 @@ def test_templates(mill: Bitmill, key: str, expected: str) -> None:
         ({"decimals": 2}, "--decimals is for --sum"),
         ({"sum": {"s": "user"}, "decimals": 10}, "from 0 to 9"),
         ({"source_tz": "Mars/Olympus"}, "not a time zone"),
+        ({"encoding": "base64"}, "not an encoding"),
         ({"quote": "no"}, "--quote takes"),
         ({"columns": "a,b,c,d"}, "4 names, but its first row has 3 cells"),
         ({"where": "event ="}, "--where 'event =': syntax error"),
+        ({"where": "nullif()"}, "--where 'nullif()'"),
         ({"where": "evnet = 'buy'"}, "did you mean 'event'?"),
         ({"where": "event > 5"}, "takes event for a number, but it holds 'buy'"),
         ({"where": "false"}, "no rows. Left out 3 rows by --where"),

@@ -156,10 +156,11 @@ class Methods(Reports[Mode]):
 
     @operation
     def percentiles(
-        self, type: str, key: Key, percents: Iterable[float], *selection: Key
+        self, type: str, key: Key, percents: Iterable[float] | str, *selection: Key
     ) -> Plan[Percentiles]:
         """`BM.PERCENTILES`: nearest-rank values. `selection` is a formula and its keys."""
-        return self._plan("BM.PERCENTILES", type, key, ",".join(map(str, percents)), *selection)
+        listed = percents if isinstance(percents, str) else ",".join(map(str, percents))
+        return self._plan("BM.PERCENTILES", type, key, listed, *selection)
 
     @operation
     def mark(
@@ -205,7 +206,7 @@ class Methods(Reports[Mode]):
         snapshot: bool = False,
     ) -> Plan[int]:
         """`BM.STORE`: keeps the ids in `dest`, and gives their number. Each shard writes alone."""
-        # With no key to read, the server would take the word for the formula.
+        # With no key after the formula, the server would read `SNAPSHOT` as the formula.
         snapshot = snapshot and (bool(keys) or has_quotes(formula))
         words = options(SNAPSHOT=snapshot, EX=in_seconds(ttl)) + ([encoding] if encoding else [])
         return self._plan("BM.STORE", dest, *words, formula, *keys)

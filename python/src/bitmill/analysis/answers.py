@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from decimal import Decimal
-from typing import Any, Literal, NamedTuple, get_args
+from typing import Any, Literal, NamedTuple, Protocol, get_args
 
 from ..amounts import Number
 from ..periods import Step
@@ -18,6 +18,13 @@ from ..text import to_bytes
 
 State = Literal["new", "returning", "resurrected", "dormant"]
 STATES: tuple[State, ...] = get_args(State)
+
+
+class InSegment(Protocol):
+    """Any row of a report that can be split."""
+
+    @property
+    def segment(self) -> str | None: ...
 
 
 class Period(NamedTuple):
@@ -318,8 +325,8 @@ def _with_periods(rows: Sequence[tuple[Any, ...]]) -> list[tuple[Any, ...]]:
 
 
 def _partial_cell(row: CohortRow) -> int | None:
-    """Only the last cell can be cut short by the end of the range."""
-    return len(row.cells) - 1 if row.cells and row.cells[-1].is_partial else None
+    """The first cell that is partial. Any later ones are too, as the rest of a day's hours are."""
+    return next((later for later, cell in enumerate(row.cells) if cell.is_partial), None)
 
 
 def _for_redis_cli(word: str) -> str:

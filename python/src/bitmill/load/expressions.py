@@ -25,7 +25,9 @@ _DOLLAR_FIELD = re.compile(r"""('[^']*'|"[^"]*")|(?<=\.)(\$\w+)""")
 _PATH = re.compile(r"[\w$][\w$ .]*")
 _ARITHMETIC = {"+", "-", "*", "/", "//", "%", "**", "^"}
 _ORDERING = re.compile("COMPARE_(GREATER|LESS)|BETWEEN")
-_EQUALITY = re.compile("COMPARE_(NOT_?)?(EQUAL|IN)")
+_EQUALITY = re.compile("COMPARE_(NOT_?)?(EQUAL|IN|DISTINCT_FROM)")
+# Their result is one of their operands, so those are numbers if the result is used as one.
+_EXTREMES = {"greatest", "least"}
 _MOST_READINGS = 256
 _EXACT = "DECIMAL(38, 9)"
 # Each factor adds nine places to a product, and a decimal has only 38 digits.
@@ -89,7 +91,10 @@ class Expression:
         is_best: Callable[[str], bool],
         frame: str = "{}",
     ) -> Column:
-        """The reading with the fewest numbers that DuckDB accepts, of the best kind if any is."""
+        """Decides which text cells are numbers, by trying ever more until DuckDB accepts the SQL.
+
+        The first reading whose type `is_best` wins, or else the first that is accepted at all.
+        """
         if self._syntax_error:
             raise self._refusal(
                 f"{self._syntax_error}; a column whose name has spaces, or is a word of SQL, "
@@ -177,7 +182,8 @@ def _mentions(tree: Any, parameters: set[str], is_number: bool = False) -> Itera
         if tree.get("syntax_type") == "LAMBDA_KEYWORD":
             parameters = parameters | {name.name for name in _mentions(tree["lhs"], set())}
         if "class" in tree:
-            is_number = _takes_numbers(tree)
+            is_inherited = is_number and tree.get("function_name") in _EXTREMES
+            is_number = is_inherited or _takes_numbers(tree)
         for name, child in tree.items():
             if name != "subquery":
                 yield from _mentions(child, parameters, is_number)
@@ -188,10 +194,10 @@ def _compared_constants(tree: Any) -> Iterator[int]:
 
     DuckDB would round text to the integer's type, so that `trim(' 0.4') = 0` would be true.
     """
-    if isinstance(tree, dict) and "class" in tree and _EQUALITY.fullmatch(tree["type"]):
+    if isinstance(tree, dict) and "class" in tree and _tests_equality(tree):
         first, *others = _operands(tree)
         for one, constants in [(first, others), (others[0], [first])] if others else []:
-            if one["class"] in ("FUNCTION", "OPERATOR", "CASE") and not _takes_numbers(one):
+            if _may_give_text(one):
                 for node in constants:
                     if node["class"] == "CONSTANT" and node["literal"]["kind"] == "INTEGER":
                         yield node["query_location"] + node["query_location_length"]
@@ -200,8 +206,21 @@ def _compared_constants(tree: Any) -> Iterator[int]:
             yield from _compared_constants(child)
 
 
+def _may_give_text(node: Node) -> bool:
+    """For a node that is compared with a number. Columns are then read as numbers themselves."""
+    if node.get("function_name") in _EXTREMES:
+        return any(map(_may_give_text, _operands(node)))
+    return node["class"] in ("FUNCTION", "OPERATOR", "CASE") and not _takes_numbers(node)
+
+
+def _tests_equality(node: Node) -> bool:
+    """A `nullif` with no operands is left for DuckDB to refuse."""
+    is_nullif = node.get("function_name") == "nullif" and bool(node["arguments"])
+    return is_nullif or _EQUALITY.fullmatch(node["type"]) is not None
+
+
 def _takes_numbers(node: Node) -> bool:
-    """Left to DuckDB, '0.4' would equal 0, and '9' would be more than '10'."""
+    """Whether its operands are numbers. To DuckDB, '0.4' equals 0, and '9' is more than '10'."""
     if node.get("function_name") in _ARITHMETIC:
         return True
     if not re.search("COMPARE|BETWEEN", node["type"]) and node.get("function_name") != "nullif":
