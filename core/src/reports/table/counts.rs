@@ -67,6 +67,12 @@ impl Counts {
         (0..self.places.len()).filter_map(|segment| Some((segment, self.get(segment)?)))
     }
 
+    /// Sets each cell that is not `wanted` to 0, in every segment.
+    pub fn keep_only(&mut self, wanted: &[bool]) {
+        let cells = self.all.iter_mut().zip(wanted.iter().cycle());
+        cells.filter(|(_, wanted)| !**wanted).for_each(|(cell, _)| *cell = 0);
+    }
+
     pub fn merge(&mut self, other: &Self, is_highest: impl Fn(usize) -> bool) {
         let is_highest: Vec<_> = (0..self.cells).map(is_highest).collect();
         for (segment, more) in other.iter() {

@@ -75,22 +75,19 @@ impl Recall {
 
     /// Puts the known cells in `counts`, in place of whatever the scan left there.
     pub fn complete(&mut self, counts: &mut Counts) {
-        let segments: Vec<_> = counts.iter().map(|(segment, _)| segment).collect();
-        for segment in segments.into_iter().filter(|_| self.wanted.contains(&false)) {
-            let cells = counts.of(segment).unwrap_or_default().iter_mut().zip(&self.wanted);
-            cells.filter(|(_, wanted)| !**wanted).for_each(|(cell, _)| *cell = 0);
-        }
+        counts.keep_only(&self.wanted);
         self.known.iter().for_each(|&(segment, cell, value)| counts.add(segment, cell, value));
 
         let Some(rows) = self.rows.as_ref().filter(|_| !counts.is_overfull) else {
             return;
         };
-        let mut cells = 0..0;
+        // Listed once, since finding them may take a look at each of a field's 65,536 values.
+        let (segments, mut cells) = (Vec::from_iter(counts.iter()), 0..0);
         for row in rows {
             cells = cells.end..cells.end + row.cells.len();
             if self.wanted[cells.clone()].contains(&true) {
-                let segments = counts.iter().map(|(segment, all)| (segment, &all[cells.clone()]));
-                let used = segments.filter(|(_, cells)| cells.iter().any(|&cell| cell != 0));
+                let own = segments.iter().map(|&(segment, all)| (segment, &all[cells.clone()]));
+                let used = own.filter(|(_, cells)| cells.iter().any(|&cell| cell != 0));
                 let kept = KeptCells {
                     contents: row.cells.iter().map(|cell| cell.content).collect(),
                     segments: used.map(|(segment, cells)| (segment, cells.to_vec())).collect(),
