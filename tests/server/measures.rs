@@ -151,6 +151,7 @@ fn a_mistake_is_refused_by_its_cause() {
             ("BM.NUMSERIES sum(s) spent:[1..2]", "needs a moving group"),
             ("BM.NUMSERIES last(2,s) spent:[1..2]", "are groups"),
             ("BM.NUMSTATS BUCKETS 5,5.0 s spent:1", "must ascend"),
+            ("BM.NUMSTATS BUCKETS 0.29999999999999993,0.3 s spent:1", "9 decimal places"),
             ("BM.NUMSTATS BUCKETS 1,,2 s spent:1", "a decimal number"),
             ("BM.NUMTOP 0 s spent:1", "at least 1"),
             ("BM.NUMTOP 18446744073709551615 s spent:1", "max-cells"),

@@ -3,7 +3,6 @@
 use super::ranked::RankedStats;
 use super::report::{Shown, Stats};
 use super::subject::Subject;
-use crate::Decimal;
 use crate::bitmap::fields::FieldType;
 use crate::engine::plan::{Lowering, Plan};
 use crate::engine::{Planner, Read};
@@ -12,7 +11,7 @@ use crate::query::periods::Merging;
 use crate::reports::distribution::Percentile;
 use crate::reports::series::{Column, Compiled};
 use crate::reports::table::{Scope, Table};
-use crate::{Decimals, Quoted, Result, refuse};
+use crate::{Decimal, Decimals, Quoted, Result, refuse};
 
 const MAX_EDGES: usize = 1001;
 
@@ -37,6 +36,13 @@ impl NumberStats {
                 );
             };
             if let Some(last) = edges.last().filter(|last| last.ceil(finest) >= edge.ceil(finest)) {
+                if *last != edge && last.ceil(finest) == edge.ceil(finest) {
+                    refuse!(
+                        Argument,
+                        "the edges of BUCKETS must ascend, but {last} and {edge} are the same edge \
+                         to numbers of at most {finest} decimal places; leave one of them out"
+                    );
+                }
                 refuse!(Argument, "the edges of BUCKETS must ascend, but {edge} follows {last}");
             }
             if edges.len() == MAX_EDGES {
