@@ -11,7 +11,7 @@ impl Kernels {
     /// Sets bit `n` of `out`, which has any length, if `(field n - low) mod 2^width <= extent`.
     /// Every comparison, signed or not, is such an interval around the circle.
     pub fn compare(self, out: &mut [u8], fields: &[u8], width: u32, low: u64, extent: u64) {
-        let whole = if width < 8 || fills_lanes(width) { out.len() / LINE * LINE } else { 0 };
+        let whole = if matches!(width, 1..=8 | 16 | 32) { out.len() / LINE * LINE } else { 0 };
         let (lines, rest) = out.split_at_mut(whole);
         let later = fields.get(whole * width as usize..).unwrap_or_default();
         if whole > 0 {
@@ -29,10 +29,6 @@ impl Kernels {
             });
         }
     }
-}
-
-fn fills_lanes(width: u32) -> bool {
-    matches!(width, 1 | 2 | 4 | 8 | 16 | 32)
 }
 
 /// The widest field that always lies within eight bytes, wherever in a byte it starts.

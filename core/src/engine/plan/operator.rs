@@ -316,9 +316,7 @@ impl Plan {
                 followed.reached.pop().expect("a funnel has a step")
             }
             Self::Measure(_, plans) => algebra.combine(Op::Or, plans.iter().map(evaluate)),
-            Self::Compare(test, measure) => {
-                test.apply(algebra, &measure.accumulate(operands).values_or_zeros())
-            }
+            Self::Compare(test, measure) => test.apply(algebra, &measure.values_or_zeros(operands)),
         }
     }
 
@@ -326,7 +324,7 @@ impl Plan {
     pub fn values<'a>(&self, operands: &impl Operands<'a>) -> Values<'a> {
         match self {
             Self::Source(index) => operands.values(*index),
-            Self::Measure(..) => self.accumulate(operands).values(),
+            Self::Measure(arithmetic, plans) => accumulate(*arithmetic, plans, operands).values(),
             _ => Values::NONE,
         }
     }
@@ -334,23 +332,24 @@ impl Plan {
     /// The same, for a caller to whom a member with 0 is as good as none, which is quicker.
     pub fn values_or_zeros<'a>(&self, operands: &impl Operands<'a>) -> Values<'a> {
         match self {
-            Self::Measure(..) => self.accumulate(operands).values_or_zeros(),
+            Self::Measure(arithmetic, plans) => {
+                accumulate(*arithmetic, plans, operands).values_or_zeros()
+            }
             _ => self.values(operands),
         }
     }
+}
 
-    fn accumulate<'a>(&self, operands: &impl Operands<'a>) -> Accumulator<'a> {
-        let algebra = operands.algebra();
-        let (arithmetic, plans) = match self {
-            Self::Measure(Arithmetic::Count, sets) => {
-                return Accumulator::counting(
-                    algebra,
-                    sets.iter().map(|set| set.evaluate(operands)),
-                );
-            }
-            Self::Measure(arithmetic, plans) => (*arithmetic, &plans[..]),
-            _ => (Arithmetic::Sum, std::slice::from_ref(self)),
-        };
-        Accumulator::of(algebra, arithmetic, plans.iter().map(|plan| plan.values(operands)))
+fn accumulate<'a>(
+    arithmetic: Arithmetic,
+    plans: &[Plan],
+    operands: &impl Operands<'a>,
+) -> Accumulator<'a> {
+    let (algebra, plans) = (operands.algebra(), plans.iter());
+    match arithmetic {
+        Arithmetic::Count => {
+            Accumulator::counting(algebra, plans.map(|set| set.evaluate(operands)))
+        }
+        _ => Accumulator::of(algebra, arithmetic, plans.map(|plan| plan.values(operands))),
     }
 }

@@ -1,10 +1,9 @@
 //! A comparison of numbers with a constant, in the form that plans use.
 
-use crate::Decimal;
-use crate::Decimals;
 use crate::bitmap::fields::Comparison;
 use crate::engine::ops::{Algebra, Band, Bits, Values};
 use crate::kernels::Op;
+use crate::{Decimal, Decimals};
 
 /// A number far beyond any that a measure can have. It stands in for a constant that is out of
 /// range, or that has too many decimals to equal any number.

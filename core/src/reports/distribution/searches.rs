@@ -26,7 +26,7 @@ pub type Bins = Vec<Vec<u64>>;
 #[derive(Hash)]
 pub struct Interval {
     segment: usize,
-    pub band: Band,
+    band: Band,
     /// Each bucket takes `2^shift` numbers. With `None` they are listed.
     shift: Option<u32>,
 }

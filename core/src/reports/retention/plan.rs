@@ -2,7 +2,6 @@
 
 use super::cohorts::{Cohort, Cohorts, Returning};
 use super::sums::CohortSums;
-use crate::Decimal;
 use crate::bitmap::fields::Comparison;
 use crate::engine::ops::Band;
 use crate::engine::plan::{Lowering, NumberTest, Plan, Reading, units_of};
@@ -11,7 +10,7 @@ use crate::query::formula::{Aggregate, shared_decimals};
 use crate::query::inputs::{Group, Key};
 use crate::query::periods::Merging;
 use crate::reports::table::{Scope, Table};
-use crate::{Decimals, Result, refuse};
+use crate::{Decimal, Decimals, Result, refuse};
 
 #[derive(Clone, Debug, Default)]
 pub struct Retention {

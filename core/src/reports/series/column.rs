@@ -125,18 +125,18 @@ impl Column {
     /// For each step, a fingerprint of all that its row depends on. A row has the same one
     /// wherever it lies in the range, so a range that has moved on finds its old rows.
     pub fn fingerprints(&self, outputs: &[Fingerprint], steps: usize) -> Vec<Fingerprint> {
-        let join = |first: Fingerprint, columns: &mut dyn Iterator<Item = Vec<Fingerprint>>| {
-            columns.fold(vec![first; steps], |prints, more| {
-                prints.into_iter().zip(more).map(|(print, more)| print.then(more)).collect()
-            })
-        };
-        let of_window = |width: usize, column: &Self| {
-            let mut prints = column.fingerprints(outputs, steps);
+        let of_steps = |column: &Self| column.fingerprints(outputs, steps);
+        let of_windows = |width: usize, column: &Self| {
+            let mut prints = of_steps(column);
             if width < steps {
                 return Fingerprint::of_windows(&prints, width);
             }
             (1..steps).for_each(|step| prints[step] = prints[step - 1].then(prints[step]));
             prints
+        };
+        let named = |name: Fingerprint| vec![name; steps];
+        let join = |prints: Vec<Fingerprint>, more: Vec<Fingerprint>| -> Vec<Fingerprint> {
+            prints.into_iter().zip(more).map(|(print, more)| print.then(more)).collect()
         };
         match self {
             Self::Fixed(output) => vec![outputs[*output]; steps],
@@ -144,38 +144,36 @@ impl Column {
             Self::Delayed { steps: delay, is_full_at_first, of } => {
                 let at_first =
                     std::iter::repeat_n(Fingerprint::of(("at first", is_full_at_first)), *delay);
-                at_first.chain(of.fingerprints(outputs, steps)).take(steps).collect()
+                at_first.chain(of_steps(of)).take(steps).collect()
             }
-            Self::Window(op, width, of) => join(
-                Fingerprint::of(("window", op, width)),
-                &mut [of_window(*width, of)].into_iter(),
-            ),
+            Self::Window(op, width, of) => {
+                join(named(Fingerprint::of(("window", op, width))), of_windows(*width, of))
+            }
             Self::Running(op, of) => {
-                join(Fingerprint::of(("running", op)), &mut [of_window(steps, of)].into_iter())
+                join(named(Fingerprint::of(("running", op))), of_windows(steps, of))
             }
             Self::Between { low, high, fixed, windows } => {
                 let widths: Vec<_> =
                     windows.iter().map(|(width, _)| (*width < steps).then_some(width)).collect();
                 let name = Fingerprint::of(("between", low, high, fixed.len(), widths));
-                let mut windows = windows.iter().map(|(width, column)| of_window(*width, column));
-                join(name.then_all(outputs[fixed.clone()].iter().copied()), &mut windows)
+                let windows = windows.iter().map(|(width, column)| of_windows(*width, column));
+                windows.fold(named(name.then_all(outputs[fixed.clone()].iter().copied())), join)
             }
             Self::Formula(plan, columns) => {
-                let mut columns = columns.iter().map(|column| column.fingerprints(outputs, steps));
-                join(Fingerprint::of(("formula", plan)), &mut columns)
+                columns.iter().map(of_steps).fold(named(Fingerprint::of(("formula", plan))), join)
             }
             Self::Compared(test, of) => {
-                join(Fingerprint::of(("compared", test)), &mut [of_window(1, of)].into_iter())
+                join(named(Fingerprint::of(("compared", test))), of_steps(of))
             }
-            Self::Ones(of) => join(Fingerprint::of("ones"), &mut [of_window(1, of)].into_iter()),
+            Self::Ones(of) => join(named(Fingerprint::of("ones")), of_steps(of)),
             Self::Combined(arithmetic, columns) => {
-                let mut columns = columns.iter().map(|column| column.fingerprints(outputs, steps));
-                join(Fingerprint::of(("combined", arithmetic)), &mut columns)
+                let name = Fingerprint::of(("combined", arithmetic));
+                columns.iter().map(of_steps).fold(named(name), join)
             }
-            Self::Rolled(arithmetic, width, of) => join(
-                Fingerprint::of(("rolled", arithmetic, width)),
-                &mut [of_window(width.unwrap_or(steps), of)].into_iter(),
-            ),
+            Self::Rolled(arithmetic, width, of) => {
+                let name = Fingerprint::of(("rolled", arithmetic, width));
+                join(named(name), of_windows(width.unwrap_or(steps), of))
+            }
         }
     }
 

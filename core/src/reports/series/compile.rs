@@ -41,7 +41,7 @@ pub struct Compiled<'q> {
     /// How many steps at the start give no row, because some `last` or `prev` would reach back
     /// before the range.
     warm_up: usize,
-    inputs: Vec<Ingredient<'q>>,
+    ingredients: Vec<Ingredient<'q>>,
     pub outputs: usize,
     /// The columns' size, in the operands that they would be if written out for every step.
     pub(super) operands: usize,
@@ -69,9 +69,18 @@ impl<'q> Compiled<'q> {
 
     fn surveyed(query: &'q Query<'q>, merging: Merging) -> Result<Self> {
         let moving = query.groups.iter().map(|_| None).collect();
-        let (steps, warm_up, inputs, outputs, operands, counted) = Default::default();
-        let mut compiled =
-            Self { query, merging, moving, steps, warm_up, inputs, outputs, operands, counted };
+        let (steps, warm_up, ingredients, outputs, operands, counted) = Default::default();
+        let mut compiled = Self {
+            query,
+            merging,
+            moving,
+            steps,
+            warm_up,
+            ingredients,
+            outputs,
+            operands,
+            counted,
+        };
         compiled.survey(&query.formula.root).map(|()| compiled)
     }
 
@@ -97,8 +106,8 @@ impl<'q> Compiled<'q> {
     pub fn lower(&self, lowering: &mut Lowering) -> Result<Vec<Plan>> {
         lowering.count_operands(self.operands)?;
         let (mut outputs, groups) = (Vec::with_capacity(self.outputs), &self.query.groups);
-        for input in &self.inputs {
-            match *input {
+        for ingredient in &self.ingredients {
+            match *ingredient {
                 Ingredient::Fixed(expr) => outputs.push(lowering.expr(self.query, expr)?),
                 Ingredient::Spread(name) => outputs.append(&mut lowering.steps(groups[name])),
                 Ingredient::Folded(op, name) => {
@@ -194,16 +203,16 @@ impl<'q> Compiled<'q> {
         Ok(())
     }
 
-    /// Returns the numbers of the outputs that `input` makes.
-    fn add(&mut self, input: Ingredient<'q>) -> Range<usize> {
+    /// Returns the numbers of the outputs that `ingredient` makes.
+    fn add(&mut self, ingredient: Ingredient<'q>) -> Range<usize> {
         let (first, groups) = (self.outputs, &self.query.groups);
-        let (outputs, operands) = match input {
+        let (outputs, operands) = match ingredient {
             Ingredient::Fixed(_) | Ingredient::Measured(..) | Ingredient::Accumulated(..) => (1, 0),
             Ingredient::Spread(name) => (groups[name].step_count(), groups[name].keys.len()),
             Ingredient::Folded(_, name) => (1, groups[name].keys.len()),
             Ingredient::Moving(name, _) => (self.steps, groups[name].keys.len()),
         };
-        self.inputs.push(input);
+        self.ingredients.push(ingredient);
         (self.outputs, self.operands) = (first + outputs, self.operands + operands);
         first..self.outputs
     }
@@ -213,8 +222,8 @@ impl<'q> Compiled<'q> {
         Box::new(Column::Moving(self.add(Ingredient::Moving(name, reading))))
     }
 
-    pub(super) fn fixed(&mut self, input: Ingredient<'q>) -> Column {
-        Column::Fixed(self.add(input).start)
+    pub(super) fn fixed(&mut self, ingredient: Ingredient<'q>) -> Column {
+        Column::Fixed(self.add(ingredient).start)
     }
 
     /// Limits the width of a window to one more than the range has steps. Any window that wide

@@ -2,7 +2,7 @@
 
 use super::column::Column;
 use super::compile::Compiled;
-use super::stream::stream;
+use super::stream::{row_at, stream};
 use crate::Result;
 use crate::engine::plan::{Load, Plan};
 use crate::engine::reuse::Fingerprint;
@@ -47,8 +47,7 @@ impl Report for Series {
         let mut rows = stream(&self.column, self.steps, &outputs).enumerate();
         for (cell, (step, _)) in self.rows.iter().enumerate() {
             if tally.wants(cell) {
-                let (_, row) = rows.find(|(at, _)| at == step).expect("a row for each step");
-                tally.add(cell, &row);
+                tally.add(cell, &row_at(&mut rows, *step));
             }
         }
     }

@@ -14,4 +14,4 @@ mod stream;
 pub use column::Column;
 pub use compile::Compiled;
 pub use counts::series;
-pub use stream::{numbers, stream};
+pub use stream::{numbers, row_at, stream};

@@ -116,6 +116,11 @@ pub fn numbers<'s, 'a: 's>(
     }
 }
 
+/// Moves a stream, whose rows are numbered, on to `step`, and gives that row.
+pub fn row_at<T>(rows: &mut impl Iterator<Item = (usize, T)>, step: usize) -> T {
+    rows.find(|(at, _)| *at == step).expect("a row for each step").1
+}
+
 /// The rows of several columns at one step.
 struct ColumnRows<'a> {
     algebra: Algebra<'a>,

@@ -72,8 +72,8 @@ impl RankedStats {
     fn answer(&self, Counted { counts, shown, searches }: Counted) -> Answer {
         let (stats, mut found) = (&self.table.report, searches.into_numbers());
         self.table.reply(&counts, &shown, |_, cells| {
-            let has_members = Stats::extent(cells).is_some();
-            let next = |_| Some(stats.number(has_members.then(|| found.next())??));
+            // A segment with no members had no searches, and its percentiles are nil.
+            let next = |_| Stats::extent(cells).and_then(|_| Some(stats.number(found.next()?)));
             stats.map(cells, Some(Answer::list(self.wanted.iter().map(next))))
         })
     }

@@ -5,7 +5,7 @@ use crate::engine::ops::{Bits, Values};
 use crate::engine::plan::{Load, Plan};
 use crate::engine::reuse::Fingerprint;
 use crate::engine::scan::Tile;
-use crate::reports::series::{Column, numbers, stream};
+use crate::reports::series::{Column, numbers, row_at, stream};
 
 #[derive(Hash)]
 pub enum Subject {
@@ -64,15 +64,12 @@ impl Subject {
         wanted: impl Iterator<Item = (usize, usize)>,
         mut visit: impl FnMut(usize, Values<'a>, u128),
     ) {
-        fn at<T>(steps: &mut impl Iterator<Item = (usize, T)>, step: usize) -> T {
-            steps.find(|(at, _)| *at == step).expect("a row for each step").1
-        }
         let outputs = tile.outputs();
         let (kind, population, first_fields) = match self {
             Self::Fields { kind, population, first_fields } => (*kind, population, first_fields),
             Self::Measure { column, .. } => {
                 let mut all = numbers(column, steps, &outputs).enumerate();
-                return wanted.for_each(|(row, step)| visit(row, at(&mut all, step), 1));
+                return wanted.for_each(|(row, step)| visit(row, row_at(&mut all, step), 1));
             }
         };
         let mut visit_fields = |row: usize, step: usize, ids: Bits<'a>, last: u64| {
@@ -84,8 +81,9 @@ impl Subject {
         match population {
             Population::By(column) => {
                 let mut all = stream(column, steps, &outputs).enumerate();
-                wanted
-                    .for_each(|(row, step)| visit_fields(row, step, at(&mut all, step), u64::MAX));
+                for (row, step) in wanted {
+                    visit_fields(row, step, row_at(&mut all, step), u64::MAX);
+                }
             }
             Population::UpTo(lasts) => {
                 for (row, step) in wanted {
