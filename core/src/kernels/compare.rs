@@ -9,7 +9,7 @@ use super::word::read_field;
 
 impl Kernels {
     /// Sets bit `n` of `out`, which has any length, if `(field n - low) mod 2^width <= extent`.
-    /// Every comparison, signed or not, is such an interval around the circle.
+    /// The subtraction wraps, so this one test serves every comparison, signed or not.
     pub fn compare(self, out: &mut [u8], fields: &[u8], width: u32, low: u64, extent: u64) {
         let whole = if matches!(width, 1..=8 | 16 | 32) { out.len() / LINE * LINE } else { 0 };
         let (lines, rest) = out.split_at_mut(whole);

@@ -39,7 +39,8 @@ impl Summary {
     }
 }
 
-/// Runs `$bytes` or `$words`, whichever suits fields that have lanes, with their unpacker first.
+/// Calls `$bytes` for fields of up to 8 bits and `$words` for wider ones, with their unpacker.
+/// The fields must [have lanes](Packed::has_lanes).
 macro_rules! by_lanes {
     ($kernels:expr, $fields:expr, $bytes:ident, $words:ident, $($argument:expr),*) => {
         dispatch!($kernels.simd, simd => match $fields.width {

@@ -91,7 +91,7 @@ macro_rules! by_op {
     };
 }
 
-/// Of some signed numbers. With none, `min` is above `max`.
+/// The count, sum and extremes of some signed numbers. With none, `min` is above `max`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct NumberTotals {
     pub count: u64,
@@ -101,7 +101,7 @@ pub struct NumberTotals {
 }
 
 impl NumberTotals {
-    /// Of one number, so many times.
+    /// The totals of `count` copies of `number`.
     #[inline]
     pub fn of_same(number: i128, count: u64) -> Self {
         Self { count, sum: number * i128::from(count), min: number, max: number }

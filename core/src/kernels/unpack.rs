@@ -59,7 +59,7 @@ impl<'r, S: Simd, const FILLS: bool> Unpacker<'r, S, FILLS> {
         Self { simd, fields, stride: 8 * width, offsets, shuffle, skipped: u32x16::splat(simd, 0) }
     }
 
-    /// For fields of 9 to 25 bits, or of 32, 16 to a vector.
+    /// For fields of up to 25 bits, or of 32, 16 to a vector.
     #[inline(always)]
     pub fn of_words(simd: S, fields: Packed<'r>) -> Self {
         let width = fields.width as usize;

@@ -23,6 +23,7 @@ impl Report for Overlap {
         3
     }
 
+    /// The reply has a fixed size, so no value of `max-cells` refuses it.
     fn reply_cells(&self) -> usize {
         1
     }

@@ -154,6 +154,7 @@ impl Sink for Picker {
     }
 
     fn finish(&mut self, total: Option<Drawing>) -> Result<Next<Answer>> {
+        // The second pass records no tiles, so it leaves no parts and ends the scan.
         let Drawing { tiles, ids, .. } = total.unwrap_or_default();
         if self.ranks.is_empty() {
             self.ranks = self.draw.ranks(tiles.iter().map(|(_, count)| count).sum())?;

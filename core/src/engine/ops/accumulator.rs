@@ -19,9 +19,9 @@ pub struct Accumulator<'a> {
     algebra: Algebra<'a>,
     op: LaneOp,
     state: Accumulated<'a>,
-    /// No sum is further from 0.
+    /// A bound on the size of any lane's sum, which says how wide the lanes must be.
     magnitude: u128,
-    /// The members are their union.
+    /// The members of the operands so far. Their union is taken only when it is needed.
     members: Vec<Bits<'a>>,
 }
 
@@ -38,7 +38,7 @@ impl<'a> Accumulator<'a> {
         Self { algebra, op, state: Accumulated::Nothing, magnitude: 0, members: Vec::new() }
     }
 
-    /// Of operands that are measures. A count is a sum of ones.
+    /// Combines `operands`. For a count, they must give each of their members the number 1.
     pub fn of(
         algebra: Algebra<'a>,
         arithmetic: Arithmetic,
@@ -126,6 +126,7 @@ impl<'a> Accumulator<'a> {
         };
         match std::mem::replace(&mut self.state, Accumulated::Nothing) {
             Accumulated::Lanes(lanes) if lanes.width < width => {
+                // Only the members are carried over, since a neutral number depends on the width.
                 let (mut wider, old) = (neutral(), lanes.copied(algebra, width));
                 let mask = algebra.dense(self.unite_members());
                 by_width!(width, T => {

@@ -58,7 +58,7 @@ pub struct Lanes<'a> {
 }
 
 impl<'a> Lanes<'a> {
-    /// Of any content.
+    /// The lanes hold whatever their memory held before.
     pub(super) fn new(algebra: Algebra<'a>, width: LaneWidth, len: usize) -> Self {
         Self { width, len, row: Rc::new(algebra.scratch.row(len * width as usize)) }
     }

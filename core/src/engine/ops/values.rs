@@ -119,7 +119,7 @@ impl<'a> Values<'a> {
         Ok(Self { members, held })
     }
 
-    /// It may be false for members that a dense row would show to be none.
+    /// A quick test that reads no row, so it is false for a dense row of zeros.
     pub fn is_empty(&self) -> bool {
         matches!(self.members, Bits::Empty)
     }
@@ -169,7 +169,7 @@ impl<'a> Values<'a> {
         }
     }
 
-    /// A lane for each position, of numbers that are not listed.
+    /// A lane for each position. The numbers must not be [`Held::Listed`].
     pub(super) fn spread(&self, algebra: Algebra<'a>) -> Lanes<'a> {
         let len = algebra.len * 8;
         match &self.held {
@@ -196,7 +196,8 @@ impl<'a> Values<'a> {
         !matches!(self.held, Held::Packed(kind, _) if kind.width > WIDEST_IN_A_WORD)
     }
 
-    /// The same with no room for other positions, for a tile of at most one chunk.
+    /// The same with lanes for the members alone, which take less memory while they are held. The
+    /// tile is at most one chunk.
     pub fn compact(self, algebra: Algebra<'a>) -> Self {
         match self.held {
             Held::Spread(_) if !self.is_empty() => {
@@ -266,7 +267,7 @@ impl<'a> Values<'a> {
         Self::flagged(algebra, &self.positions(algebra), all, &flags)
     }
 
-    /// Those of a list whose bits are set in `flags`.
+    /// Keeps some listed members and their numbers: `flags` has a bit for each item of the list.
     fn flagged(algebra: Algebra<'a>, positions: &[U16], all: &Lanes, flags: &[u8]) -> Self {
         let mut kept = Lanes::new(algebra, all.width, algebra.kernels.count(flags) as usize);
         let mut members = vec![U16::ZERO; kept.len];

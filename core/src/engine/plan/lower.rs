@@ -102,6 +102,8 @@ impl<'a> Lowering<'a> {
     /// As [`Lowering::query`], but refuses a query that is true for ids that nothing mentions.
     pub fn bounded(&mut self, query: &Query) -> Result<Plan> {
         let plan = self.query(query)?;
+        // A plan with `ids()` is for one stretch, and its background says nothing of the others. So
+        // the query is lowered once more, with every `ids()` false.
         let is_in_doubt = match query.formula.root.has_ids() {
             // The answer is the same for every stretch, so the first one asks.
             true => self.is_first_stretch,
@@ -314,6 +316,7 @@ impl<'a> Lowering<'a> {
             Word::Not => [first.negated(), Plan::Constant(inside())],
             Word::Diff => [first, others.negated()],
             Word::Diff1 => [first.negated(), others],
+            // `ANDOR`.
             _ => [first, others],
         })
     }

@@ -114,6 +114,7 @@ impl Plan {
         let Some(high) = high.checked_sub(trues) else { return Self::Constant(false) };
         match (low.saturating_sub(trues), high.min(all)) {
             (low, high) if low > high => Self::Constant(false),
+            // "At most `high`" holds ids that are in no operand, so it becomes "not more".
             (0, high) => Self::between(high + 1, all, operands).negated(),
             (1, high) if high == all => Self::fold(Op::Or, operands),
             (low, _) if low == all => Self::fold(Op::And, operands),

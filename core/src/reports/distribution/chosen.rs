@@ -60,7 +60,7 @@ impl<'a> Chosen<'a> {
         (!matches!(ids, Bits::Empty)).then(|| Self { kind, bytes: tile.fields(1), ids })
     }
 
-    /// Each is read as its distance from the type's least.
+    /// The fields, each as its distance from the least value of its type.
     pub fn fields(&self) -> Packed<'_> {
         self.kind.above_min(&self.bytes)
     }

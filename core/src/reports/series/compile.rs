@@ -349,6 +349,7 @@ impl<'q> Compiled<'q> {
             self.stepping(*name, Reading::Bits),
         ));
         Ok(match *operand {
+            // No streak fits in the window, and a delay of all the steps leaves every row empty.
             Expr::Last(width, _) if width < length => delayed(self.steps, false, ending),
             Expr::Last(width, _) => Column::Window(Op::Or, self.width(width - length + 1), ending),
             _ => Column::Running(Op::Or, Box::new(delayed(1, false, ending))),

@@ -69,7 +69,7 @@ impl Stats {
         if totals.count == 0 {
             return;
         }
-        // Several ids stand behind one member only where its number is 0.
+        // Only the stand-in has a weight above 1. Its number is 0, so the sum needs no weight.
         cells[COUNT] += i128::from(totals.count) * weight as i128;
         cells[SUM] += totals.sum;
         cells[LOWEST] = cells[LOWEST].max(FAR - totals.min);

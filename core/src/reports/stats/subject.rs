@@ -20,7 +20,7 @@ pub enum Subject {
 #[derive(Hash)]
 pub enum Population {
     By(Column),
-    /// All ids up to this one, if there is one.
+    /// For each step, the last id that is taken, or `None` to take none.
     UpTo(Vec<Option<u64>>),
 }
 
