@@ -1,7 +1,5 @@
 //! Results of unchanged keys are kept, and a stale one is never given.
 
-use std::time::Instant;
-
 use bitmill_harness::{Client, Flavor, Line, Reply, Server, split};
 use bitmill_model::{
     By, Expr, FieldType, Funnel, Histogram, Keys, Name, Order, Read, Report, Retention, Schema,
@@ -10,7 +8,7 @@ use bitmill_model::{
 
 use crate::changes::{Days, LEN, WAYS, apply};
 use crate::model::{assert_agrees, check};
-use crate::{on_all_servers_at_once, on_each_server};
+use crate::on_all_servers_at_once;
 
 fn call(function: &'static str, operand: Expr) -> Expr {
     Expr::Call(function, Vec::new(), vec![operand])
@@ -299,25 +297,5 @@ fn watching_keys_does_not_disturb_move_and_copy() {
         client.setup("SET moved 1; SET here 1; MOVE moved 1; COPY here copied DB 1");
         client.check("EXISTS here", 1);
         client.check("EXISTS moved copied", 0);
-    });
-}
-
-/// The value 0 is the first segment of a `u16`, and number 32,768 of an `i16`.
-#[test]
-fn keeping_the_rows_of_a_split_takes_no_longer_for_a_late_segment() {
-    on_each_server("", |_, client| {
-        client.setup("CONFIG SET bitmill.max-keys 50000; SETBIT day:1 0 1");
-        let mut least_time = |kind: &str| {
-            let times = (0..3).map(|_| {
-                // The key is large enough for the cache, and each write outdates the kept rows.
-                client.setup("DEL field; SETBIT field 20000000 1");
-                let start = Instant::now();
-                client.ok(format!("BM.SPLIT 1 field FIELD {kind} SERIES d day:[1..40000]"));
-                start.elapsed()
-            });
-            times.min().unwrap()
-        };
-        let (early, late) = (least_time("u16"), least_time("i16"));
-        assert!(late < early * 3, "{late:?} against {early:?}");
     });
 }

@@ -26,8 +26,16 @@ pub struct Reader<'a> {
     /// ids by the time that their tile is read. It is made on first use.
     follower: Option<Box<Cursor<'a>>>,
     usage: Usage<'a>,
-    /// For a guide, the positions of its members among the ids that are being gathered.
-    pub gathered: Option<Vec<U16>>,
+    /// Set for a guide.
+    pub gathered: Option<Gathered>,
+}
+
+/// A guide's members among the ids that are being gathered.
+#[derive(Default)]
+pub struct Gathered {
+    pub positions: Vec<U16>,
+    /// Empty unless the guide is read as a number key.
+    pub numbers: Vec<i64>,
 }
 
 #[derive(Clone, Copy)]
@@ -81,24 +89,38 @@ impl<'a> Reader<'a> {
         Ok(bits)
     }
 
-    /// Visits the members in `chunk` of a sparse source, as positions in the chunk.
+    /// See [`Cursor::end_of_tiny`]. Packed fields are only ever listed a chunk at a time.
     #[inline]
-    pub fn list(&mut self, chunk: u64, mut visit: impl FnMut(u64)) -> Result<(), Damage> {
+    pub fn end_of_tiny(&self, chunk: u64, end: u64, most: u32) -> u64 {
+        let cursor = self.cursor.as_ref().filter(|_| self.source.test.is_none());
+        cursor.map_or(chunk, |cursor| cursor.end_of_tiny(chunk, end, most))
+    }
+
+    /// Visits the members in `chunks` of a sparse source, with their numbers if it is read for those.
+    #[inline]
+    pub fn list(
+        &mut self,
+        chunks: Range<u64>,
+        mut visit: impl FnMut(u64, Option<i64>),
+    ) -> Result<(), Damage> {
         let Some(cursor) = &mut self.cursor else {
             unreachable!("plain strings are read in windows")
         };
         let Some(test) = self.source.test else {
-            let container = cursor.at(chunk)?.map_or(Container::EMPTY, |slot| slot.container);
-            self.usage.read(container.byte_len());
-            container.for_each(visit);
+            let (has_numbers, mut count) = (matches!(self.source.reading, Reading::Numbers(_)), 0);
+            cursor.for_each_member_in(chunks, has_numbers, |id, number| {
+                count += 1;
+                visit(id, has_numbers.then_some(number));
+            })?;
+            self.usage.read(count * if has_numbers { 4 } else { 2 });
             return Ok(());
         };
         let mut matches = Vec::new();
-        for_each_part(*cursor, test.kind, Span::of_chunk(chunk), |first, fields| {
+        for_each_part(*cursor, test.kind, Span::of_chunk(chunks.start), |first, fields| {
             self.usage.read(fields.len());
             matches.resize(fields.len() / test.kind.width as usize, 0);
             test.apply(fields, &mut matches);
-            plain::ones(&matches).for_each(|at| visit(first % CHUNK_IDS + at));
+            plain::ones(&matches).for_each(|at| visit(first + at, None));
         })
     }
 
@@ -226,6 +248,9 @@ impl<'a> Reader<'a> {
         if !ascends(&positions) {
             return Err(UNSORTED_ARRAY);
         }
+        if let (Some(gathered), Reading::Numbers(_)) = (&self.gathered, self.source.reading) {
+            return Ok(Values::of_list(algebra, positions, &gathered.numbers));
+        }
         let mut members = positions.iter().map(|at| ids[usize::from(at.get())]).peekable();
         let mut numbers = Vec::with_capacity(positions.len());
         while let Some(id) = members.next() {
@@ -283,8 +308,8 @@ impl<'a> Reader<'a> {
 
     /// The positions in the gathered `ids` of those that are members.
     pub fn among(&mut self, ids: &[u64]) -> Result<Vec<U16>, Damage> {
-        if let Some(positions) = &mut self.gathered {
-            return Ok(std::mem::take(positions));
+        if let Some(gathered) = &self.gathered {
+            return Ok(gathered.positions.clone());
         }
         let (mut positions, mut index) = (Vec::new(), 0);
         while let Some(&id) = ids.get(index) {

@@ -6,13 +6,13 @@ use std::cell::{Cell, RefCell};
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::collections::binary_heap::PeekMut;
-use std::ops::ControlFlow;
+use std::ops::{ControlFlow, Range};
 
 use smallvec::SmallVec;
 
 use super::layout::Layout;
 use super::meter::Meter;
-use super::reader::Reader;
+use super::reader::{Gathered, Reader};
 use super::tile::{Ids, Tile};
 use crate::cost;
 use crate::engine::ops::{Algebra, Scratch};
@@ -20,9 +20,26 @@ use crate::kernels::{Kernels, LINE};
 use crate::span::chunk_of;
 use crate::{Damage, Error, Result, Span};
 
+/// The members that one guide may give to a sweep. More only make sorting them slower.
+const MOST_SWEPT: usize = 64;
+
 enum Stop {
     Asked,
     Failed(Error),
+}
+
+/// The guides that may have a container in the chunks at hand.
+type Present = SmallVec<[usize; 8]>;
+/// The others, each after the chunk of its next container.
+type Upcoming = BinaryHeap<Reverse<(u64, usize)>>;
+
+/// Space to sort members in.
+#[derive(Default)]
+struct Found {
+    /// From the highest bits down: an id, its guide, and the index of its number, which is past the
+    /// end if it has none. One integer sorts faster than a tuple.
+    members: Vec<u128>,
+    numbers: Vec<i64>,
 }
 
 /// Visits the tiles of `span` in order, until `visit` breaks. Returns the ids that are left then.
@@ -114,12 +131,12 @@ impl<'a, V: FnMut(&Tile) -> Result<ControlFlow<()>>> Walk<'a, V> {
     }
 
     fn merge(&mut self, span: Span) -> Result<(), Stop> {
-        let mut upcoming = BinaryHeap::with_capacity(self.layout.guides.len());
-        let mut present = SmallVec::<[usize; 8]>::from_slice(&self.layout.guides);
+        let mut upcoming = Upcoming::with_capacity(self.layout.guides.len());
+        let mut present = Present::from_slice(&self.layout.guides);
         for &guide in &present {
-            self.readers.get_mut()[guide].gathered = Some(Vec::new());
+            self.readers.get_mut()[guide].gathered = Some(Gathered::default());
         }
-        let (mut chunk, mut members) = (chunk_of(span.first), Vec::new());
+        let (mut chunk, mut found) = (chunk_of(span.first), Found::default());
         loop {
             // Guides with a container in the very next chunk skip the heap.
             let mut kept = 0;
@@ -132,7 +149,8 @@ impl<'a, V: FnMut(&Tile) -> Result<ControlFlow<()>>> Walk<'a, V> {
                 }
             }
             present.truncate(kept);
-            if present.is_empty() {
+            let is_scattered = present.is_empty();
+            if is_scattered {
                 let Some(&Reverse((next, _))) = upcoming.peek() else { break };
                 chunk = next;
             }
@@ -143,61 +161,105 @@ impl<'a, V: FnMut(&Tile) -> Result<ControlFlow<()>>> Walk<'a, V> {
                 present.push(PeekMut::pop(top).0.1);
             }
 
-            let wanted = span.intersect(Span::of_chunk(chunk)).expect("a chunk of the span");
-            if self.is_crowded(chunk, &present)? {
-                self.flush()?;
-                self.windows(wanted, self.layout.sparse_tile)?;
-            } else {
-                self.gather(wanted, &present, &mut members)?;
+            let mut chunks = chunk..chunk + 1;
+            match self.population(chunk, &present)? {
+                Some(population) => {
+                    if is_scattered {
+                        let within = chunks.end..chunk_of(span.last) + 1;
+                        chunks.end = self.sweep(within, population, &mut present, &mut upcoming);
+                    }
+                    self.gather(span, chunks.clone(), &present, &mut found)?;
+                }
+                None => {
+                    self.flush()?;
+                    let wanted = span.intersect(Span::of_chunk(chunk));
+                    self.windows(wanted.expect("a chunk of the span"), self.layout.sparse_tile)?;
+                }
             }
-            chunk += 1;
+            chunk = chunks.end;
         }
         self.flush()
     }
 
-    fn is_crowded(&mut self, chunk: u64, present: &[usize]) -> Result<bool, Stop> {
+    /// `None` if the chunk is too crowded to be gathered.
+    fn population(&mut self, chunk: u64, present: &[usize]) -> Result<Option<usize>, Stop> {
         let mut population = 0;
         for &guide in present {
             population += self.read(guide, |reader| reader.population(chunk))?;
             if population > self.layout.gather_limit {
-                return Ok(true);
+                return Ok(None);
             }
         }
-        Ok(false)
+        Ok(Some(population as usize))
     }
 
-    /// Adds the members of one chunk to the gathered ids. `members` is only space to sort in.
+    /// Finds how many of the `following` chunks can be gathered along with one of `population` ids,
+    /// and gives their end. Their guides join `present`. Scattered ids have a chunk each, and sorting
+    /// many at once is several times as fast as taking each through the heap.
+    fn sweep(
+        &mut self,
+        following: Range<u64>,
+        population: usize,
+        present: &mut Present,
+        upcoming: &mut Upcoming,
+    ) -> u64 {
+        let (guides, readers) = (self.layout.guides.len(), self.readers.get_mut());
+        let room = self.gather_target.min(self.layout.gather_capacity).saturating_sub(population);
+        let share = (room / guides).clamp(1, MOST_SWEPT);
+        let (mut end, mut asked) = (following.end, 0);
+        loop {
+            if asked == present.len() {
+                let Some(top) = upcoming.peek_mut().filter(|top| top.0.0 < end) else { break };
+                if (asked + 1) * share > room {
+                    return top.0.0;
+                }
+                present.push(PeekMut::pop(top).0.1);
+            }
+            let most = if (asked + 1) * share > room { 0 } else { share as u32 };
+            end = readers[present[asked]].end_of_tiny(following.start, end, most);
+            asked += 1;
+        }
+        end.max(following.start)
+    }
+
+    /// Adds the members of `chunks` that lie in `span` to the gathered ids.
     fn gather(
         &mut self,
-        wanted: Span,
+        span: Span,
+        chunks: Range<u64>,
         present: &[usize],
-        members: &mut Vec<u64>,
+        Found { members, numbers }: &mut Found,
     ) -> Result<(), Stop> {
-        let chunk = chunk_of(wanted.first);
         members.clear();
+        numbers.clear();
         for &guide in present {
-            self.read(guide, |reader| {
-                reader.list(chunk, |at| members.push(at << 32 | guide as u64))
-            })?;
+            let keep = |id: u64, number: Option<i64>| {
+                let index = number.map_or(u32::MAX, |_| numbers.len() as u32);
+                members.push(u128::from(id) << 64 | (guide as u128) << 32 | u128::from(index));
+                numbers.extend(number);
+            };
+            self.read(guide, |reader| reader.list(chunks.clone(), keep))?;
         }
-        // Only a damaged container holds more than its entry says.
-        members.truncate(self.layout.gather_limit as usize);
+        // Only a damaged key holds more than its directory says.
+        members.truncate(self.layout.gather_capacity);
         members.sort_unstable();
         if self.gathered.len() + members.len() > self.gather_target.min(self.layout.gather_capacity)
         {
             self.flush()?;
             self.gather_target = (self.gather_target * 2).min(self.layout.gather_capacity);
         }
-        let (base, readers) = (Span::of_chunk(chunk).first, self.readers.get_mut());
-        for &member in members.iter().filter(|&member| wanted.contains(base + (member >> 32))) {
-            let (id, guide) = (base + (member >> 32), member as u32 as usize);
+        let readers = self.readers.get_mut();
+        for &member in &*members {
+            let (id, guide, index) = ((member >> 64) as u64, (member >> 32) as u32, member as u32);
+            if !span.contains(id) {
+                continue;
+            }
             if self.gathered.last() != Some(&id) {
                 self.gathered.push(id);
             }
-            readers[guide]
-                .gathered
-                .get_or_insert_default()
-                .push((self.gathered.len() as u16).wrapping_sub(1).into());
+            let own = readers[guide as usize].gathered.get_or_insert_default();
+            own.positions.push((self.gathered.len() as u16).wrapping_sub(1).into());
+            own.numbers.extend(numbers.get(index as usize));
         }
         Ok(())
     }
@@ -210,7 +272,10 @@ impl<'a, V: FnMut(&Tile) -> Result<ControlFlow<()>>> Walk<'a, V> {
         ids.clear();
         self.gathered = ids;
         let readers = self.readers.get_mut().iter_mut();
-        readers.flat_map(|reader| &mut reader.gathered).for_each(Vec::clear);
+        for gathered in readers.flat_map(|reader| &mut reader.gathered) {
+            gathered.positions.clear();
+            gathered.numbers.clear();
+        }
         Ok(())
     }
 

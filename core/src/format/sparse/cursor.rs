@@ -92,6 +92,53 @@ impl<'a> Cursor<'a> {
         Ok(())
     }
 
+    /// The chunk, at most `end`, before which the containers from `chunk` on are all tiny and have
+    /// at most `most` members in all.
+    #[inline]
+    pub fn end_of_tiny(&self, chunk: u64, end: u64, most: u32) -> u64 {
+        const TINY: u32 = 4;
+        let current = self.current.filter(|slot| slot.chunk >= chunk).map(|slot| slot.entry);
+        // Damage shows once the containers are read.
+        let later = self.pages.iter().map_while(|page| page.entries(self.bytes).ok()).flatten();
+        let mut members = 0;
+        let stop = current.into_iter().chain(self.entries).chain(later).find(|entry| {
+            members += entry.count();
+            entry.chunk() >= end || entry.count() > TINY || members > most
+        });
+        stop.map_or(end, |entry| entry.chunk().min(end))
+    }
+
+    /// Visits the members in `chunks`, and moves past them. Unless `with_numbers`, the numbers that
+    /// it gives may be anything.
+    #[inline]
+    pub fn for_each_member_in(
+        &mut self,
+        chunks: Range<u64>,
+        with_numbers: bool,
+        mut visit: impl FnMut(u64, i64),
+    ) -> Result<(), Damage> {
+        let mut next = self.seek(chunks.start)?;
+        while let Some(slot) = next.filter(|slot| slot.chunk < chunks.end) {
+            let (first, mut after) = (Span::of_chunk(slot.chunk).first, slot.chunk + 1);
+            if with_numbers {
+                self.numbers(slot)?.for_each(|at, number| visit(first + u64::from(at), number));
+            } else {
+                slot.container.for_each(|at| visit(first + at, 1));
+            }
+            // Scattered ids have an entry each, which is quicker to read than to make a slot of.
+            while let [entry, rest @ ..] = self.entries
+                && (after..chunks.end).contains(&entry.chunk())
+                && let Some((id, number)) = entry.lone_member(self.flavor)
+            {
+                visit(id, number);
+                (self.entries, after) = (rest, entry.chunk() + 1);
+            }
+            next = self.advance(after)?;
+        }
+        self.current = next;
+        Ok(())
+    }
+
     #[inline(always)]
     fn advance(&mut self, chunk: u64) -> Result<Option<Slot<'a>>, Damage> {
         if self.entries.first().is_none_or(|next| next.chunk() < chunk) {
@@ -109,7 +156,12 @@ impl<'a> Cursor<'a> {
 
     fn skip_to(&mut self, chunk: u64) -> Result<(), Damage> {
         while self.entries.last().is_none_or(|last| last.chunk() < chunk) {
-            let started = self.pages.partition_point(|page| page.first_chunk() <= chunk);
+            // A scan mostly wants the very next page, and a search would touch many others.
+            let is_next = self.pages.get(1).is_none_or(|after| after.first_chunk() > chunk);
+            let started = match is_next {
+                true => 0,
+                false => self.pages.partition_point(|page| page.first_chunk() <= chunk),
+            };
             self.pages = &self.pages[started.saturating_sub(1)..];
             let Some(page) = self.pages.split_off_first() else {
                 self.entries = &[];

@@ -100,6 +100,21 @@ impl Entry {
         u32::from(self.head.get() as u16) + 1
     }
 
+    /// The id and the number of the only member, if the entry itself holds them and is sound.
+    #[inline]
+    pub fn lone_member(&self, flavor: Flavor) -> Option<(u64, i64)> {
+        let [low, high, a, b, c, d, ..] = self.body;
+        let number = match (flavor, self.width()) {
+            _ if self.count() > 1 || self.is_altered(flavor) => return None,
+            (Flavor::Bitmap, _) | (_, 0) => 1,
+            (_, 1) => i8::from_le_bytes([a]).into(),
+            (_, 2) => i16::from_le_bytes([a, b]).into(),
+            (_, 4) => i32::from_le_bytes([a, b, c, d]).into(),
+            _ => return None,
+        };
+        Some((self.chunk() << CHUNK_BITS | u64::from(u16::from_le_bytes([low, high])), number))
+    }
+
     /// Whether an inline entry has anything but zeros after its contents.
     pub fn has_stray_bits(&self, flavor: Flavor) -> bool {
         let shape = self.shape(flavor);
