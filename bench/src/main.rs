@@ -17,8 +17,8 @@ use std::process::ExitCode;
 use clap::{Parser, ValueEnum};
 
 use suites::{
-    bloom, cliffs, cost, dense, density, dictionary, fields, growth, limits, live, marking,
-    number_keys, previous, reports, reuse, roaring, slices, splits, writes, year,
+    bloom, clickhouse, cliffs, cost, dense, density, dictionary, fields, growth, limits, live,
+    marking, number_keys, previous, reports, reuse, roaring, slices, splits, writes, year,
 };
 use table::Table;
 
@@ -61,6 +61,8 @@ enum Suite {
     Dense,
     /// Retention, series, histograms and funnels
     Reports,
+    /// The headline questions, beside ClickHouse's bitmaps
+    Clickhouse,
     /// How long another client waits during a report
     Slices,
     /// How long other clients wait during stores and conversions
@@ -112,6 +114,7 @@ fn run(suite: Suite, arguments: &Arguments, table: &mut Table) {
     match suite {
         Suite::Dense => dense::run(table),
         Suite::Reports => reports::run(table),
+        Suite::Clickhouse => clickhouse::run(table),
         Suite::Slices => slices::run(table),
         Suite::Writes => writes::run(table),
         Suite::Reuse => reuse::run(table),

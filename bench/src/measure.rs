@@ -58,7 +58,8 @@ pub fn race_servers(clients: [&mut Client; 2], job: &Job) -> [Figure; 2] {
     agreeing(job, |side| job.run(clients[side]))
 }
 
-fn agreeing(job: &Job, mut run: impl FnMut(usize) -> (f64, Vec<i64>)) -> [Figure; 2] {
+/// The same for any two ways to get the answer of `job`. `run` runs number 0 or number 1.
+pub fn agreeing(job: &Job, mut run: impl FnMut(usize) -> (f64, Vec<i64>)) -> [Figure; 2] {
     let mut first = None;
     take_turns(|side| {
         let (micros, answer) = run(side);

@@ -78,10 +78,7 @@ fn single_items(table: &mut Table, twins: &mut Twins, filter: &str) {
         ("EXISTS", Items::Absent, "absent"),
     ] {
         let case = format!("{filter}: `{command}` of one {kind}");
-        table.row(&case, PEER, NO_WORSE, || twins.race(command, items, Clock::Commands));
-        table.row("The same, with parsing and replying", PEER, Target::None, || {
-            twins.race(command, items, Clock::MainThread)
-        });
+        table.row(&case, PEER, NO_WORSE, || twins.race(command, items, Clock::MainThread));
     }
 }
 

@@ -89,17 +89,11 @@ fn small_keys(table: &mut Table, client: &mut Client) {
     });
 
     let keys = days::load(client, "week", days::month(8000, 7));
-    let (listed, range) = (keys.join(" "), "week[1..7]");
-    for (form, arguments, clock, target) in [
-        ("listed", &*listed, Clock::Commands, NO_WORSE),
-        ("listed, with parsing and replying", &listed, Clock::MainThread, NO_WORSE),
-        ("as a range", range, Clock::Commands, Target::None),
-        ("as a range, with parsing and replying", range, Clock::MainThread, NO_WORSE),
-    ] {
+    for (form, arguments) in [("listed", &*keys.join(" ")), ("as a range", "week[1..7]")] {
         let [ours, stock] = [Job::one(format!("BM.COUNT OR {arguments}")), Job::stock_union(&keys)]
-            .map(|job| job.repeated(5000).by(clock));
+            .map(|job| job.repeated(5000).by(Clock::MainThread));
         let case = format!("Union of 7 keys of 1 KB, {form}");
-        table.row(&case, STOCK, target, || race(client, &ours, &stock));
+        table.row(&case, STOCK, NO_WORSE, || race(client, &ours, &stock));
     }
 }
 

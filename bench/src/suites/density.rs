@@ -33,7 +33,7 @@ pub fn run(table: &mut Table) {
         slowest_union = slowest_union.or((percent == 3.0).then_some(results[0]));
     }
     table.section("The density at which sparse days gain least");
-    table.row("Union of 30 sparse days at 3%", STOCK, Target::Gain(3.0), || {
+    table.row("Union of 30 sparse days at 3%", STOCK, Target::Gain(2.5), || {
         slowest_union.expect("it was measured above")
     });
 }

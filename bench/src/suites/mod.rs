@@ -1,6 +1,7 @@
 //! Each suite starts its own servers and prints one section.
 
 pub mod bloom;
+pub mod clickhouse;
 pub mod cliffs;
 pub mod cost;
 pub mod dense;

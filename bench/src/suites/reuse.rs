@@ -1,6 +1,6 @@
 //! Queries that are asked again, and what it costs to be ready for that.
 
-use bitmill_harness::{Client, Flavor};
+use bitmill_harness::{Client, Flavor, eventually};
 
 use super::dense::{read, read_on_threads};
 use crate::days;
@@ -48,6 +48,7 @@ pub fn run(table: &mut Table) {
                 toggle.set(client, bit == 1);
                 let (micros, answer) = job.run(client);
                 job.assert_same(&answer, &answers[bit]);
+                wait_for_saving(client);
                 micros
             })
         });
@@ -60,13 +61,21 @@ pub fn run(table: &mut Table) {
         let first_time = race(client, &first, &first)[0];
         [refresh(client, &toggle, &Job::one(RETENTION), &answers), first_time]
     });
+    table.row("The same", "A union of the 31 keys that it reads", Target::None, || {
+        let answers = toggle.answers(client, &without_reuse(RETENTION));
+        let union = without_reuse("BM.COUNT OR c[1..30] d30");
+        [refresh(client, &toggle, &Job::one(RETENTION), &answers), race(client, &union, &union)[0]]
+    });
     table.row("Monthly actives, with the window a day later", STOCK, Target::None, || {
         let stock = Job::stock_union(&keys[1..]);
+        toggle.set(client, false);
         let ours = Job::one("BM.COUNT OR d[2..31]").giving(stock.answer(client));
         take_turns(|side| {
             if side == 0 {
                 without_reuse("PING").run(client);
-                Job::one(ACTIVES).repeated(3).run(client);
+                toggle.answers(client, &Job::one(ACTIVES));
+                toggle.set(client, false);
+                wait_for_saving(client);
             }
             [&ours, &stock][side].run(client).0
         })
@@ -90,6 +99,10 @@ fn without_reuse(line: &str) -> Job {
     Job::one(line).with("bitmill.cache-bytes", "0")
 }
 
+fn wait_for_saving(client: &mut Client) {
+    eventually("the unions are saved", || client.stat("bitmill_running_saves") == 0);
+}
+
 fn again(client: &mut Client, toggle: &Toggle, ours: &Job, stock: &Job) -> [Figure; 2] {
     let answers = toggle.answers(client, stock);
     [refresh(client, toggle, ours, &answers), race(client, stock, stock)[0]]
@@ -99,6 +112,7 @@ fn again(client: &mut Client, toggle: &Toggle, ours: &Job, stock: &Job) -> [Figu
 fn refresh(client: &mut Client, toggle: &Toggle, job: &Job, answers: &[Vec<i64>; 2]) -> Figure {
     assert!(answers[0] != answers[1], "the write must change the answer");
     toggle.answers(client, job);
+    wait_for_saving(client);
     let [_, after_setting] = take_turns(|bit| {
         toggle.set(client, bit == 1);
         let (micros, answer) = job.run(client);

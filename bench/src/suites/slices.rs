@@ -1,5 +1,8 @@
 //! Long reads: what they cost a client that writes, and what slicing costs them.
 
+use std::sync::Arc;
+use std::thread;
+
 use crate::days;
 use crate::job::{Clock, Job};
 use crate::measure::race;
@@ -35,6 +38,10 @@ pub fn run(table: &mut Table) {
         let held = sliced.clone().with("bitmill.long-reads", "hold");
         let case = format!("{name}, sliced, with no writer");
         table.row(&case, "The same, held", Target::Within(1.15), || race(client, &sliced, &held));
+        let case = format!("{name}, sliced, while another process takes a core");
+        table.row(&case, "The same, held", Target::Within(1.2), || {
+            with_a_busy_core(|| race(client, &sliced, &held))
+        });
 
         let measure = || {
             let answers = toggle.answers(client, &held);
@@ -49,4 +56,11 @@ pub fn run(table: &mut Table) {
         alone.print(table, name, alone.report, 1.0);
         ten.print(table, &format!("{name}, ten at once"), alone.report, 2.0);
     }
+}
+
+fn with_a_busy_core<T>(work: impl FnOnce() -> T) -> T {
+    let is_working = Arc::new(());
+    let watched = Arc::downgrade(&is_working);
+    thread::spawn(move || while watched.strong_count() > 0 {});
+    work()
 }
