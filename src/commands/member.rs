@@ -74,7 +74,10 @@ fn mark(request: &Request, keyspace: &mut Keyspace) -> Result<Reply> {
             record.expires(deadline.filter(|_| key.expiry().is_none()));
             Ok(())
         };
-        edit_of(key.last_name()).run(keyspace, |_| Ok(()), apply)?;
+        let name = key.last_name();
+        edit_of(name)
+            .run(keyspace, |_| Ok(()), apply)
+            .map_err(|error| error.in_key(name.bytes()))?;
     }
     Ok(Reply::array(are_new))
 }

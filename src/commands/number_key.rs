@@ -4,7 +4,7 @@ use bitmill_core::format::sparse::{NumberEdit, NumberKey};
 use bitmill_core::{Bitmap, Buffer, Decimals, Error, Quoted, Result, refuse};
 
 use crate::request::Record;
-use crate::server::{Event, OwnedText, StringKey, Text};
+use crate::server::{StringKey, Text};
 
 #[inline]
 pub fn open(value: &[u8]) -> Result<NumberKey<'_>> {
@@ -27,8 +27,7 @@ pub fn check_decimals(name: &Text, key: NumberKey, given: Decimals) -> Result<()
 /// replicas are sent the value as it has been left.
 pub fn apply(edit: &NumberEdit, key: &mut StringKey, record: &mut Record) -> Result<()> {
     edit.apply(key).map_err(|damage| {
-        let (value, keep) = (OwnedText::new(key.bytes()), OwnedText::new("KEEPTTL"));
-        record.as_command(Event::SET, c"SET", [&*value, &*keep]);
+        record.as_value_with_ttl(key.bytes());
         damage.into()
     })
 }

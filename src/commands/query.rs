@@ -15,6 +15,8 @@ use crate::request::{Command, Reply, Request, Spec, formulas, number};
 use crate::server::{Access, Keyspace, Text};
 
 const DEFAULT_PAGE: u64 = 1000;
+/// About as many reads of memory as a core keeps in flight.
+const FETCHED_AHEAD: usize = 16;
 
 const PAGING: &[OptionSpec] = &[
     DICT.only_if(names_a_dictionary),
@@ -81,8 +83,12 @@ pub static CHECK: Command =
 
 fn check(request: &Request, keyspace: &Keyspace) -> Result<Reply> {
     let id = number::id(request.next()?)?;
-    with_query(request, keyspace, |planner, query, _| {
-        Ok(reports::contains(planner, query, id)?.into())
+    let formula = formulas::parse(request.next()?)?;
+    request.with_inputs(keyspace, request.unread_keys(), |inputs| {
+        // The names are bound while the keys' bytes are on their way.
+        inputs.keys.iter().take(FETCHED_AHEAD).for_each(|key| key.bitmap().expect_get(id));
+        let planner = Planner::new(inputs.keys, *request.limits());
+        Ok(reports::contains(&planner, &Query::bind(&*formula, inputs)?, id)?.into())
     })
 }
 

@@ -5,7 +5,7 @@ use bitmill_core::{Bitmap, Result, Span};
 
 use crate::request::spec::{Cost, Term, UPDATE_KEY};
 use crate::request::{Change, Command, Reply, Request, Spec};
-use crate::server::{Event, Keyspace, OwnedText};
+use crate::server::Keyspace;
 
 pub static REPAIR: Command = Spec::new(c"BM.REPAIR", Cost::SCAN, &[Term::Key(UPDATE_KEY)])
     .summary("Mends a sparse bitmap that stock commands wrote to.")
@@ -24,9 +24,8 @@ fn repair(request: &Request, keyspace: &mut Keyspace) -> Result<Reply> {
         repair.builder.write(repair.length, value);
         // Replicas get the result. One that has followed an older release may lay the same ids out
         // differently, and the stock write then hit something else there.
-        let (value, keep) = (OwnedText::new(value), OwnedText::new("KEEPTTL"));
+        record.as_value_with_ttl(value);
         key.set_expiry(expiry);
-        record.as_command(Event::SET, c"SET", [&*value, &*keep]);
         Ok(outcome(repair.builder.count(), repair.added, repair.dropped))
     })
 }

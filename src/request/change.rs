@@ -179,6 +179,12 @@ impl Record<'_> {
         self.request.context.replicate(c"SET", [self.name, &value, &keep]);
     }
 
+    /// Replicas give the key this value, and keep its TTL.
+    pub fn as_value_with_ttl(&mut self, value: &[u8]) {
+        self.note(Event::SET);
+        self.starts_from(value);
+    }
+
     /// Gives the string a TTL once it is written, unless it has one.
     #[inline]
     pub fn expires(&mut self, deadline: Option<Deadline>) {

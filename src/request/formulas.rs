@@ -19,7 +19,7 @@ const MOST_BYTES: usize = 128;
 type RecentFormulas = LruCache<Box<[u8]>, Rc<Formula>>;
 
 thread_local! {
-    // At exit the server is past freeing memory, so nothing here may be dropped then.
+    // A destructor would outlive the library, if the module is unloaded before the thread ends.
     static RECENT: ManuallyDrop<RefCell<RecentFormulas>> =
         ManuallyDrop::new(RefCell::new(LruCache::new(REMEMBERED)));
 }

@@ -3,8 +3,8 @@
 
 use bitmill_core::query::formula::{Formula, Word};
 
-use super::number;
 use super::spec::{KeySlot, OptionSpec, READ_RANGE, Spec, Takes, Term};
+use super::{formulas, number};
 use crate::server::Text;
 
 /// What was found besides keys.
@@ -46,9 +46,8 @@ pub fn option_at(
 
 /// How many names a formula or a measure has. Any other text has none, and the handler reports it.
 fn count_names(formula: &Text) -> usize {
-    let text = formula.bytes();
-    let formula = Formula::parse(text).or_else(|_| Formula::parse_measure(text));
-    formula.map_or(0, |formula| formula.names.len())
+    let of_measure = |_| Formula::parse_measure(formula.bytes()).map(|it| it.names.len());
+    formulas::parse(formula).map(|it| it.names.len()).or_else(of_measure).unwrap_or(0)
 }
 
 /// Whether a formula is a word such as `OR`, or has a list such as `days...`.

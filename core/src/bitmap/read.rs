@@ -2,6 +2,7 @@
 
 use crate::format::sparse::{NumberKey, Sparse};
 use crate::format::{Encoding, plain};
+use crate::kernels::prefetch;
 use crate::span::Span;
 use crate::{Damage, Decimals, Error, Result};
 
@@ -76,6 +77,14 @@ impl<'a> Bitmap<'a> {
         match self {
             Self::Plain(bytes) => bytes.len() as u64,
             Self::Sparse(sparse) => sparse.length(),
+        }
+    }
+
+    /// Starts to fetch the memory that [`Bitmap::get`] will read, if that takes no search.
+    #[inline]
+    pub fn expect_get(&self, id: u64) {
+        if let Self::Plain(bytes) = self {
+            prefetch(bytes, bytes.len().min((id / 8) as usize));
         }
     }
 

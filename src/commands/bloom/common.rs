@@ -13,8 +13,3 @@ pub fn hash_all(items: &[Text]) -> Vec<Item<'_>> {
 pub fn not_found() -> Error {
     error!(Argument, "not found")
 }
-
-/// Some of the errors that clients know have no `ERR` before them.
-pub fn bare_error(text: &'static str) -> Error {
-    Error::Verbatim(text)
-}

@@ -1,9 +1,8 @@
 //! The options with which `RESERVE`, `INSERT` and `DEDUPE` create a filter.
 
 use bitmill_core::bloom::{MAX_CAPACITY, MAX_EXPANSION, MIN_ERROR, Parameters};
-use bitmill_core::{Quoted, Result, error, refuse};
+use bitmill_core::{Error, Quoted, Result, error, refuse};
 
-use super::common::bare_error;
 use crate::request::{Deadline, Request, number};
 use crate::server::Text;
 use crate::settings::{BF_ERROR_RATE, BF_EXPANSION_FACTOR, BF_INITIAL_SIZE};
@@ -45,7 +44,9 @@ impl Creation {
             }
         }
         creation.parameters.expansion = match expansion {
-            Some(1..) if !scales => return Err(bare_error("Nonscaling filters cannot expand")),
+            Some(1..) if !scales => {
+                return Err(Error::Verbatim("Nonscaling filters cannot expand"));
+            }
             _ if !scales => 0,
             given => given.unwrap_or(creation.parameters.expansion),
         };
@@ -62,22 +63,22 @@ impl Creation {
                 Some("ITEMS") => break,
                 Some("CAPACITY") => {
                     parameters.capacity =
-                        capacity(request.next()?).or(Err(bare_error("Bad capacity")))?;
+                        capacity(request.next()?).or(Err(Error::Verbatim("Bad capacity")))?;
                 }
                 Some("ERROR") => {
                     parameters.error =
-                        error_rate(request.next()?).or(Err(bare_error("Bad error rate")))?;
+                        error_rate(request.next()?).or(Err(Error::Verbatim("Bad error rate")))?;
                 }
                 Some("EXPANSION") => {
                     parameters.expansion =
-                        expansion(request.next()?).or(Err(bare_error("Bad expansion")))?;
+                        expansion(request.next()?).or(Err(Error::Verbatim("Bad expansion")))?;
                 }
                 Some("NOCREATE") => creation.is_allowed = false,
                 Some("NONSCALING") => scales = false,
                 _ if word.is("EX") => {
                     creation.deadline = Some(request.deadline_in(request.next()?)?)
                 }
-                _ => return Err(bare_error("Unknown argument received")),
+                _ => return Err(Error::Verbatim("Unknown argument received")),
             }
         }
         if !scales {

@@ -3,7 +3,7 @@
 use bitmill_core::bloom::{Filter, Item};
 use bitmill_core::{Encoding, Error, Result};
 
-use super::common::{bare_error, hash_all, not_found};
+use super::common::{hash_all, not_found};
 use crate::request::spec::Term::{Key, OneOf, Optional, Value, Values};
 use crate::request::spec::{Cost, READ_KEY, READ_RANGE};
 use crate::request::{Command, KeyArgument, Reply, Request, Spec};
@@ -131,7 +131,7 @@ fn info(request: &Request, keyspace: &Keyspace) -> Result<Reply> {
         fields.into_iter().filter(|(word, ..)| selector.is_none_or(|selector| selector.is(word)));
     let mut chosen: Vec<_> = chosen.map(|(_, name, value)| (Reply::Status(name), value)).collect();
     match chosen.len() {
-        0 => Err(bare_error("Invalid information value")),
+        0 => Err(Error::Verbatim("Invalid information value")),
         1 if !request.context.is_resp3() => Ok(Reply::Array(vec![chosen.remove(0).1])),
         _ => Ok(Reply::Map(chosen)),
     }

@@ -2,9 +2,9 @@
 
 use bitmill_core::bloom::dump::{self, FIRST_CURSOR, FirstChunk};
 use bitmill_core::bloom::{self, Filter};
-use bitmill_core::{Result, error};
+use bitmill_core::{Error, Result, error};
 
-use super::common::{bare_error, not_found};
+use super::common::not_found;
 use super::read::open_filters;
 use crate::request::spec::Term::{Key, Keys, Value};
 use crate::request::spec::{Cost, DESTINATION, READ_KEY, READ_RANGE, UPDATE_KEY};
@@ -21,7 +21,7 @@ pub static SCANDUMP: Command =
 
 fn scandump(request: &Request, keyspace: &Keyspace) -> Result<Reply> {
     let name = request.key()?;
-    let cursor = number::strict(request.next()?.bytes()).ok_or_else(|| bare_error(NOT_NUMERIC))?;
+    let cursor = number::strict(request.next()?.bytes()).ok_or(Error::Verbatim(NOT_NUMERIC))?;
     let filter = Filter::open(keyspace.read(name)?.ok_or_else(not_found)?)?;
     let (cursor, chunk) = dump::scan(filter, cursor);
     Ok(Reply::Array(vec![cursor.into(), chunk.into()]))

@@ -350,7 +350,7 @@ fn single<'a>(query: &Query<'a>, name: Name, functions: [&str; 2]) -> Result<&'a
 /// position, which is how ranges reach a replica.
 pub fn sequence_of(groups: &[Group], is_strict: bool, window: Option<u64>) -> Result<Sequence> {
     let start = |group: &Group| group.steps.map(|steps| steps.first);
-    let periods = groups[groups.len() - 1].step_count();
+    let periods = groups.get(1).unwrap_or(&groups[0]).step_count();
     let is_odd = |(index, group): (usize, &Group)| {
         let fits = group.step_count() == periods || (index == 0 && group.step_count() < periods);
         !fits || start(group) != start(&groups[0])

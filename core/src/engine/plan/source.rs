@@ -72,9 +72,9 @@ impl Source {
                 let key = keys[*index];
                 (key.name, key.bitmap(), key.bitmap().length())
             }
-            Origin::Saved(union) => {
-                let bytes = union.bytes.get().map_or(&[][..], Vec::as_slice);
-                (&[][..], Bitmap::Plain(bytes), union.length)
+            Origin::Saved(fold) => {
+                let bytes = fold.bytes.get().map_or(&[][..], Vec::as_slice);
+                (&[][..], Bitmap::Plain(bytes), fold.length)
             }
         };
         Opened { name, bitmap, length, reading: self.reading, test: self.reading.test() }

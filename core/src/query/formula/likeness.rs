@@ -38,6 +38,10 @@ pub fn lookalikes<'a>(bindings: &[Binding<'a>]) -> impl Iterator<Item = [Binding
 /// Two names that are each a word of the other's key, and not of their own. It passes over those
 /// that could change places, as in `cancel & buy`, since the answer is then right all the same.
 pub(super) fn swapped<'a>(formula: &Formula, bindings: &[Binding<'a>]) -> Option<[Binding<'a>; 2]> {
+    // Every call comes here, so names that lack letters in the keys are first ruled out quickly.
+    let arguments = bindings.iter().flat_map(|binding| binding.arguments);
+    let in_keys = arguments.fold(0, |all, argument| all | letters(argument.text));
+    bindings.iter().filter(|binding| letters(binding.name.as_bytes()) & !in_keys == 0).nth(1)?;
     let strays: SmallVec<[_; 4]> = lookalikes(bindings).map(|[own, _]| own).collect();
     let with_partner = |&a: &Binding<'a>| {
         let is_crossed =
@@ -71,6 +75,11 @@ fn has_word(key: &[u8], word: &str) -> bool {
                     && !rest.first().is_some_and(|&next| is_letter(next))
             })
     })
+}
+
+/// A bit for each letter in `text`, in either case. Other bytes share the letters' bits.
+fn letters(text: &[u8]) -> u32 {
+    text.iter().take(MAX_NAME_LEN).fold(0, |letters, byte| letters | 1 << (byte % 32))
 }
 
 fn is_letter(byte: u8) -> bool {

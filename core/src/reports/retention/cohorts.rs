@@ -121,7 +121,13 @@ impl Cohorts {
         periods: Range<usize>,
     ) {
         let algebra = tile.algebra;
-        let unread: Vec<_> = periods.rev().filter(|&period| returns[period].is_none()).collect();
+        // With `ONWARD`, every period after one that has been read has been read too.
+        let is_unread = |period: &usize| returns[*period].is_none();
+        let end = match self.returning {
+            Returning::Onward => periods.clone().find(|at| !is_unread(at)).unwrap_or(periods.end),
+            _ => periods.end,
+        };
+        let unread: Vec<_> = (periods.start..end).rev().filter(is_unread).collect();
         let rows = unread.iter().map(|period| algebra.unpacked(tile.output(self.cohorts + period)));
         for (&period, mut row) in unread.iter().zip(algebra.warmed(rows)) {
             if let (Returning::Onward, Some(Some(later))) =
@@ -143,7 +149,11 @@ impl Cohorts {
     ) {
         batch.iter().for_each(|members| self.read_returns(tile, returns, members.needed.clone()));
         let first = batch.iter().map(|members| members.needed.start).min().unwrap_or(0);
-        let end = batch.iter().map(|members| members.needed.end).max().unwrap_or(0);
+        // `ONWARD` also reads the periods past a cohort's last cell, but counts none of them.
+        let end_of = |Members { cohort, needed, .. }: &Members| {
+            needed.end.min(cohort.period + cohort.cells.len() - 1)
+        };
+        let end = batch.iter().map(end_of).max().unwrap_or(0);
         let wanted = tally.wanted();
         let cell =
             |members: &Members, period| members.cohort.cell_for(period).filter(|&at| wanted[at]);
