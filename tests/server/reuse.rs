@@ -1,6 +1,8 @@
 //! Results of unchanged keys are kept, and a stale one is never given.
 
-use bitmill_harness::{Client, Flavor, Line, Reply, Server, split};
+use std::cell::Cell;
+
+use bitmill_harness::{Client, Flavor, Line, Reply, Server, eventually, module_path, split};
 use bitmill_model::{
     By, Expr, FieldType, Funnel, Histogram, Keys, Name, Order, Read, Report, Retention, Schema,
     Scope, Segments, Series, Split, Values,
@@ -65,6 +67,7 @@ fn dashboard(schema: &Schema) -> Vec<Read> {
 fn check_all(client: &mut Client, days: &Days, reads: &[Read], after: &str) {
     let lines: Vec<Line> = reads.iter().chain(reads).map(|read| read.to_string().into()).collect();
     let replies = client.pipeline(&lines);
+    wait_for_saving(client);
     let Some(keys) = days.read_back(client) else {
         let stale = replies.iter().find(|reply| !reply.is_error_about("WRONGTYPE"));
         return assert_eq!(stale, None, "after {after}");
@@ -74,6 +77,10 @@ fn check_all(client: &mut Client, days: &Days, reads: &[Read], after: &str) {
         assert_agrees(&context, &replies[index], &answer);
         assert_agrees(&context, &replies[index + reads.len()], &answer);
     }
+}
+
+fn wait_for_saving(client: &mut Client) {
+    eventually("no union is being saved", || client.stat("bitmill_running_saves") == 0);
 }
 
 fn hits(client: &mut Client) -> u64 {
@@ -167,7 +174,63 @@ fn bytes_read(client: &mut Client, days: &Days, report: Report) -> u64 {
     let keys = days.read_back(client).unwrap();
     let before = client.stat("bitmill_bytes_scanned");
     check(client, &keys, &Read::Report(report));
-    client.stat("bitmill_bytes_scanned") - before
+    let read = client.stat("bitmill_bytes_scanned") - before;
+    wait_for_saving(client);
+    read
+}
+
+/// Runs `test` with a way to ask for a union that the next request for it will have saved. What is
+/// sent behind that request runs before the saving does.
+fn about_to_save(test: impl Fn(&mut Client, &Days, &dyn Fn(&mut Client, &str))) {
+    for flavor in Flavor::installed() {
+        let (server, mut days) = (flavor.start("--bitmill.slice-us 1000000"), Days::new(0));
+        let mut client = server.client();
+        days.restore(&mut client);
+        let asked = Cell::new(0);
+        let ask_and_then = |client: &mut Client, next: &str| {
+            // Each request differs, or its whole answer would be kept.
+            let id = asked.replace(asked.get() + 1);
+            let count = format!("BM.COUNT any(days)&~ids({id},{id}) {}", days.range());
+            let replies = client.pipeline(&[&count, "INFO bitmill", next].map(split));
+            assert!(!replies.iter().any(Reply::is_error), "{replies:?}");
+            assert_eq!(replies[1].text().contains("running_saves:1"), id > 0);
+        };
+        ask_and_then(&mut client, "PING");
+        test(&mut client, &days, &ask_and_then);
+    }
+}
+
+#[test]
+fn a_union_is_saved_after_the_reply() {
+    about_to_save(|client, days, ask_and_then| {
+        ask_and_then(client, "PING");
+        wait_for_saving(client);
+        assert_eq!(client.stat("bitmill_job_bytes"), 0);
+        assert!(bytes_read(client, days, union(&days.schema)) < 2 * LEN);
+    });
+}
+
+#[test]
+fn a_saving_gives_up_when_one_of_its_keys_changes() {
+    about_to_save(|client, days, ask_and_then| {
+        ask_and_then(client, &format!("DEL {}", days.range().name(1)));
+        wait_for_saving(client);
+        assert!(client.stat("bitmill_cache_bytes") < LEN / 2);
+        assert_eq!(client.stat("bitmill_job_bytes"), 0);
+        check_all(client, days, &dashboard(&days.schema), "a saving was given up");
+    });
+}
+
+#[test]
+fn unloading_ends_a_saving() {
+    about_to_save(|client, _, ask_and_then| {
+        ask_and_then(client, "MODULE UNLOAD bitmill");
+        client.ok(split("MODULE LOAD").arg(module_path()));
+        assert_eq!(
+            (client.stat("bitmill_running_saves"), client.stat("bitmill_job_bytes")),
+            (0, 0)
+        );
+    });
 }
 
 #[test]

@@ -84,6 +84,29 @@ fn dense_chunks() {
     read_dense_chunks(3, 5);
 }
 
+/// Thousands of lone ids span many pages of a directory, with a few fuller chunks among them.
+#[test]
+fn scattered_ids() {
+    for_seeds(6, |rng| {
+        let schema = Schema::new(rng, "", Unit::Day, 4, Shape { bulk: 30, reach: u64::MAX });
+        let schema = schema.with_numbers(rng);
+        let mut keys = schema.keyspace(rng);
+        let mut users = Vec::new();
+        for _ in 0..2000 {
+            let first = rng.u64(..1 << 63);
+            let neighbours = if rng.u8(..40) > 0 { 1 } else { rng.choice([3, 9, 200]).unwrap() };
+            users.extend(first..first + neighbours);
+        }
+        for name in schema.groups[1].names() {
+            let percent = rng.u8(2..90);
+            let ids = users.iter().copied().filter(|_| rng.u8(..100) < percent).collect();
+            let numbers = Numbers::random(rng, &ids, schema.decimals.unwrap());
+            keys.put(&name, Bitmap::of_numbers(numbers));
+        }
+        (0..8).for_each(|_| check_either_way(&Read::Report(schema.report(rng)), &keys, rng));
+    });
+}
+
 #[test]
 fn long_every_read_of_numbers() {
     check_random(600, Schema::read);
