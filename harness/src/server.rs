@@ -38,8 +38,12 @@ pub enum Flavor {
 }
 
 impl Flavor {
-    /// `scripts/setup` installs the other two, and says so when it cannot.
+    /// `scripts/setup` installs the other two, and says so when it cannot. `$BITMILL_ONE_SERVER`
+    /// leaves only Redis 8.8.
     pub fn installed() -> Vec<Self> {
+        if env::var_os("BITMILL_ONE_SERVER").is_some() {
+            return vec![Self::Redis8];
+        }
         let others =
             [Self::Redis8, Self::Valkey].into_iter().filter(|flavor| flavor.program().exists());
         [Self::System].into_iter().chain(others).collect()

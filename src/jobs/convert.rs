@@ -8,7 +8,8 @@ use bitmill_core::query::inputs::{Inputs, Key};
 use bitmill_core::tasks::{self, Rendered, Stepwise, Target};
 use bitmill_core::{Denial, Error, Limits, Result};
 
-use super::job::{Job, Promise, sliced_work};
+use super::job::{Job, sliced_work};
+use super::promise::Promise;
 use super::scheduler::{self, Work};
 use super::slice::Slice;
 use super::start::is_sliced;

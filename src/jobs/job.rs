@@ -12,9 +12,9 @@ use bitmill_core::engine::{Budget, Planner, Task};
 use bitmill_core::query::inputs::Inputs;
 use bitmill_core::{Error, Excess, Limits, Result, cost, error, refuse};
 
+use super::promise::Promise;
 use super::saving::Saver;
 use super::slice::Slice;
-use super::statistics::{Counters, READS, WRITES};
 use crate::memory;
 use crate::server::{Keyspace, allocated};
 use crate::settings::SLICED_WORK_FACTOR;
@@ -26,29 +26,6 @@ const MOST_RESTARTS: u32 = 3;
 /// Plans a computation over its keys as they are now. It may be called more than once.
 pub trait Plan<T>: Fn(&Planner, Inputs) -> Result<Box<dyn Task<T>>> + 'static {}
 impl<T, F: Fn(&Planner, Inputs) -> Result<Box<dyn Task<T>>> + 'static> Plan<T> for F {}
-
-/// What a job promises when its keys are written meanwhile.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Promise {
-    /// A reply that is right for each id at some instant.
-    LiveRead,
-    /// The reply of one instant.
-    SnapshotRead,
-    /// The value of one instant, which may be before the commit.
-    SnapshotWrite,
-    /// The value of the instant of the commit.
-    AtomicWrite,
-}
-
-impl Promise {
-    pub fn writes(self) -> bool {
-        matches!(self, Self::SnapshotWrite | Self::AtomicWrite)
-    }
-
-    pub fn counters(self) -> &'static Counters {
-        if self.writes() { &WRITES } else { &READS }
-    }
-}
 
 pub struct Job<T> {
     keys: KeyList,

@@ -7,6 +7,7 @@
 
 mod convert;
 mod job;
+mod promise;
 mod read;
 mod saving;
 mod scheduler;

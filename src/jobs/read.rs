@@ -5,7 +5,8 @@ use bitmill_core::engine::Answer;
 use bitmill_core::query::inputs::Inputs;
 use bitmill_core::schedule::Ticket;
 
-use super::job::{Job, Plan, Promise};
+use super::job::{Job, Plan};
+use super::promise::Promise;
 use super::scheduler;
 use super::slice::Slice;
 use super::start::{Start, start};

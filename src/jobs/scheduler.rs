@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use bitmill_core::schedule::{Queue, Ticket};
 use bitmill_core::{Error, Result, error};
 
-use super::job::Promise;
+use super::promise::Promise;
 use super::slice::Slice;
 use super::statistics::{self, READS, WRITES};
 use crate::request::Reply;

@@ -7,7 +7,8 @@ use bitmill_core::query::inputs::Inputs;
 use bitmill_core::schedule::Ticket;
 use bitmill_core::{Result, cost};
 
-use super::job::{Attempt, Job, Plan, Promise, sliced_work};
+use super::job::{Attempt, Job, Plan, sliced_work};
+use super::promise::Promise;
 use super::saving::Saver;
 use super::scheduler;
 use super::slice::Slice;

@@ -8,7 +8,8 @@ use bitmill_core::query::inputs::Inputs;
 use bitmill_core::tasks::Rendered;
 use bitmill_core::{Denial, Encoding, Error, Result};
 
-use super::job::{Plan, Promise};
+use super::job::Plan;
+use super::promise::Promise;
 use super::scheduler;
 use super::slice::Slice;
 use super::start::{Start, start};

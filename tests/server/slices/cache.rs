@@ -59,7 +59,7 @@ fn the_cache_causes_no_eviction_and_no_refusal_and_serves_a_full_server() {
 }
 
 #[test]
-fn saving_a_union_keeps_to_max_work_in_a_transaction() {
+fn a_transaction_is_not_charged_for_the_union_that_it_has_saved() {
     on_each_stage(|stage| {
         stage.add_noise("k", 12, 1_000_000);
         let count = |other: usize| {
@@ -68,16 +68,13 @@ fn saving_a_union_keeps_to_max_work_in_a_transaction() {
         let counts = [0, 1, 2, 3, 4, 5].map(count);
         let work: u64 =
             stage.client.ok(counts[0].replace("COUNT", "EXPLAIN")).field("work").number();
-        for (counts, most, is_saved) in
-            [(&counts[..3], work + 1000, false), (&counts[3..], 4 * work, true)]
-        {
-            stage.client.ok(format!("CONFIG SET bitmill.max-work {most}"));
-            for count in counts {
-                let reply = at_once(&mut stage.client, count);
-                assert!(!reply.is_error(), "{reply}");
-            }
-            assert_eq!(stage.stat("cache_bytes") >= 1_000_000, is_saved, "max-work {most}");
+        stage.client.ok(format!("CONFIG SET bitmill.max-work {}", work + 1000));
+        for count in &counts {
+            let reply = at_once(&mut stage.client, count);
+            assert!(!reply.is_error(), "{reply}");
+            stage.wait_until("running_saves", 0);
         }
+        assert!(stage.stat("cache_bytes") >= 1_000_000);
     });
 }
 

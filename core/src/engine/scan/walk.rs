@@ -35,7 +35,7 @@ type Upcoming = BinaryHeap<Reverse<(u64, usize)>>;
 
 /// Space to sort members in.
 #[derive(Default)]
-struct Found {
+struct Sorting {
     /// From the highest bits down: an id, its guide, and the index of its number, which is past the
     /// end if it has none. One integer sorts faster than a tuple.
     members: Vec<u128>,
@@ -136,7 +136,7 @@ impl<'a, V: FnMut(&Tile) -> Result<ControlFlow<()>>> Walk<'a, V> {
         for &guide in &present {
             self.readers.get_mut()[guide].gathered = Some(Gathered::default());
         }
-        let (mut chunk, mut found) = (chunk_of(span.first), Found::default());
+        let (mut chunk, mut sorting) = (chunk_of(span.first), Sorting::default());
         loop {
             // Guides with a container in the very next chunk skip the heap.
             let mut kept = 0;
@@ -168,7 +168,7 @@ impl<'a, V: FnMut(&Tile) -> Result<ControlFlow<()>>> Walk<'a, V> {
                         let within = chunks.end..chunk_of(span.last) + 1;
                         chunks.end = self.sweep(within, population, &mut present, &mut upcoming);
                     }
-                    self.gather(span, chunks.clone(), &present, &mut found)?;
+                    self.gather(span, chunks.clone(), &present, &mut sorting)?;
                 }
                 None => {
                     self.flush()?;
@@ -228,7 +228,7 @@ impl<'a, V: FnMut(&Tile) -> Result<ControlFlow<()>>> Walk<'a, V> {
         span: Span,
         chunks: Range<u64>,
         present: &[usize],
-        Found { members, numbers }: &mut Found,
+        Sorting { members, numbers }: &mut Sorting,
     ) -> Result<(), Stop> {
         members.clear();
         numbers.clear();
