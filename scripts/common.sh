@@ -8,6 +8,8 @@ version=$(sed -n 's/^version = "\(.*\)"/\1/p' "$root/Cargo.toml")
 release_module=$target/release/libbitmill.so
 # The commits of the releases, oldest first, from which the tests upgrade.
 releases=(7ae979f c7116c0)
+# Naming the same packages every time keeps their features alike, so nothing is compiled twice.
+tested=(--package bitmill --package bitmill-core)
 # Servers, clients and linters that the system's packages do not have.
 export BITMILL_TOOLS=${BITMILL_TOOLS:-$HOME/.cache/bitmill}
 
@@ -39,4 +41,29 @@ library_of() {
 
 build_release() {
     (cd "$root" && cargo build --release --locked)
+}
+
+# The debug module, and the tests.
+build_tests() {
+    (cd "$root" && cargo build --locked "${tested[@]}" --lib --tests)
+}
+
+# Starts a command, whose output wait_for_background shows.
+background=()
+in_background() {
+    local log
+    log=$(mktemp)
+    "$@" >"$log" 2>&1 &
+    background+=("$!:$log")
+}
+
+# Fails if any of those commands did.
+wait_for_background() {
+    local job status=0
+    for job in "${background[@]}"; do
+        wait "${job%%:*}" || status=1
+        cat "${job#*:}" && rm "${job#*:}"
+    done
+    background=()
+    return $status
 }

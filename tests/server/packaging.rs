@@ -56,6 +56,7 @@ fn packaging_a_fresh_clone_installs() {
     // The other tests have the optimised module. This one shows that the committed files suffice.
     let install = r#"git clone --quiet "file://$1" clone
         export CARGO_PROFILE_RELEASE_OPT_LEVEL=0 CARGO_PROFILE_RELEASE_LTO=off
+        export CARGO_PROFILE_RELEASE_CODEGEN_UNITS=16
         env -u CARGO_TARGET_DIR clone/scripts/install --prefix local
         rm -rf clone"#;
     shell(folder.path(), install);
