@@ -1,7 +1,8 @@
 //! The headline questions, beside ClickHouse's bitmaps.
 //!
 //! Its days are `groupBitmap` states in memory. They are cut into shards by id, which lets it use
-//! every thread and keeps its intermediate bitmaps small.
+//! every thread and keeps its intermediate bitmaps small. Each query is the fastest of several forms:
+//! a join takes two to eight times as long as a window function, or as a column for each day.
 
 use std::io::{BufRead, BufReader, Write};
 use std::process::{Child, ChildStdout, Command, Stdio};
@@ -21,15 +22,9 @@ const SHARD_BYTES: usize = 128 << 10;
 
 const ACTIVES: &str = "SELECT sum(n) FROM \
     (SELECT groupBitmapOr(users) AS n FROM days WHERE day <= 30 GROUP BY shard)";
-const ROLLING: &str = "SELECT sum(n) FROM \
-    (SELECT last, groupBitmapOr(users) AS n FROM days ARRAY JOIN range(day, day + 7) AS last \
-    WHERE last BETWEEN 7 AND 36 GROUP BY shard, last) GROUP BY last ORDER BY last";
-/// Day 0 stands for the size of a cohort.
-const RETENTION: &str = "SELECT sum(n) FROM \
-    (SELECT c.day AS cohort, d.day AS day, bitmapAndCardinality(c.users, d.users) AS n \
-    FROM cohorts c JOIN days d ON c.shard = d.shard WHERE d.day BETWEEN c.day AND 30 \
-    UNION ALL SELECT day, 0, bitmapCardinality(users) FROM cohorts) \
-    GROUP BY cohort, day ORDER BY cohort, day";
+const ROLLING: &str = "SELECT sum(n) FROM (SELECT day, groupBitmapOr(users) \
+    OVER (PARTITION BY shard ORDER BY day ROWS 6 PRECEDING) AS n FROM days) \
+    WHERE day >= 7 GROUP BY day ORDER BY day";
 
 pub fn run(table: &mut Table) {
     table.section(&format!(
@@ -46,9 +41,10 @@ pub fn run(table: &mut Table) {
         days::load(client, prefix, &all);
         peer.load(name, &all);
     }
+    let retention = &prepare_retention(&mut peer);
     for (case, line, query) in [
         ("Monthly actives", "BM.COUNT OR d[1..30]", ACTIVES),
-        ("A retention table of 30 cohorts", "BM.RETENTION KEYS c[1..30] d[1..30]", RETENTION),
+        ("A retention table of 30 cohorts", "BM.RETENTION KEYS c[1..30] d[1..30]", retention),
         ("30 rolling weekly counts", "BM.SERIES any(last(7,day)) d[1..36]", ROLLING),
     ] {
         let ours = Job::one(line);
@@ -56,6 +52,26 @@ pub fn run(table: &mut Table) {
             || agreeing(&ours, |side| if side == 0 { ours.run(client) } else { peer.ask(query) });
         table.row(case, PEER, Target::None, measure).headline(case, PEER);
     }
+}
+
+/// Makes a table with a column for each day and each cohort, and gives the query over it.
+fn prepare_retention(peer: &mut ClickHouse) -> String {
+    let (mut columns, mut cells) = (Vec::new(), Vec::new());
+    for day in 1..=30 {
+        let state = "groupBitmapOrStateIf(users, (kind, day) =";
+        columns.extend(["c", "d"].map(|kind| format!("{state} ('{kind}', {day})) AS {kind}{day}")));
+        cells.push(format!("sum(bitmapCardinality(c{day}))"));
+        cells
+            .extend((day..=30).map(|later| format!("sum(bitmapAndCardinality(c{day}, d{later}))")));
+    }
+    // Small blocks let the threads share the rows.
+    peer.ask(&format!(
+        "CREATE TABLE wide ENGINE = Memory AS SELECT {} \
+         FROM (SELECT 'c' AS kind, * FROM cohorts UNION ALL SELECT 'd', * FROM days) GROUP BY shard \
+         SETTINGS max_block_size = 4, min_insert_block_size_rows = 1",
+        columns.join(", ")
+    ));
+    format!("SELECT {} FROM wide", cells.join(", "))
 }
 
 struct ClickHouse {
