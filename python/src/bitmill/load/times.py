@@ -192,7 +192,9 @@ class TimeReader:
 
     def _formatted(self, text: str, pattern: str) -> str:
         if pattern == "%s":
-            return self._from_unix(f"try_cast(floor(try_cast({text} AS DOUBLE)) AS BIGINT)")
+            # A double would round nanoseconds up, and the end of a day into the next.
+            short = rf"regexp_replace({text}, '(\.[0-9]{{3}})[0-9]+$', '\1')"
+            return self._from_unix(f"try_cast(floor(try_cast({short} AS DOUBLE)) AS BIGINT)")
         parsed = f"try_strptime({text}, {literal(pattern)})"
         if "%n" in pattern:  # DuckDB's directive for nanoseconds.
             parsed = _without_nanoseconds(parsed)
