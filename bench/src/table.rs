@@ -81,7 +81,7 @@ pub struct Table {
     last_figures: Option<[Figure; 2]>,
     suite: String,
     met: usize,
-    missed: Vec<String>,
+    missed: usize,
     failed: Vec<String>,
     left_out: Vec<String>,
 }
@@ -126,10 +126,8 @@ impl Table {
         let gain = theirs.value() / ours.value();
         let verdict = match target {
             Target::None => "|".into(),
-            Target::Gain(least) => self.judge(case, &format!("≥ {least}×"), gain >= least),
-            Target::Within(most) => {
-                self.judge(case, &format!("within {most}×"), gain * most >= 1.0)
-            }
+            Target::Gain(least) => self.judge(&format!("≥ {least}×"), gain >= least),
+            Target::Within(most) => self.judge(&format!("within {most}×"), gain * most >= 1.0),
         };
         println!("| {case} | {ours} | {peer} | {theirs} | {} | {verdict} |", ratio(both));
         self.last_figures = Some(both);
@@ -140,19 +138,19 @@ impl Table {
     pub fn bounded(&mut self, case: &str, most: Option<Figure>, measure: impl FnOnce() -> Figure) {
         let Some(ours) = self.attempt(case, measure) else { return };
         let verdict = match most {
-            Some(most) => self.judge(case, &format!("≤ {most}"), ours.value() <= most.value()),
+            Some(most) => self.judge(&format!("≤ {most}"), ours.value() <= most.value()),
             None => "|".into(),
         };
         println!("| {case} | {ours} | | | | {verdict} |");
     }
 
     /// Counts a target for the summary, and gives the cells "Target" and "Result".
-    pub fn judge(&mut self, case: &str, target: &str, is_met: bool) -> String {
+    pub fn judge(&mut self, target: &str, is_met: bool) -> String {
         if is_met {
             self.met += 1;
             return format!("{target} | met");
         }
-        self.missed.push(format!("{}: {case} ({target})", self.suite));
+        self.missed += 1;
         format!("{target} | **missed**")
     }
 
@@ -167,9 +165,8 @@ impl Table {
     }
 
     pub fn summarize(&self) -> ExitCode {
-        println!("\n### Summary\n\nTargets met: {} of {}.", self.met, self.met + self.missed.len());
-        let lists =
-            [("Missed", &self.missed), ("Failed", &self.failed), ("Left out", &self.left_out)];
+        println!("\n### Summary\n\nTargets met: {} of {}.", self.met, self.met + self.missed);
+        let lists = [("Failed", &self.failed), ("Left out", &self.left_out)];
         for (title, cases) in lists.into_iter().filter(|(_, cases)| !cases.is_empty()) {
             println!("\n{title}:\n\n- {}", cases.join("\n- "));
         }

@@ -221,7 +221,7 @@ if __name__ == "__main__":
     parser.add_argument("--scale", type=float, default=1, help="multiplies the numbers of rows")
     arguments = parser.parse_args()
     with TemporaryDirectory() as scratch:
-        duckdb.execute("SET enable_progress_bar = false; SET memory_limit = '2GB'")
+        duckdb.execute("SET enable_progress_bar = false; SET memory_limit = '8GB'")
         duckdb.execute(f"SET temp_directory = '{scratch}/duckdb'")
         for part in arguments.only or PARTS:
             PARTS[part](Path(scratch), arguments.scale)

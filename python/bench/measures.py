@@ -23,8 +23,6 @@ from servers import Server, started
 
 RUNS, LEADERS = 5, 100
 THREADS = min(os.cpu_count() or 1, 4)
-# Sorted sets take about 100 bytes for each row.
-MOST_ROWS_IN_SORTED_SETS = 10_000_000
 TABLES = {
     "by_day": "MergeTree ORDER BY (day, user)",
     "by_user": "MergeTree ORDER BY (user, day)",
@@ -123,7 +121,7 @@ def best_of_clickhouse(clickhouse: Session, query: str, ordered: str) -> tuple[f
 def top_of_sorted_sets(server: Server, data: Data) -> tuple[float, Rows]:
     """Scores are negated and ids padded, so that ties go by ascending id here too."""
     for day, ids, amounts in data.each_day():
-        members = (f"{id:020}" if data.is_scattered else f"{id:09}" for id in ids.tolist())
+        members = (f"{id:09}" for id in ids.tolist())
         server.client.zadd(f"sorted:{day}", dict(zip(members, (-amounts).tolist(), strict=True)))
     keys = [f"sorted:{day}" for day in range(1, data.days + 1)]
 
@@ -163,7 +161,8 @@ def measure(server: Server, clickhouse: Session, data: Data, folder: Path) -> No
     top, leaders = ["BM.NUMTOP", LEADERS, "sum(s)", days], f"The top {LEADERS}"
     ranked = f"{sums} ORDER BY total DESC, user LIMIT {LEADERS}"
     compare(leaders, top, in_clickhouse(ranked, "by_user"), "15")
-    if rows <= MOST_ROWS_IN_SORTED_SETS:
+    # Sorted sets take minutes and gigabytes for any but the usual data.
+    if data == Data(users=data.users) and data.users <= Data.users:
         compare(leaders, top, (*top_of_sorted_sets(server, data), "sorted sets"), "50")
 
     bitmaps = timed(lambda: as_rows(server.run("BM.COUNT", "OR", f"bought:[1..{data.days}]")))

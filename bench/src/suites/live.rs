@@ -38,7 +38,7 @@ pub fn run(table: &mut Table, factor: usize, roaring: Option<&Path>, previous: O
         if ratios.is_empty() {
             println!("| {case} | {cells} | | | |");
         } else {
-            let verdict = table.judge(&case, "≤ 1.35, 1.6", mean <= 1.35 && worst <= 1.6);
+            let verdict = table.judge("≤ 1.35, 1.6", mean <= 1.35 && worst <= 1.6);
             println!("| {case} | {cells} | {mean:.2}, {worst:.2} | {verdict} |");
         }
     }
