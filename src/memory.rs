@@ -21,10 +21,14 @@ pub fn ledger() -> Ledger {
     LEDGER.with(|ledger| Ledger::clone(ledger))
 }
 
-/// Sets the bound of the ledger. Jobs end, so they may also borrow the room that keys do not take now.
 pub fn fit_jobs(context: &Context) {
+    ledger().set_bound(for_jobs(context));
+}
+
+/// Jobs end, so they may also borrow the room that keys do not take now.
+pub fn for_jobs(context: &Context) -> usize {
     let share = context.room().zip(context.max_memory()).map(|(room, most)| room.max(most / SHARE));
-    ledger().set_bound(share.unwrap_or(usize::MAX).min(JOB_BYTES.get() as usize));
+    share.unwrap_or(usize::MAX).min(JOB_BYTES.get() as usize)
 }
 
 pub fn for_cache(context: &Context) -> usize {

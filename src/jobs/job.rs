@@ -130,7 +130,9 @@ impl<T: 'static> Job<T> {
             let phase = std::mem::replace(&mut self.phase, Phase::Unplanned);
             match self.step(phase, slice, keyspace)? {
                 Break(result) => {
-                    self.saver.take().into_iter().for_each(|saver| saver.start(slice.context));
+                    if let Some(saver) = self.saver.take() {
+                        saver.start(slice.context);
+                    }
                     return Ok(Some(result));
                 }
                 Continue(phase) => self.phase = phase,

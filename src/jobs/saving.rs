@@ -30,6 +30,9 @@ impl Saver {
     }
 
     pub fn start(self, context: &Context) {
+        if !context.can_start_turns() {
+            return;
+        }
         let mut ticket = scheduler::arrive(context);
         if ticket.reserve(self.task.memory()) {
             scheduler::submit_unattended(context, ticket, self);

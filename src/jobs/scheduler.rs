@@ -147,7 +147,9 @@ impl OnTurn for Scheduler {
             let outcome = entry.take_turn(turn, &mut ticket);
             match outcome.unwrap_or_else(|error| Some(Reply::Error(entry.work.explain(error)))) {
                 Some(reply) => {
-                    _ = entry.client.map(|it| it.reply(move |context| reply.send(context)))
+                    if let Some(client) = entry.client {
+                        client.reply(move |context| reply.send(context));
+                    }
                 }
                 None => with(|scheduler| scheduler.queue.put(ticket, entry)),
             }

@@ -43,7 +43,9 @@ pub fn start<T: 'static>(
     let mut attempt = Attempt::new(&plan, &planner, inputs)?;
     let saver = attempt.task.saving().map(|task| Saver::new(task, context, inputs.keys));
     let done = |result, saver: Option<Saver>| {
-        saver.into_iter().for_each(|saver| saver.start(context));
+        if let Some(saver) = saver {
+            saver.start(context);
+        }
         Ok(Start::Done(result))
     };
     let advance = |task: &mut dyn Task<T>, budget: Budget| match snapshot {

@@ -38,6 +38,15 @@ thread_local! {
     static SKIPS_ROUND: Cell<bool> = const { Cell::new(false) };
 }
 
+impl Context {
+    /// The Lua debugger's fork has no event loop of its own, and another module may call a command
+    /// from a thread that has none.
+    pub fn can_start_turns(&self) -> bool {
+        // SAFETY: neither call takes an argument or can fail.
+        !self.is_forked() && unsafe { libc::gettid() == libc::getpid() }
+    }
+}
+
 impl Turns {
     pub fn start<T: OnTurn>(context: &Context) -> io::Result<Self> {
         let mut pipe = io::pipe()?;

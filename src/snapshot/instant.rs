@@ -44,7 +44,9 @@ impl Snapshot {
     /// Lets a plan use what earlier requests found out about these versions.
     pub fn reuse(&self, context: &Context) -> Reuse<'_> {
         CACHE.set_capacity(memory::for_cache(context));
-        Reuse { cache: &CACHE, versions: &self.versions, db: self.db }
+        // The other half is left for jobs that clients wait for.
+        let saving_bytes = memory::for_jobs(context) as u64 / 2;
+        Reuse { cache: &CACHE, versions: &self.versions, db: self.db, saving_bytes }
     }
 
     /// Keeps these keys readable as they were, by copies if need be. The others may change freely.

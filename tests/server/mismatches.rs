@@ -67,7 +67,9 @@ fn a_script_keeps_a_client_cache_right_or_is_refused() {
 #[test]
 fn the_forking_lua_debugger_answers_a_large_scan() {
     on_each_server("--bitmill.threads 3", |server, client| {
-        client.setup("SETBIT a 200000000 1; SETBIT b 200000001 1");
+        client.setup("SETBIT a 200000000 1; SETBIT b 200000001 1; COPY a copy1; COPY b copy2");
+        // The script is then the second to want this union, and would have it saved.
+        client.check("BM.COUNT any(keys...)&~ids(0,0) copy[1..2] a b", 2);
         // The debugger's replies are more than a client library can follow.
         let mut socket = TcpStream::connect(("127.0.0.1", server.port)).unwrap();
         socket.set_read_timeout(Some(Duration::from_secs(60))).unwrap();
@@ -80,7 +82,8 @@ fn the_forking_lua_debugger_answers_a_large_scan() {
             }
         };
         exchange(split("SCRIPT DEBUG YES"), "+OK\r\n");
-        exchange(split("EVAL \"return redis.call('BM.COUNT', 'OR', 'a', 'b')\" 0"), "'b')\r\n");
+        let script = "return redis.call('BM.COUNT', 'OR', 'copy[1..2]', 'a', 'b')";
+        exchange(split("EVAL").arg(script).arg("0"), "'b')\r\n");
         exchange(split("continue"), ":2\r\n");
     });
 }

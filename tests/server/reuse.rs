@@ -222,6 +222,22 @@ fn a_saving_gives_up_when_one_of_its_keys_changes() {
 }
 
 #[test]
+fn unions_that_pass_the_memory_for_jobs_are_saved_a_few_at_a_time() {
+    with_a_warm_cache(&format!("--bitmill.job-bytes {}", 3 * LEN), |_, client, days| {
+        days.schema.groups.iter_mut().for_each(|range| range.len = 30);
+        client.setup("FLUSHALL; CONFIG SET bitmill.slice-us 20");
+        days.restore(client);
+        let mut read = 0;
+        for id in 0..12 {
+            client.ok(format!("SETBIT {} {id} 1", days.range().name(29)));
+            client.ok(format!("SETBIT {} {id} 0", days.range().name(29)));
+            read = bytes_read(client, days, union(&days.schema));
+        }
+        assert!(read < 3 * LEN, "{read} bytes");
+    });
+}
+
+#[test]
 fn unloading_ends_a_saving() {
     about_to_save(|client, _, ask_and_then| {
         ask_and_then(client, "MODULE UNLOAD bitmill");

@@ -220,7 +220,8 @@ impl FoldFinder<'_> {
         claim: Arc<()>,
     ) -> Option<Arc<SavedFold>> {
         let (length, work) = self.length_and_work(parts);
-        if length == 0 || length > self.room || length as f64 * 2.0 > work {
+        let room = self.room.min(self.reuse.saving_bytes);
+        if length == 0 || length > room || length as f64 * 2.0 > work {
             return None;
         }
         let plan = Plan::fold(op, (0..parts.len()).map(Plan::Source).collect());
@@ -228,6 +229,7 @@ impl FoldFinder<'_> {
             Program::of_selection(vec![Stretch::new(Span::ALL, parts.to_vec(), vec![plan])]);
         let scan = Scan::new(program, PlainSink::new(length), self.keys);
         self.allowance = self.allowance.checked_sub(scan.estimate().most)?;
+        self.reuse.saving_bytes -= length;
         let fold = Arc::new(SavedFold { length, bytes: Default::default() });
         self.saving.folds.push(DueFold { scan, fold: fold.clone(), print, _claim: claim });
         Some(fold)

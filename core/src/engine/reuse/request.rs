@@ -20,6 +20,8 @@ pub struct Reuse<'a> {
     pub versions: &'a [Version],
     /// The number of the keys' database.
     pub db: i32,
+    /// The most bytes of new folds that one request may have saved. Later ones save the rest.
+    pub saving_bytes: u64,
 }
 
 impl Reuse<'_> {

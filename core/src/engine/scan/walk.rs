@@ -30,7 +30,7 @@ enum Stop {
 
 /// The guides that may have a container in the chunks at hand.
 type Present = SmallVec<[usize; 8]>;
-/// The others, each after the chunk of its next container.
+/// The other guides, each with the chunk of its next container, nearest first.
 type Upcoming = BinaryHeap<Reverse<(u64, usize)>>;
 
 /// Space to sort members in.
@@ -206,17 +206,18 @@ impl<'a, V: FnMut(&Tile) -> Result<ControlFlow<()>>> Walk<'a, V> {
         let (guides, readers) = (self.layout.guides.len(), self.readers.get_mut());
         let room = self.gather_target.min(self.layout.gather_capacity).saturating_sub(population);
         let share = (room / guides).clamp(1, MOST_SWEPT);
-        let (mut end, mut asked) = (following.end, 0);
+        let (mut from, mut end, mut asked) = (following.start, following.end, 0);
         loop {
             if asked == present.len() {
                 let Some(top) = upcoming.peek_mut().filter(|top| top.0.0 < end) else { break };
                 if (asked + 1) * share > room {
                     return top.0.0;
                 }
+                from = top.0.0;
                 present.push(PeekMut::pop(top).0.1);
             }
             let most = if (asked + 1) * share > room { 0 } else { share as u32 };
-            end = readers[present[asked]].end_of_tiny(following.start, end, most);
+            end = readers[present[asked]].end_of_tiny(from, end, most);
             asked += 1;
         }
         end.max(following.start)

@@ -92,8 +92,8 @@ impl<'a> Cursor<'a> {
         Ok(())
     }
 
-    /// The chunk, at most `end`, before which the containers from `chunk` on are all tiny and have
-    /// at most `most` members in all.
+    /// Where a sweep from `chunk` must stop: at `end`, at the first container that is not tiny, or
+    /// at the one that takes the members past `most`.
     #[inline]
     pub fn end_of_tiny(&self, chunk: u64, end: u64, most: u32) -> u64 {
         const TINY: u32 = 4;

@@ -88,7 +88,7 @@ impl<'t, 'a> Tally<'t, 'a> {
         self.wanted[cell]
     }
 
-    /// The same for each cell.
+    /// For each cell, whether the scan must count it.
     pub fn wanted(&self) -> &'t [bool] {
         self.wanted
     }
@@ -150,9 +150,13 @@ impl<'t, 'a> Tally<'t, 'a> {
                 }
             });
         };
+        let pairs = (0..allowed.len()).flat_map(|row| (0..others.len()).map(move |at| (row, at)));
+        let wanted = pairs.filter_map(|(row, column)| Some((row, column, cell(row, column)?)));
+        // Counting all the pairs together is about twice as fast as counting each.
+        let is_mostly_wanted = 2 * wanted.clone().count() > allowed.len() * others.len();
         match &self.division {
-            None => add_in(0, allowed),
-            Some(Division::Masks(masks)) => {
+            None if is_mostly_wanted => add_in(0, allowed),
+            Some(Division::Masks(masks)) if is_mostly_wanted => {
                 for (segment, mask) in masks.iter().enumerate() {
                     let within =
                         |&ids: &&Bits<'a>| algebra.pair(Op::And, ids.clone(), mask.clone());
@@ -160,12 +164,8 @@ impl<'t, 'a> Tally<'t, 'a> {
                     add_in(segment, &rows.iter().collect::<SmallVec<[_; SIDE]>>());
                 }
             }
-            Some(Division::Field { .. }) => {
-                for (row, ids) in allowed.iter().enumerate() {
-                    for (column, other) in others.iter().enumerate() {
-                        cell(row, column).into_iter().for_each(|at| self.add_both(at, ids, other));
-                    }
-                }
+            _ => {
+                wanted.for_each(|(row, column, at)| self.add_both(at, allowed[row], others[column]))
             }
         }
     }

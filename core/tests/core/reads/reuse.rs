@@ -67,7 +67,8 @@ fn interleave(seeds: u64, has_numbers: bool) {
                 Version { stamp, is_settled: written == 0 || written + 5 < number }
             };
             let versions: Vec<_> = request.names.iter().map(version).collect();
-            let reuse = Some(Reuse { cache: &cache, versions: &versions, db: 0 });
+            let saving_bytes = rng.choice([200_000, u64::MAX]).unwrap();
+            let reuse = Some(Reuse { cache: &cache, versions: &versions, db: 0, saving_bytes });
             let planned = request.with_inputs(|inputs| {
                 plan(
                     &read,

@@ -18,7 +18,7 @@ from .views import takes
 
 _MOST_LISTED = 50
 _SHOWN_AT_FIRST = 6
-# Of events and filters. Each has a picker whose links name them all, so a page grows quadratically.
+# The most events and filters. Each one's picker has links that name them all, so pages grow fast.
 _MOST_PICKED = 100
 _SPANS = {"7d": "7 days", "30d": "30 days", "90d": "90 days", "12m": "12 months"}
 _WINDOWS = (1, 3, 7, 14, 30, 60, 90)
