@@ -1,6 +1,7 @@
 """The explorer's addresses, guards and dashboards, and the servers that it works on."""
 
 import html
+import json
 import re
 import tomllib
 from collections.abc import Iterator
@@ -269,3 +270,15 @@ def test_views_open_on_events_whose_dates_overlap(mill: Bitmill) -> None:
     openings = Openings(scan(mill))
     assert openings.first("conversion").events == ["visit", "order"]
     assert openings.first("cohorts").events == ["visit"]
+
+
+def test_a_large_id_keeps_its_digits(server: Server, mill: Bitmill) -> None:
+    id = "2103714456506715848"
+    mill.number_set("spent:2024-06-01", {int(id): 9, 7: 5})
+    site = explorer(mill, server.url)
+    assert [row["id"] for row in json.loads(site.get("/top.json?event=spent").text)] == [id, 7]
+    cell = "?event=spent&column=new&period=2024-06-01"
+    for url in ("/top/answer?event=spent", "/top.csv?event=spent"):
+        assert id in site.get(url).text
+    assert f"<li>{id}</li>" in site.get(f"/lifecycle/users{cell}").text
+    assert site.get(f"/lifecycle/users.csv{cell}").text == f"id\n7\n{id}\n"

@@ -18,6 +18,7 @@ from bitmill.analysis import (
     KINDS,
     Cohorts,
     Experiment,
+    Top,
     Trend,
     answer,
     parse,
@@ -262,6 +263,18 @@ def test_top_names_its_users(server: Server, command: Command) -> None:
     assert rows(command, "top spent", "id", "name", "value") == [(0, "ada", 0.3), (1, "bo", -0.5)]
     assert command("report top spent --format csv").stdout.endswith("0,ada,0.30\n1,bo,-0.50\n")
     assert rows(command, "top spent --distribution", "bucket", "users")[0] == ("below 0", 1)
+
+
+def test_json_has_strings_for_whole_numbers_that_a_float_would_round(
+    mill: Bitmill, command: Command
+) -> None:
+    edge, id = 2**53, 2103714456506715848
+    mill.number_set("spent:2024-06-01", {id: edge + 1, edge - 1: edge - 1, edge: -edge})
+    expected = [(str(id), str(edge + 1)), (edge - 1, edge - 1), (str(edge), str(-edge))]
+    assert rows(command, "top spent", "id", "value") == expected
+    assert rows(command, "cohorts spent spent --sum", "sums") == [([str(edge)],)]
+    assert report(mill, Top("spent")).records()[0]["id"] == id
+    assert str(id) + "]" in command("members '\"spent:2024-06-01\"' --format json").stdout
 
 
 @pytest.mark.usefixtures("shop")

@@ -13,6 +13,8 @@ from .text import as_utf8, printable
 
 # A spreadsheet would run a cell that starts with one of these as a formula.
 _FORMULA_STARTS = ("=", "+", "-", "@")
+# JavaScript reads a number as a float, and past this one several whole numbers share a float.
+_LARGEST_SAFE = 2**53 - 1
 
 
 def as_csv(answer: Report | int) -> str:
@@ -25,6 +27,19 @@ def as_csv(answer: Report | int) -> str:
 
 def as_json(reply: Reply) -> str:
     return json.dumps(_valid(reply))
+
+
+def rows_as_json(report: Report) -> str:
+    """Unlike in a server's reply, an id or a sum that a reader might round is a string."""
+    return as_json(_safe(report.records()))
+
+
+def _safe(value: Reply) -> Reply:
+    if isinstance(value, list):
+        return [_safe(item) for item in value]
+    if isinstance(value, dict):
+        return {name: _safe(item) for name, item in value.items()}
+    return str(value) if isinstance(value, int) and abs(value) > _LARGEST_SAFE else value
 
 
 def _inert(cell: Cell) -> Cell:

@@ -24,7 +24,7 @@ def echo_rows(report: Report, format: str) -> None:
     if format == "csv":
         click.echo(exports.as_csv(report), nl=False)
     else:
-        click.echo(exports.as_json(report.records()))
+        click.echo(exports.rows_as_json(report))
 
 
 def plot_option(has_chart: bool = True) -> Decorator:

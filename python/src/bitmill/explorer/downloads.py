@@ -7,12 +7,12 @@ from flask import Response
 
 from ..analysis.answers import Answer, Users
 from ..charts import chart
-from ..exports import as_csv, as_json
+from ..exports import as_csv, rows_as_json
 
 _USERS_AT_ONCE = 10_000
 _FORMATS: dict[str, tuple[str, Callable[[Answer], str | bytes]]] = {
     "csv": ("text/csv", as_csv),
-    "json": ("application/json", lambda answer: as_json(answer.records())),
+    "json": ("application/json", rows_as_json),
     "png": ("image/png", lambda answer: chart(answer).png()),
     "svg": ("image/svg+xml", lambda answer: chart(answer).svg()),
 }
