@@ -7,13 +7,13 @@ import tomllib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import pytest
 import shop
 from browsers import chromium, exploring, settle
 from click.testing import CliRunner
-from playwright.sync_api import Browser, Page, expect
+from playwright.sync_api import Browser, FloatRect, Page, expect
 from servers import Server, started
 
 from bitmill import Bitmill
@@ -265,6 +265,53 @@ def test_every_view_fits_a_phone_in_the_dark(page: Page) -> None:
         settle(page)
         assert page.evaluate("document.documentElement.scrollWidth") <= 360, page.url
         assert page.locator(".chart svg :is([fill='#4aa8e8'], [fill='#e6ebf2'])").count()
+
+
+@pytest.mark.parametrize("url", ["/conversion?event=signup&event=buy", "/top?event=buy"])
+def test_a_histograms_labels_are_centred_under_their_columns(page: Page, url: str) -> None:
+    page.set_viewport_size({"width": 1280, "height": 800})
+    visit(page, url)
+    panel = page.locator(".chart > div").last
+    middles = "all => all.map(one => one.getBoundingClientRect()).map(box => box.x + box.width / 2)"
+    labels = panel.locator(".role-axis-label").first.locator("text").evaluate_all(middles)
+    columns = panel.locator(".mark-rect path[fill=transparent]").evaluate_all(middles)
+    assert len(labels) > 5 and labels == pytest.approx(columns, abs=2)
+
+
+@pytest.mark.parametrize("theme", ["light", "dark"])
+@pytest.mark.parametrize(
+    ("url", "selector"),
+    [
+        ("/cohorts?event=signup&event=active&by=day&periods=10", ".chart > div"),
+        ("/lifecycle?event=active&by=week", ".sheet"),
+    ],
+)
+def test_a_side_is_shaded_if_it_has_more_to_scroll_to(
+    page: Page, theme: Literal["light", "dark"], url: str, selector: str
+) -> None:
+    scroller = page.locator(selector).first
+
+    def shaded() -> list[str]:
+        """The sides that look different without the scroller's background."""
+        scroller.scroll_into_view_if_needed()
+        assert (box := scroller.bounding_box())
+        sides = []
+        for side, x in {"left": box["x"], "right": box["x"] + box["width"] - 10}.items():
+            strip: FloatRect = {"x": x + 1, "y": max(box["y"], 0), "width": 8, "height": 150}
+            before = page.screenshot(clip=strip)
+            scroller.evaluate("one => one.style.background = 'none'")
+            sides += [side] * (page.screenshot(clip=strip) != before)
+            scroller.evaluate("one => one.style.background = ''")
+        return sides
+
+    page.emulate_media(color_scheme=theme)
+    visit(page, url)
+    assert shaded() == []
+    page.set_viewport_size({"width": 390, "height": 800})
+    visit(page, url)
+    assert shaded() == ["right"]
+    scroller.evaluate("one => one.scrollLeft = one.scrollWidth")
+    assert shaded() == ["left"]
 
 
 def test_a_slow_report_shows_that_it_is_working(page: Page) -> None:

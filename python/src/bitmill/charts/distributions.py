@@ -75,8 +75,10 @@ def columns(
     longest = max(map(len, labels)) + 2
     axis = evenly(labels, 130 // longest if are_even else _MOST_NUMBERED)
     if not are_even:
-        slant = f"room - 70 < {6 * longest * len(items)} ? -55 : 0"
-        axis |= {"labelAngle": {"expr": slant}, "labelOverlap": False}
+        is_tight = f"room - 70 < {6 * longest * len(items)}"
+        axis |= {"labelAngle": {"expr": f"{is_tight} ? -55 : 0"}, "labelOverlap": False}
+        # When the angle is an expression, Vega-Lite does not centre a level label by itself.
+        axis |= {"labelAlign": {"expr": f"{is_tight} ? 'right' : 'center'"}}
     x = across(len(items), axis | {"title": meaning or None})
     y = upwards("users", "Users", (item.users for item in items))
     colour = alt.ExprRef("datum.gathers ? second : accent")
