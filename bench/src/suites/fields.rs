@@ -24,6 +24,8 @@ pub fn run(table: &mut Table) {
         (32, none, none, within(4.0)),
     ] {
         let bytes = days::dense(&mut Rng::with_seed(7), users() * width, 1);
+        // A key that is overwritten counts as being written, and long reads would first copy it.
+        client.ok("FLUSHALL");
         days::load(client, "k", [&bytes]);
         let (mut matching, mut sum, mut min, mut max) = (0, 0, i64::MAX, 0);
         for field in answers::fields(&bytes, width) {
